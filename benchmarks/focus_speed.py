@@ -14,7 +14,7 @@ from nilearn.decomposition import CanICA
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measuring import apart, run_command
-from bids_app.simulated import write_runs
+from bids_app.tools.simulated_bids import write_runs
 from neurofoci.focus.decomposition import decompose
 from neurofoci.focus.maps import z_maps
 from neurofoci.focus.preparation import FWHM_MM, load_run

@@ -78,7 +78,7 @@ def focus(folder: Path, n_volumes: int) -> Row:
 
 
 def simulate_runs(bids: Path, n_volumes: int, n_people: int) -> None:
-    from bids_app.simulated import write_runs
+    from bids_app.tools.simulated_bids import write_runs
     from neurofoci.simulate.scenario import Focus, Scenario
 
     scenario = Scenario(Focus(n_spikes=n_volumes // 16), n_volumes=n_volumes, voxel_mm=3)

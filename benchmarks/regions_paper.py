@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bids_app.cli.main import main as neurofoci
-from bids_app.simulated import write_cohorts
+from bids_app.tools.simulated_bids import write_cohorts
 from neurofoci.simulate.cohort import PAPER_MRI_SIZES, PAPER_PET_SIZES, simulate_cohort
 
 

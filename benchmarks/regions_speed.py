@@ -119,7 +119,7 @@ def whole_command(n_timed: int) -> None:
 
 
 def simulate(folder: Path) -> None:
-    from bids_app.simulated import write_cohorts
+    from bids_app.tools.simulated_bids import write_cohorts
     from neurofoci.simulate.cohort import simulate_cohort
 
     write_cohorts(folder, [simulate_cohort(SIZES, voxel_mm=1.98)])

@@ -8,13 +8,12 @@ from pathlib import Path
 from bids_app import terminal
 from bids_app.derivative import check_folders
 from bids_app.dry_run import describe_plan
-from bids_app.inputs.checks import together
 from bids_app.inputs.comparison import Comparison
 from bids_app.inputs.scan import Scan
 from bids_app.plan import Plan, make_plan
 from bids_app.runner import Runner, open_runner
 from bids_app.settings import Settings
-from neurofoci.errors import MissingInputError
+from neurofoci.errors import MissingInputError, together
 
 
 def run(settings: Settings) -> None:
@@ -76,8 +75,8 @@ def _preprocess(scans: list[Scan], runner: Runner) -> tuple[dict[Scan, Scan], di
 
 
 def _focus(plan: Plan, ready: dict[Scan, Scan], failed: dict[Scan, str], runner: Runner) -> None:
-    from bids_app.focus_stage import analyse_runs
-    from bids_app.focus_table import publish_table
+    from bids_app.results.focus_table import publish_table
+    from bids_app.workflows.focus_stage import analyse_runs
 
     output_dir = runner.settings.output_dir
     results, lost = analyse_runs([ready[scan] for scan in plan.runs if scan in ready], runner)
@@ -90,7 +89,7 @@ def _focus(plan: Plan, ready: dict[Scan, Scan], failed: dict[Scan, str], runner:
 
 
 def _regions(comparisons: list[Comparison], runner: Runner) -> None:
-    from bids_app.regions_table import summarise
+    from bids_app.results.regions_table import summarise
     from bids_app.workflows.regions import regions_jobs
 
     if not runner.run(regions_jobs(comparisons, runner.settings)):

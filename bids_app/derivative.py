@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from bids_app.cli.exits import OutputError
+from bids_app.exits import OutputError
 from bids_app.inputs.dataset import dataset_roots
 from bids_app.publishing import publish
 from bids_app.settings import Settings

@@ -14,8 +14,8 @@ from typing import Any
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_app import plugins, terminal
-from bids_app.cli.exits import EXIT_CODES, StepError
 from bids_app.derivative import describe_dataset
+from bids_app.exits import EXIT_CODES, StepError
 from bids_app.jobs import Job
 from bids_app.publishing import Publish, crash_log_name, is_current, publish, recorded_files
 from bids_app.settings import Settings

@@ -1,5 +1,7 @@
 """Faults that the user can fix. Each message names the file, the cause and the fix."""
 
+from collections.abc import Iterable
+
 
 class InputError(ValueError):
     """The data cannot be analysed as they are."""
@@ -33,3 +35,12 @@ def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError) and not str(error).endswith("."):
         return "Memory ran out. Give the job more, or lower --nprocs and --mem-mb."
     return str(error)
+
+
+def together(faults: Iterable[BaseException]) -> BaseException:
+    """One fault, of the first one's kind, that states them all."""
+    faults = list(faults)
+    messages = list(dict.fromkeys(map(str, faults)))
+    if len(messages) == 1:
+        return faults[0]
+    return type(faults[0])("\n- ".join([f"{len(messages)} problems.", *messages]))

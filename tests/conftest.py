@@ -21,7 +21,7 @@ def real_data():
 @pytest.fixture(scope="session")
 def patient(tmp_path_factory):
     """A dataset of one small simulated run with a strong focus on the left."""
-    from bids_app.simulated import write_runs
+    from bids_app.tools.simulated_bids import write_runs
     from neurofoci.simulate.scenario import Focus, Scenario
 
     root = tmp_path_factory.mktemp("patient") / "étude 1, fMRI"

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from bids_app.cli.exits import exit_code
 from bids_app.cli.parser import parse_settings
+from bids_app.exits import exit_code
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any, NoReturn
 
-from bids_app.cli.exits import UnknownLevelError
+from bids_app.exits import UnknownLevelError
 from bids_app.options.fields import path
 from bids_app.platforms.boutiques import PrintDescriptor
 from bids_app.settings import Settings

@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Sequence
 from importlib import import_module
 
-from bids_app.cli.exits import exit_code
 from bids_app.cli.main import limit_library_threads
 from bids_app.cli.parser import Parser
+from bids_app.exits import exit_code
 from neurofoci import __version__
 
 TOOLS = {

@@ -78,12 +78,3 @@ def _tr_s(scan: Scan, header: Header) -> float:
             f"{header.tr_s:g} s."
         )
     return tr_s
-
-
-def together(faults: Iterable[BaseException]) -> BaseException:
-    """One fault, of the first one's kind, that states them all."""
-    faults = list(faults)
-    messages = list(dict.fromkeys(map(str, faults)))
-    if len(messages) == 1:
-        return faults[0]
-    return type(faults[0])("\n- ".join([f"{len(messages)} problems.", *messages]))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bids_app.inputs.dataset import SUFFIXES, Dataset, dataset_roots, read_filters
 from bids_app.inputs.scan import DATATYPES, Scan
-from bids_app.names import NIFTI, comparable, natural_order, read_entities
+from bids_app.names import NATIVE_SPACES, NIFTI, comparable, natural_order, read_entities
 from bids_app.settings import Settings
 from bids_app.terminal import listing
 from neurofoci.errors import InputError, MissingInputError, NothingSelectedError, UsageError
@@ -16,17 +16,6 @@ from neurofoci.tables import read_json
 
 SPACES = ("MNI152NLin2009cAsym", "MNI152NLin6Asym", "MNI152NLin2009aSym")
 _TEMPLATE = re.compile("MNI|ICBM|IXI549|Talairach", re.IGNORECASE)
-NATIVE_SPACES = {
-    "T1w",
-    "anat",
-    "orig",
-    "func",
-    "boldref",
-    "petref",
-    "individual",
-    "scanner",
-    "fsnative",
-}
 _OF_A_DERIVATIVE = {"space", "cohort", "res", "label", "desc", "echo", "part"}
 
 

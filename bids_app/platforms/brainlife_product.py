@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from bids_app.focus_results import deciding_run, read_results
 from bids_app.publishing import publish
+from bids_app.results.focus_runs import deciding_run, read_results
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.resampling import resample

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from nibabel.affines import apply_affine
 
-from bids_app.focus_results import RunResult
 from bids_app.reports.cuts import Box, through
 from bids_app.reports.layers import TEMPLATE, Overlay, Underlay
 from bids_app.reports.mosaic import mosaic
+from bids_app.results.focus_runs import RunResult
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.imaging.grid import Volume
 from neurofoci.imaging.nifti import read_volume

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_app.focus_results import RunResult
 from bids_app.names import read_entities
 from bids_app.reports import focus_charts as charts
 from bids_app.reports.focus_picture import focus_picture
@@ -14,6 +13,7 @@ from bids_app.reports.packing import pack_underlay, pack_z_map
 from bids_app.reports.page import Figure, Page
 from bids_app.reports.registration_pictures import on_template
 from bids_app.reports.registrations import Registration
+from bids_app.results.focus_runs import RunResult
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.files import read_mixing, read_numbers
 from neurofoci.focus.maps import Z_THRESHOLD

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bids_app.focus_results import by_participant, read_results
-from bids_app.focus_table import PARTICIPANTS, SUMMARY
 from bids_app.reports.experiment import METRICS, draw_experiment
 from bids_app.reports.page import Page
 from bids_app.reports.provenance import focus_methods, preprocessing_steps, regions_methods
 from bids_app.reports.registrations import read_registrations
+from bids_app.results.focus_runs import by_participant, read_results
+from bids_app.results.focus_table import PARTICIPANTS, SUMMARY
 from neurofoci.regions.metrics import holm
 from neurofoci.tables import read_json, read_table
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from bids_app.focus_agreement import agreement
-from bids_app.focus_results import deciding_run, read_results
 from bids_app.reports.focus_run import draw_run
 from bids_app.reports.page import Page
 from bids_app.reports.provenance import focus_methods, preprocessing_steps
 from bids_app.reports.registration_pictures import draw_registration
 from bids_app.reports.registrations import read_registrations
+from bids_app.results.agreement import agreement
+from bids_app.results.focus_runs import deciding_run, read_results
 
 
 def draw_participant(output_dir: Path, participant_id: str) -> dict[str, bytes]:

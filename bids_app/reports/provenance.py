@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from bids_app.derivative import DESCRIPTION
-from bids_app.focus_results import RunResult
 from bids_app.reports.registrations import Registration
+from bids_app.results.focus_runs import RunResult
 from neurofoci import __version__
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.maps import Z_THRESHOLD

@@ -6,9 +6,9 @@ from pathlib import Path
 from bids_app import app, terminal
 from bids_app.cli.parser import parse_settings
 from bids_app.derivative import DESCRIPTION
-from bids_app.focus_results import RunResult, read_results
 from bids_app.options.fields import path
-from bids_app.simulated import TRUTH, planted_path, write_cohorts, write_runs
+from bids_app.results.focus_runs import RunResult, read_results
+from bids_app.tools.simulated_bids import TRUTH, planted_path, write_cohorts, write_runs
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.clusters import find_clusters
 from neurofoci.imaging.grid import Volume

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 from bids_app import terminal
 from bids_app.derivative import check_writable
-from bids_app.focus_results import RunResult
 from bids_app.options.fields import path
-from bids_app.reader_labels import EXPORT_MARK
+from bids_app.results.focus_runs import RunResult
+from bids_app.results.reader_labels import EXPORT_MARK
 from bids_app.tools.published import add_results, chosen_results
 from neurofoci.errors import UsageError
 from neurofoci.focus.files import read_components, read_numbers

@@ -9,7 +9,7 @@ import pandas as pd
 from bids_app import terminal
 from bids_app.cli.parser import parse_settings
 from bids_app.derivative import check_writable
-from bids_app.inputs.checks import check_scans, together
+from bids_app.inputs.checks import check_scans
 from bids_app.inputs.cohort import cohort_scans, tracer_of
 from bids_app.inputs.discovery import Finder
 from bids_app.inputs.people import People
@@ -19,7 +19,7 @@ from bids_app.options.fields import path
 from bids_app.publishing import publish
 from bids_app.settings import Settings
 from bids_app.workflows.regions import static_weights
-from neurofoci.errors import InputError, UsageError
+from neurofoci.errors import InputError, UsageError, together
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track
 from neurofoci.regions.images import Image

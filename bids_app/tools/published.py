@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from bids_app.focus_results import RunResult, read_results
 from bids_app.options.fields import existing_path
+from bids_app.results.focus_runs import RunResult, read_results
 from bids_app.terminal import listing
 from neurofoci.errors import MissingInputError, NothingSelectedError
 

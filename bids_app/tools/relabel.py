@@ -5,18 +5,17 @@ from argparse import ArgumentParser, Namespace
 from bids_app import terminal
 from bids_app.app import report
 from bids_app.derivative import check_writable
-from bids_app.focus_results import RunResult
-from bids_app.focus_sources import recorded_scan, recorded_settings
-from bids_app.focus_stage import follow_verdicts
-from bids_app.focus_table import refresh_table
-from bids_app.inputs.checks import together
 from bids_app.options.fields import existing_path
 from bids_app.publishing import publish
-from bids_app.reader_labels import KEPT, Relabelling, read_relabellings
+from bids_app.results.focus_runs import RunResult
+from bids_app.results.focus_table import refresh_table
+from bids_app.results.reader_labels import KEPT, Relabelling, read_relabellings
+from bids_app.results.sources import recorded_scan, recorded_settings
 from bids_app.runner import open_runner
 from bids_app.tools.published import add_results, chosen_results
+from bids_app.workflows.focus_stage import follow_verdicts
 from bids_app.workflows.relabel import relabel_job
-from neurofoci.errors import UsageError
+from neurofoci.errors import UsageError, together
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from bids_app import terminal
 from bids_app.options.fields import number, path
 from bids_app.options.general import modality
-from bids_app.simulated import TRUTH, write_cohorts, write_runs
+from bids_app.tools.simulated_bids import TRUTH, write_cohorts, write_runs
 from neurofoci.simulate.cohort import simulate_cohort
 from neurofoci.simulate.scenario import Scenario, draw_scenario
 

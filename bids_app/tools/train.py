@@ -9,11 +9,10 @@ import pandas as pd
 
 from bids_app import terminal
 from bids_app.derivative import check_writable
-from bids_app.focus_results import RunResult, read_results
-from bids_app.inputs.discovery import NATIVE_SPACES
-from bids_app.names import read_entities
+from bids_app.names import NATIVE_SPACES, read_entities
 from bids_app.options.fields import existing_path, number, path
 from bids_app.publishing import publish
+from bids_app.results.focus_runs import RunResult, read_results
 from neurofoci.errors import InputError, MissingInputError, UsageError
 from neurofoci.focus import site
 from neurofoci.focus.files import read_components, read_numbers

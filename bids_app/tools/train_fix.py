@@ -7,17 +7,16 @@ from nipype.pipeline.engine import Node, Workflow
 
 from bids_app import terminal
 from bids_app.derivative import check_writable
-from bids_app.focus_results import RunResult
-from bids_app.focus_sources import recorded_scan, recorded_settings
-from bids_app.inputs.checks import together
 from bids_app.inputs.scan import Scan
 from bids_app.jobs import Job
-from bids_app.reader_labels import kept_overrides
+from bids_app.results.focus_runs import RunResult
+from bids_app.results.reader_labels import kept_overrides
+from bids_app.results.sources import recorded_scan, recorded_settings
 from bids_app.runner import open_runner
 from bids_app.tools.published import add_results, chosen_results
 from bids_app.workflows.backends import fix_features
 from bids_app.workflows.focus import memory_gb
-from neurofoci.errors import InputError, UsageError
+from neurofoci.errors import InputError, UsageError, together
 from neurofoci.focus.files import read_numbers
 from neurofoci.fsl.fix import Installation
 from neurofoci.tables import read_json

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from nipype.pipeline.engine import Node, Workflow
 
-from bids_app.focus_sources import describe_sources
 from bids_app.inputs.scan import Scan
 from bids_app.jobs import Job
+from bids_app.results.sources import describe_sources
 from bids_app.settings import Settings
 from bids_app.workflows import backends
 from neurofoci.focus.model import model_path

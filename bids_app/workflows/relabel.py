@@ -2,10 +2,10 @@
 
 from nipype.pipeline.engine import Node, Workflow
 
-from bids_app.focus_sources import recorded_atlas
 from bids_app.inputs.scan import Scan
 from bids_app.jobs import Job
-from bids_app.reader_labels import Relabelling
+from bids_app.results.reader_labels import Relabelling
+from bids_app.results.sources import recorded_atlas
 from bids_app.workflows.focus import VERDICTS, connect_by_name, job_name, memory_gb, outputs_of
 from nipype_interfaces.focus_components import ClassifyComponents
 from nipype_interfaces.focus_preparation import Denoise

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from fsl.data import fixlabels
 
-from bids_app.focus_results import read_results
+from bids_app.results.focus_runs import read_results
 from tests.commands import components, file_of, neurofoci, tool, verdict, voxels
 from tests.trees import write
 

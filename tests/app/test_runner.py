@@ -11,7 +11,7 @@ import pytest
 from nipype.interfaces.base import File, TraitedSpec, traits
 from nipype.pipeline.engine import Node, Workflow
 
-from bids_app.cli.exits import StepError
+from bids_app.exits import StepError
 from bids_app.jobs import Job
 from bids_app.options.general import ExecutionOptions
 from bids_app.runner import open_runner

@@ -12,7 +12,7 @@ from nilearn.image import resample_img
 
 from bids_app.cli import tools
 from bids_app.cli.main import main
-from bids_app.simulated import write_cohorts
+from bids_app.tools.simulated_bids import write_cohorts
 from neurofoci.errors import InputError
 from neurofoci.regions.model import Model
 from neurofoci.simulate.cohort import Region, simulate_cohort

@@ -5,8 +5,8 @@ from math import dist
 from pathlib import Path
 from typing import Any
 
-from bids_app.focus_results import RunResult, read_results
 from bids_app.publishing import publish
+from bids_app.results.focus_runs import RunResult, read_results
 
 SAME_PLACE_MM = 20.0
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_app.focus_results import RunResult
+from bids_app.results.focus_runs import RunResult
 from bids_app.terminal import listing
 from neurofoci.errors import InputError, UsageError
 from neurofoci.focus.files import read_mixing, read_numbers

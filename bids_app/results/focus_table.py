@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from bids_app.focus_agreement import agreement
-from bids_app.focus_results import RunResult, by_participant, deciding_run, read_results
-from bids_app.focus_truth import overlaps
 from bids_app.publishing import publish
+from bids_app.results.agreement import agreement
+from bids_app.results.focus_runs import RunResult, by_participant, deciding_run, read_results
+from bids_app.results.onset_zones import overlaps
 from neurofoci.intervals import wilson
 from neurofoci.tables import read_json, read_table
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from bids_app import terminal
-from bids_app.focus_agreement import publish_agreement
-from bids_app.focus_results import RunResult, by_participant, read_result
 from bids_app.inputs.scan import Scan
 from bids_app.jobs import Job
-from bids_app.reader_labels import KEPT, Relabelling, kept_overrides
+from bids_app.results.agreement import publish_agreement
+from bids_app.results.focus_runs import RunResult, by_participant, read_result
+from bids_app.results.reader_labels import KEPT, Relabelling, kept_overrides
 from bids_app.runner import Runner
 from bids_app.workflows.focus import focus_job
 from bids_app.workflows.relabel import relabel_job

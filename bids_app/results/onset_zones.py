@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-from bids_app.focus_results import RunResult
-from bids_app.inputs.discovery import NATIVE_SPACES
-from bids_app.names import read_entities
+from bids_app.names import NATIVE_SPACES, read_entities
+from bids_app.results.focus_runs import RunResult
 from bids_app.terminal import listing
 from neurofoci.errors import InputError, MissingInputError
 from neurofoci.imaging.clusters import find_clusters

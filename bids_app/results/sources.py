@@ -7,11 +7,11 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from bids_app.derivative import DESCRIPTION
-from bids_app.focus_results import RunResult
 from bids_app.inputs.dataset import dataset_roots
 from bids_app.inputs.scan import Scan
 from bids_app.names import read_entities
 from bids_app.options.general import InputOptions
+from bids_app.results.focus_runs import RunResult
 from bids_app.settings import Settings
 from neurofoci.errors import InputError, MissingInputError
 from neurofoci.tables import read_json
