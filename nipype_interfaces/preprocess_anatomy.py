@@ -5,12 +5,13 @@ from typing import Any
 
 from nipype.interfaces.base import File, TraitedSpec, traits
 
+from neurofoci.imaging.masks import read_mask
 from neurofoci.imaging.nifti import read_header, read_volume
 from neurofoci.imaging.template import template_grid
 from neurofoci.preprocess import itk, morphometry, quality
 from neurofoci.preprocess.anatomy import WORKING_MM, coarse_warp, extract_brain, fine_warp
 from neurofoci.preprocess.native import onto_anatomy, underlay
-from neurofoci.preprocess.reading import read_head, read_mask
+from neurofoci.preprocess.reading import read_head
 from nipype_interfaces.base import Step, StepInputSpec
 from nipype_interfaces.preprocess_base import (
     NormalisedInputSpec,

@@ -10,12 +10,12 @@ from nipype.interfaces.base import File, TraitedSpec
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid
+from neurofoci.imaging.masks import read_mask
 from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.preprocess.anatomy import Anatomy, Normalised
 from neurofoci.preprocess.itk import read_transform
 from neurofoci.preprocess.morphology import NoHeadError
 from neurofoci.preprocess.quality import Quality
-from neurofoci.preprocess.reading import read_mask
 from neurofoci.tables import write_json
 from nipype_interfaces.base import StepInputSpec
 

@@ -10,13 +10,14 @@ from nipype.interfaces.base import File, TraitedSpec, traits
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import unmask
+from neurofoci.imaging.masks import read_mask_on
 from neurofoci.imaging.nifti import write_volume
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track
 from neurofoci.regions.cohort import Cohort, assemble_cohort
 from neurofoci.regions.covariates import Encoding, check_covariates
 from neurofoci.regions.design import Design
-from neurofoci.regions.images import Image, check_resampling, common_grid, read_mask
+from neurofoci.regions.images import Image, check_resampling, common_grid
 from neurofoci.regions.model import Model, Training
 from neurofoci.regions.validation import check_group_sizes
 from neurofoci.tables import write_json, write_table
@@ -131,7 +132,7 @@ class BuildMatrix(Step):
         check_resampling([person["participant_id"] for person in inputs.people], grids, labels)
         grid = common_grid(grids)
         within, reference = (
-            read_mask(path, grid) if path else None
+            read_mask_on(path, grid) if path else None
             for path in (inputs.mask_file, inputs.reference_region)
         )
         loaders = [partial(Image.load, path) for path in paths]

@@ -44,10 +44,9 @@ class RunResult:
     def mask_path(self) -> Path:
         return self.path("desc-focus_mask.nii.gz")
 
-    @property
-    def native_mask_path(self) -> Path:
-        """Where the mask on the person's T1w is, if there is one."""
-        return self.stem.with_name(f"{self.name}_space-T1w_desc-focus_mask.nii.gz")
+    def native_path(self, ending: str) -> Path:
+        """Where the copy on the person's T1w is, if there is one."""
+        return self.stem.with_name(f"{self.name}_space-T1w_{ending}")
 
 
 def read_result(stem: Path) -> RunResult:

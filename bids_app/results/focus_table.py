@@ -1,5 +1,6 @@
 """The group level of focus: one table of all participants, scored where the truth is known."""
 
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from bids_app.publishing import publish
 from bids_app.results.agreement import agreement
 from bids_app.results.focus_runs import RunResult, by_participant, deciding_run, read_results
-from bids_app.results.onset_zones import overlaps
+from bids_app.results.onset_zones import overlap_with
 from neurofoci.intervals import wilson
 from neurofoci.tables import read_json, read_table
 
@@ -70,7 +71,7 @@ def _person(runs: list[RunResult], zones: dict[str, Path] | None) -> dict[str, A
     if zones is None:
         return row
     zone = zones.get(result.participant_id)
-    anywhere, at_peak = overlaps(result, zone) if zone else (None, None)
+    anywhere, at_peak = astuple(overlap_with(result, zone)) if zone else (None, None)
     truth = "patient" if zone else "control"
     return row | {"truth": truth, "overlap": anywhere, "peak_overlap": at_peak}
 

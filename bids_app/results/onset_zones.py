@@ -7,9 +7,11 @@ from bids_app.names import NATIVE_SPACES, read_entities
 from bids_app.results.focus_runs import RunResult
 from bids_app.terminal import listing
 from neurofoci.errors import InputError, MissingInputError
-from neurofoci.imaging.clusters import find_clusters
-from neurofoci.imaging.grid import Volume
+from neurofoci.focus.evaluation import Overlap, overlap
+from neurofoci.imaging.masks import read_mask, touched_by
 from neurofoci.imaging.nifti import read_header, read_volume
+
+_MAP = "desc-focus_statmap.nii.gz"
 
 
 def find_zones(truth_dir: Path, participants: set[str]) -> dict[str, Path]:
@@ -30,35 +32,28 @@ def find_zones(truth_dir: Path, participants: set[str]) -> dict[str, Path]:
                 f"{person} has several onset zones: {listing([str(path) for path in own])}. Join "
                 "them in one mask, or keep one."
             )
+        if own and not read_mask(own[0]).data.any():
+            raise InputError(f"{own[0]}: the mask is empty. Remove it if this person is a control.")
         if own:
-            read_header(own[0])
             zones[person] = own[0]
     return zones
 
 
-def overlaps(result: RunResult, zone_path: Path) -> tuple[bool, bool]:
-    """Whether the focus mask touches the onset zone; and whether the cluster of its peak does."""
-    zone = read_volume(zone_path)
-    zone = Volume(zone.data > 0, zone.grid)
-    if not zone.data.any():
-        raise InputError(f"{zone_path}: the mask is empty. Remove it if this person is a control.")
+def overlap_with(result: RunResult, zone_path: Path) -> Overlap:
+    """Whether a run's focus touches an onset zone on any grid."""
     if result.metrics["status"] != "focus":
-        return False, False
-    mask_path = _mask_in_space_of(zone_path, result)
-    mask = read_volume(mask_path)
-    z = read_volume(str(mask_path).replace("_mask.nii", "_statmap.nii"))
-    clusters = find_clusters(mask.data > 0, z.data, mask.grid)
-    clusters.sort(key=lambda cluster: -cluster.peak_value)
-    hits = [cluster.touches(zone) for cluster in clusters]
-    return any(hits), any(hits[:1])
+        return Overlap(False, False)
+    z = read_volume(_map_in_space_of(zone_path, result))
+    return overlap(z.data, touched_by(read_mask(zone_path), z.grid), z.grid)
 
 
 def _space(path: Path) -> str | None:
     return read_entities(path.name).get("space")
 
 
-def _mask_in_space_of(zone_path: Path, result: RunResult) -> Path:
-    template, native, space = result.mask_path, result.native_mask_path, _space(zone_path)
+def _map_in_space_of(zone_path: Path, result: RunResult) -> Path:
+    template, space = result.path(_MAP), _space(zone_path)
+    native = result.native_path(_MAP)
     if space is None and native.exists():  # only its grid can tell which space it is in
         grid = read_header(zone_path).grid
         if fitting := [path for path in (template, native) if read_header(path).grid.matches(grid)]:

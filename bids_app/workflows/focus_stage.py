@@ -28,7 +28,7 @@ def follow_verdicts(runs: list[Scan], runner: Runner) -> list[RunResult]:
     results, native = [_result(scan, runner) for scan in runs], _onto_anatomy(runs, runner)
     for scan, result in zip(runs, results, strict=True):
         if scan not in native:  # an earlier copy would show an earlier focus
-            for path in result.stem.parent.glob(f"{result.name}_space-T1w_desc-focus_*"):
+            for path in result.stem.parent.glob(result.native_path("desc-focus_*").name):
                 path.unlink()
     for person, own in by_participant(results).items():
         for result in own:

@@ -12,8 +12,8 @@ from scipy import ndimage
 from neurofoci.errors import InputError
 from neurofoci.focus.spectra import drift_basis, standardise
 from neurofoci.imaging.grid import Array, Grid, unmask
-from neurofoci.imaging.nifti import read_frames, read_header, read_volume
-from neurofoci.imaging.resampling import resample
+from neurofoci.imaging.masks import read_mask_on
+from neurofoci.imaging.nifti import read_frames, read_header
 from neurofoci.imaging.smoothing import MaskedSmoother
 from neurofoci.imaging.template import template_mask
 from neurofoci.parallel import thread_map
@@ -155,7 +155,7 @@ def _search_mask(grid: Grid, mask_path: str | Path | None) -> Array:
     """The given mask, or else the template's brain and a voxel more."""
     if mask_path is None:
         return ndimage.binary_dilation(template_mask(grid))
-    return resample(read_volume(mask_path), grid, order=0) > 0
+    return read_mask_on(mask_path, grid)
 
 
 def require_length(path: str | Path, n_volumes: int) -> None:

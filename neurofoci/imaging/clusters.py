@@ -6,8 +6,7 @@ import numpy as np
 from nibabel.affines import apply_affine
 from scipy import ndimage
 
-from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.imaging.resampling import sample_at
+from neurofoci.imaging.grid import Array, Grid
 
 MIDLINE_MM = 8.0
 _ONE_SIDED = 0.75
@@ -29,10 +28,6 @@ class Cluster:
     @property
     def side(self) -> str:
         return side_of(self.coordinates_mm[:, 0])
-
-    def touches(self, mask: Volume) -> bool:
-        """Whether a voxel of this cluster has its centre in a mask on any grid."""
-        return bool(sample_at(mask, self.coordinates_mm).any())
 
 
 def find_clusters(

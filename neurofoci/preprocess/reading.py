@@ -25,11 +25,6 @@ def read_head(path: str | Path) -> Volume:
     return Volume(data, volume.grid)
 
 
-def read_mask(path: str | Path) -> Volume:
-    volume = read_volume(path)
-    return Volume(volume.data > 0, volume.grid)
-
-
 def read_volumes(path: str | Path, wanted: Collection[int] | None = None) -> list[Array]:
     """All volumes, or the `wanted` ones, with NaN taken for background."""
     _check_extent(path)

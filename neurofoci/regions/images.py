@@ -12,6 +12,7 @@ from nibabel.affines import apply_affine
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, Volume
+from neurofoci.imaging.masks import read_mask_on
 from neurofoci.imaging.nifti import read_frames, read_header, read_volume
 from neurofoci.imaging.resampling import resample
 
@@ -39,7 +40,7 @@ class Image:
             volume = Volume(np.asarray(mean), read_header(path).grid)
         else:
             volume = read_volume(path)
-        return cls.of(volume, read_mask(mask, volume.grid) if mask else None)
+        return cls.of(volume, read_mask_on(mask, volume.grid) if mask else None)
 
     @classmethod
     def of(cls, volume: Volume, mask: Array | None = None) -> Self:
@@ -88,18 +89,6 @@ class Image:
         known = resample(Volume(known.astype(np.float32), self.grid), grid, order) > 0.999
         data = resample(Volume(self.data, self.grid), grid, order)
         return Image(data * known, known, grid, self.masked)
-
-
-def read_mask(path: str | Path, grid: Grid) -> Array:
-    """The voxels above half of a mask's or probability map's top value, on `grid`."""
-    volume = read_volume(path)
-    values = np.where(np.isfinite(volume.data), volume.data, 0)
-    mask = resample(Volume(values > min(1, values.max()) / 2, volume.grid), grid, order=0)
-    if not mask.any():
-        raise InputError(
-            f"{path}: the mask is empty, or lies outside the images. Give one in their space."
-        )
-    return mask
 
 
 def same_lattice(first: Grid, second: Grid) -> bool:

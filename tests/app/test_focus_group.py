@@ -85,3 +85,12 @@ def test_a_zone_in_the_persons_own_space_is_never_laid_over_the_template(tmp_pat
     save(zone, {-40: 1})
     with pytest.raises(InputError, match="no transform"):
         publish_table(tmp_path, read_results(tmp_path), {}, {"sub-1": zone})
+
+
+def test_a_zone_smaller_than_the_run_s_voxels_is_still_touched(tmp_path):
+    add_result(tmp_path, "1", {-40: 9})
+    zone = tmp_path / "truth/sub-1_space-MNI_label-SOZ_mask.nii.gz"
+    save(zone, {-37: 1}, from_matvec(np.eye(3), [-45, 0, 0]))
+    assert "Sensitivity: 1 of 1" in publish_table(
+        tmp_path, read_results(tmp_path), {}, {"sub-1": zone}
+    )

@@ -14,6 +14,7 @@ from neurofoci.errors import InputError
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.clusters import find_clusters, side_of
 from neurofoci.imaging.grid import Grid, Volume
+from neurofoci.imaging.masks import read_mask
 from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.imaging.resampling import resample
 from neurofoci.imaging.smoothing import MaskedSmoother, smooth, smooth_onto
@@ -108,6 +109,15 @@ def test_resampling_follows_world_coordinates():
     fine, coarse = template_grid(4), Grid((5, 5, 5), from_matvec(7 * np.eye(3), [-31, -9, 2]))
     x_mm = fine.coordinates_mm(np.ones(fine.shape, bool))[:, 0].reshape(fine.shape)
     assert resample(Volume(x_mm, fine), coarse)[:, 2, 2] == pytest.approx([-31, -24, -17, -10, -3])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [(0, 0, 1, 1), (0, 0, 255, 255), (0, 0, 1, 17), (np.nan, 0.2, 0.6, 1), (0, 0.1, 0.3, 0.4)],
+)
+def test_masks_of_every_kind_are_read_alike(tmp_path, values):
+    nib.Nifti1Image(np.float32([[values]]), np.eye(4)).to_filename(tmp_path / "mask.nii")
+    assert read_mask(tmp_path / "mask.nii").data.ravel().tolist() == [False, False, True, True]
 
 
 def test_the_template_is_a_symmetric_brain_of_the_usual_size():
