@@ -7,10 +7,9 @@ from pathlib import Path
 
 from bids_app import terminal
 from bids_app.derivative import check_folders
-from bids_app.dry_run import describe_plan
 from bids_app.inputs.comparison import Comparison
 from bids_app.inputs.scan import Scan
-from bids_app.plan import Plan, make_plan
+from bids_app.plan import Plan, check_plan, make_plan
 from bids_app.runner import Runner, open_runner
 from bids_app.settings import Settings
 from neurofoci.errors import MissingInputError, together
@@ -24,9 +23,12 @@ def run(settings: Settings) -> None:
         return
     plan = make_plan(settings)
     if settings.execution.dry_run:
+        from bids_app.dry_run import describe_plan
+
         terminal.result(describe_plan(plan, settings))
+    check_plan(plan, settings)
+    if settings.execution.dry_run:
         return
-    _check(plan, settings)
     with open_runner(settings) as runner:
         ready, failed = _preprocess(plan.scans, runner)
         if plan.runs:
@@ -39,28 +41,6 @@ def run(settings: Settings) -> None:
             report({scan.participant_id for scan in plan.scans}, settings.analysis_level, runner)
     if faults := [*plan.faults.values(), *runner.failures.values()]:
         raise together(faults)
-
-
-def _check(plan: Plan, settings: Settings) -> None:
-    """Stop now if a group's result would suffer, something is missing, or nothing is left."""
-    spoils_cohort = plan.comparisons and any(scan.modality != "bold" for scan in plan.faults)
-    if spoils_cohort or (plan.faults and not plan.scans):
-        raise together(plan.faults.values())
-    if settings.analysis.atlas:
-        from neurofoci.imaging.atlas import load_atlas
-
-        load_atlas(settings.analysis.atlas)
-    if plan.comparisons:
-        from bids_app.workflows.regions import check_comparison
-
-        for comparison in plan.comparisons:
-            check_comparison(comparison, settings)
-    if plan.runs:
-        from bids_app.workflows.backends import check_backends
-
-        check_backends(plan.runs, settings)
-    for fault in plan.faults.values():
-        terminal.note(f"Skipped: {fault}")
 
 
 def _preprocess(scans: list[Scan], runner: Runner) -> tuple[dict[Scan, Scan], dict[Scan, str]]:

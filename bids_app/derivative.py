@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 from bids_app.exits import OutputError
 from bids_app.inputs.dataset import dataset_roots
@@ -49,11 +50,18 @@ def check_folders(settings: Settings) -> None:
                 _check_outside(role, folder, root)
             check_writable(folder)
     description = settings.output_dir / DESCRIPTION
-    if description.exists() and "neurofoci" not in str(read_json(description).get("GeneratedBy")):
+    if description.exists() and not _is_ours(read_json(description)):
         raise UsageError(
             f"{settings.output_dir} holds a dataset that neurofoci did not write. Choose another "
             f"output folder, such as {settings.output_dir / 'derivatives' / 'neurofoci'}."
         )
+
+
+def _is_ours(description: dict[str, Any]) -> bool:
+    makers = description.get("GeneratedBy")
+    return isinstance(makers, list) and any(
+        isinstance(maker, dict) and maker.get("Name") == "neurofoci" for maker in makers
+    )
 
 
 def _check_outside(role: str, folder: Path, root: Path) -> None:

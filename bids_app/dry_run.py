@@ -1,33 +1,29 @@
 """`--dry-run`: what would be analysed, and about how much memory it needs."""
 
-import math
-
 from bids_app.inputs.comparison import Comparison
 from bids_app.inputs.scan import Scan
 from bids_app.plan import Plan
 from bids_app.settings import Settings
-from neurofoci.imaging.nifti import read_header
-from neurofoci.imaging.template import BRAIN_MM3
-
-_BASE_GB = 0.5
-_PREPROCESSING_GB = 1.5
+from bids_app.workflows.memory import regions_gb, scan_gb
 
 
 def describe_plan(plan: Plan, settings: Settings) -> str:
     lines = []
     compared = {member.scan for comparison in plan.comparisons for member in comparison.members}
     for scan in sorted({*plan.scans, *plan.faults} - compared, key=Scan.stem):
-        memory = "" if scan in plan.faults else f", about {_scan_gb(scan):.1f} GB"
-        lines += [f"{_describe_scan(scan)}{memory}", *_describe_companions(scan)]
+        needed_gb = 0 if scan in plan.faults else scan_gb(scan, settings)
+        memory = f", about {needed_gb:.1f} GB" if needed_gb else ""
+        lines += [f"{_describe_scan(scan, plan)}{memory}", *_describe_companions(scan)]
     for comparison in plan.comparisons:
-        lines += _describe_comparison(comparison, plan)
-    if plan.faults:
-        lines += ["", "These would stop a real run:", *(f"  {e}" for e in plan.faults.values())]
+        lines += _describe_comparison(comparison, plan, settings)
     return "\n".join([*lines, f"Nothing was written to {settings.output_dir}."])
 
 
-def _describe_scan(scan: Scan) -> str:
-    return f"{scan.path}: {scan.modality}, {scan.space or 'to be preprocessed'}"
+def _describe_scan(scan: Scan, plan: Plan) -> str:
+    text = f"{scan.path}: {scan.modality}, {scan.space or 'to be preprocessed'}"
+    if scan in plan.unfetched:
+        return f"{text}, needs `datalad get`"
+    return f"{text}, faulty" if scan in plan.faults else text
 
 
 def _describe_companions(scan: Scan) -> list[str]:
@@ -37,29 +33,17 @@ def _describe_companions(scan: Scan) -> list[str]:
     return [f"  {role}: {path.name}" for role, path in files.items() if path]
 
 
-def _describe_comparison(comparison: Comparison, plan: Plan) -> list[str]:
+def _describe_comparison(comparison: Comparison, plan: Plan, settings: Settings) -> list[str]:
     members = comparison.members
     sizes = " against ".join(f"{name} (n = {n})" for name, n in comparison.group_sizes.items())
     covariates = ", ".join(members[0].covariates if members else []) or "none"
     title = f"{comparison.modality}: {sizes}; covariates: {covariates}"
-    if sound := [member.scan for member in members if member.scan not in plan.faults]:
-        matrix_gb = len(members) * _brain_voxels(sound[0]) * 4e-9
-        title += f"; about {max(1.5 * matrix_gb + _BASE_GB, _scan_gb(sound[0])):.1f} GB"
+    if members and not any(member.scan in plan.faults for member in members):
+        needs = [regions_gb(comparison, settings), *(scan_gb(m.scan, settings) for m in members)]
+        title += f"; about {max(needs):.1f} GB"
     return [
         title,
-        *(f"  {member.group}: {_describe_scan(member.scan)}" for member in members),
+        *(f"  {member.group}: {_describe_scan(member.scan, plan)}" for member in members),
         *(f"  left out: {person}: {reason}" for person, reason in comparison.excluded.items()),
         *(f"  note: {note}" for note in comparison.notes),
     ]
-
-
-def _brain_voxels(scan: Scan) -> float:
-    grid = read_header(scan.path).grid
-    if scan.space is None:
-        return BRAIN_MM3 / max(grid.voxel_volume_mm3, 8)
-    return min(BRAIN_MM3 / grid.voxel_volume_mm3, math.prod(grid.shape))
-
-
-def _scan_gb(scan: Scan) -> float:
-    series_gb = _brain_voxels(scan) * read_header(scan.path).n_volumes * 4e-9
-    return max(2 * series_gb + _BASE_GB, 0 if scan.space else _PREPROCESSING_GB)

@@ -1,15 +1,19 @@
 """What a command will analyse, found and checked before any work starts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from bids_app import terminal
 from bids_app.inputs.checks import check_scans
 from bids_app.inputs.comparison import Comparison
 from bids_app.inputs.discovery import Finder
 from bids_app.inputs.scan import Scan
 from bids_app.inputs.study import plan_comparisons
+from bids_app.plugins import read_plugin_file
 from bids_app.settings import Settings
-from neurofoci.errors import InputError, UsageError
+from neurofoci.errors import InputError, MissingInputError, UsageError, together
+from neurofoci.imaging.nifti import read_header
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,11 @@ class Plan:
     @property
     def runs(self) -> list[Scan]:
         return [scan for scan in self.scans if scan.modality == "bold"]
+
+    @cached_property
+    def unfetched(self) -> set[Scan]:
+        """The scans of a DataLad clone that lack the content of a file."""
+        return {scan for scan, fault in self.faults.items() if isinstance(fault, MissingInputError)}
 
 
 def make_plan(settings: Settings) -> Plan:
@@ -46,6 +55,42 @@ def make_plan(settings: Settings) -> Plan:
         faults,
         _onset_zones(found, settings),
     )
+
+
+def check_plan(plan: Plan, settings: Settings) -> None:
+    """Stop now if a group's result would suffer, something is missing, or nothing is left.
+
+    A dry run stops as a real one would, except for content that DataLad has yet to fetch.
+    """
+    excused = plan.unfetched if settings.execution.dry_run else set()
+    faults = {scan: fault for scan, fault in plan.faults.items() if scan not in excused}
+    spoils_cohort = plan.comparisons and any(scan.modality != "bold" for scan in faults)
+    if spoils_cohort or (faults and not (plan.scans or excused)):
+        raise together(faults.values())
+    _check_named_files(settings)
+    if plan.comparisons:
+        from bids_app.workflows.regions import check_comparison
+
+        for comparison in plan.comparisons:
+            check_comparison(comparison, settings)
+    if plan.runs:
+        from bids_app.workflows.backends import check_backends
+
+        check_backends(plan.runs, settings)
+    for fault in faults.values():
+        terminal.note(f"Skipped: {fault}")
+
+
+def _check_named_files(settings: Settings) -> None:
+    """Steps read these only after preprocessing, which may take hours."""
+    for path in filter(None, [settings.regions.analysis_mask, settings.regions.reference_region]):
+        read_header(path)
+    if settings.execution.plugin_file:
+        read_plugin_file(settings.execution)
+    if settings.analysis.atlas:
+        from neurofoci.imaging.atlas import load_atlas
+
+        load_atlas(settings.analysis.atlas)
 
 
 def _without_rejected(comparison: Comparison, finder: Finder) -> Comparison:

@@ -55,7 +55,18 @@ def _checked(scan: Scan, pet_window_min: tuple[float, float] | None) -> Scan:
     metadata = scan.metadata | {"RepetitionTime": _tr_s(scan, header)}
     if not scan.space:
         slice_times(scan.path, metadata, header.grid)
+    for echo in scan.echoes:
+        _check_echo_time(echo)
     return replace(scan, metadata=metadata)
+
+
+def _check_echo_time(echo: Scan) -> None:
+    stated = echo.metadata.get("EchoTime")
+    if not isinstance(stated, int | float) or stated <= 0:
+        raise InputError(
+            f"{echo.path}: its EchoTime is {stated or 'not given'}. Echoes are combined by their "
+            "times: give each in seconds in its JSON sidecar."
+        )
 
 
 def _tr_s(scan: Scan, header: Header) -> float:

@@ -15,7 +15,7 @@ from bids_app.results.sources import recorded_scan, recorded_settings
 from bids_app.runner import open_runner
 from bids_app.tools.published import add_results, chosen_results
 from bids_app.workflows.backends import fix_features
-from bids_app.workflows.focus import memory_gb
+from bids_app.workflows.memory import focus_gb
 from neurofoci.errors import InputError, UsageError, together
 from neurofoci.focus.files import read_numbers
 from neurofoci.fsl.fix import Installation
@@ -74,7 +74,7 @@ def _add_features(workflow: Workflow, number: int, result: RunResult, scan: Scan
         components_file=str(result.path("desc-ica_components.nii.gz")),
         mixing_file=str(result.path("desc-ica_mixing.tsv")),
     )
-    features = Node(step, f"features_{number}", mem_gb=2 * memory_gb(scan))
-    source = Node(prepare, f"prepare_{number}", mem_gb=memory_gb(scan))
+    features = Node(step, f"features_{number}", mem_gb=2 * focus_gb(scan))
+    source = Node(prepare, f"prepare_{number}", mem_gb=focus_gb(scan))
     workflow.connect(source, "prepared_files", features, "prepared_files")
     return features

@@ -1,11 +1,11 @@
 """The jobs that start from a raw T1w: its normalisation, and the two maps made from that."""
 
-import math
 from pathlib import Path
 
 from bids_app.inputs.scan import Scan
 from bids_app.jobs import Job
 from bids_app.settings import Settings
+from bids_app.workflows.memory import ANATOMICAL_MAP_GB, anatomy_gb
 from bids_app.workflows.preprocessing_files import (
     Sidecar,
     covered_sidecar,
@@ -16,11 +16,8 @@ from bids_app.workflows.preprocessing_files import (
     template_name,
     transform_name,
 )
-from neurofoci.imaging.nifti import read_header
 from neurofoci.imaging.template import SPACE
 from nipype_interfaces.preprocess_anatomy import CoarseT1w, ModulatedGrey, NormaliseAnatomy
-
-_MAP_MEM_GB = 1.2
 
 
 def anatomy_names(t1w: Scan) -> dict[str, str]:
@@ -60,8 +57,7 @@ def anatomy_job(t1w: Scan) -> Job:
         "metrics_file": (metrics_name(t1w), None),
     }
     step = NormaliseAnatomy(in_file=str(t1w.path), **_lesion_input(t1w))
-    mem_gb = 0.8 + 24e-9 * math.prod(read_header(t1w.path).grid.shape)
-    return step_job(t1w, "anatomy", step, mem_gb, files, [t1w.uri])
+    return step_job(t1w, "anatomy", step, anatomy_gb(t1w), files, [t1w.uri])
 
 
 def coarse_t1w_job(t1w: Scan, settings: Settings) -> Job:
@@ -74,7 +70,7 @@ def coarse_t1w_job(t1w: Scan, settings: Settings) -> Job:
         "metrics_file": (metrics_name(t1w, "coarse"), None),
     }
     step = CoarseT1w(voxel_mm=settings.preprocessing.voxel_mm, **_map_inputs(t1w, settings))
-    return step_job(t1w, "coarse", step, _MAP_MEM_GB, files, anatomy_sources(t1w))
+    return step_job(t1w, "coarse", step, ANATOMICAL_MAP_GB, files, anatomy_sources(t1w))
 
 
 def grey_matter_job(t1w: Scan, settings: Settings) -> Job:
@@ -89,7 +85,7 @@ def grey_matter_job(t1w: Scan, settings: Settings) -> Job:
         to_t1w_file=str(settings.output_dir / to_t1w_name(t1w)),
         **_map_inputs(t1w, settings),
     )
-    return step_job(t1w, "grey", step, _MAP_MEM_GB, files, anatomy_sources(t1w))
+    return step_job(t1w, "grey", step, ANATOMICAL_MAP_GB, files, anatomy_sources(t1w))
 
 
 def _map_inputs(t1w: Scan, settings: Settings) -> dict[str, str]:

@@ -1,12 +1,12 @@
 """The job that takes a raw BOLD run to the template."""
 
-import math
 from typing import Any
 
 from bids_app.inputs.scan import Scan
 from bids_app.jobs import Job
 from bids_app.settings import Settings
 from bids_app.workflows.anatomy import anatomy_inputs, anatomy_sources
+from bids_app.workflows.memory import raw_bold_gb
 from bids_app.workflows.preprocessing_files import (
     Sidecar,
     mask_sidecar,
@@ -14,7 +14,6 @@ from bids_app.workflows.preprocessing_files import (
     step_job,
     template_name,
 )
-from neurofoci.errors import InputError
 from neurofoci.imaging.nifti import read_header
 from neurofoci.preprocess.timing import middle_time, slice_times
 from nipype_interfaces.preprocess_functional import PreprocessBold
@@ -23,7 +22,7 @@ _TIMING_FIELDS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "Sl
 
 
 def bold_job(scan: Scan, t1w: Scan | None, settings: Settings) -> Job:
-    echoes, header = scan.echoes or (scan,), read_header(scan.path)
+    echoes = scan.echoes or (scan,)
     reference = {"Description": "The run's mean, corrected for bias.", "SkullStripped": False}
     files: dict[str, tuple[str, Sidecar]] = {
         "out_file": (template_name(scan, "preproc", "bold.nii.gz"), _sidecar(scan)),
@@ -36,14 +35,13 @@ def bold_job(scan: Scan, t1w: Scan | None, settings: Settings) -> Job:
     }
     step = PreprocessBold(
         in_files=[str(echo.path) for echo in echoes],
-        echo_times=[_echo_time(echo) for echo in echoes if len(echoes) > 1],
+        echo_times=[float(echo.metadata["EchoTime"]) for echo in scan.echoes],
         metadata={key: scan.metadata[key] for key in _TIMING_FIELDS if key in scan.metadata},
         n_dummy=settings.focus.dummy_scans,
         **anatomy_inputs(t1w, settings.output_dir),
     )
-    mem_gb = 0.8 + 4.4e-9 * math.prod(header.grid.shape) * header.n_volumes
     sources = [*(echo.uri for echo in echoes), *anatomy_sources(t1w)]
-    return step_job(scan, "bold", step, mem_gb, files, sources)
+    return step_job(scan, "bold", step, raw_bold_gb(scan), files, sources)
 
 
 def _sidecar(scan: Scan) -> dict[str, Any]:
@@ -58,13 +56,3 @@ def _sidecar(scan: Scan) -> dict[str, Any]:
     if times_s is not None:
         sidecar |= {"SliceTimingCorrected": True, "StartTime": round(middle_time(times_s), 4)}
     return sidecar
-
-
-def _echo_time(echo: Scan) -> float:
-    stated = echo.metadata.get("EchoTime")
-    if not isinstance(stated, int | float) or stated <= 0:
-        raise InputError(
-            f"{echo.path}: its EchoTime is {stated or 'not given'}. Echoes are combined by their "
-            "times: give each in seconds in its JSON sidecar."
-        )
-    return float(stated)

@@ -1,6 +1,5 @@
 """focus: from a template-space run to its epileptic component, if it has one."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from bids_app.jobs import Job
 from bids_app.results.sources import describe_sources
 from bids_app.settings import Settings
 from bids_app.workflows import backends
+from bids_app.workflows.memory import focus_gb
 from neurofoci.focus.model import model_path
-from neurofoci.imaging.nifti import read_header
 from neurofoci.tables import read_json
 from nipype_interfaces.focus_components import ClassifyComponents, MeasureComponents
 from nipype_interfaces.focus_preparation import Denoise, PrepareRun
@@ -39,7 +38,6 @@ VERDICTS = {
     "desc-focus_mask.nii.gz": ("classify", "mask_file"),
     "desc-focus_metrics.json": ("classify", "summary_file"),
 }
-_MAX_BRAIN_MM3 = 2.4e6
 
 
 def focus_job(scan: Scan, settings: Settings) -> Job:
@@ -66,7 +64,7 @@ def outputs_of(
 
 
 def init_focus_wf(scan: Scan, settings: Settings) -> Workflow:
-    mem_gb, workflow = memory_gb(scan), Workflow("focus_wf")
+    mem_gb, workflow = focus_gb(scan), Workflow("focus_wf")
     prepare = Node(_prepare(scan, settings), "prepare", mem_gb=mem_gb)
     decompose = Node(backends.decomposer(scan, settings), "decompose", mem_gb=mem_gb)
     measure = Node(MeasureComponents(), "measure", mem_gb=mem_gb)
@@ -123,9 +121,3 @@ def _classify(scan: Scan, settings: Settings) -> ClassifyComponents:
     if settings.analysis.atlas:
         step.inputs.atlas_file = str(settings.analysis.atlas)
     return step
-
-
-def memory_gb(scan: Scan) -> float:
-    header = read_header(scan.path)
-    n_voxels = min(math.prod(header.grid.shape), _MAX_BRAIN_MM3 / header.grid.voxel_volume_mm3)
-    return 0.5 + 4e-9 * header.n_volumes * (n_voxels + 150_000)

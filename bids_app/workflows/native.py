@@ -1,6 +1,5 @@
 """The job that puts a run's published focus map on the person's own T1w."""
 
-import math
 from functools import partial
 from pathlib import Path
 
@@ -8,8 +7,8 @@ from bids_app import terminal
 from bids_app.inputs.scan import Scan
 from bids_app.jobs import Job
 from bids_app.settings import Settings
+from bids_app.workflows.memory import onto_anatomy_gb
 from bids_app.workflows.preprocessing_files import Sidecar, step_job
-from neurofoci.imaging.nifti import read_header
 from nipype_interfaces.preprocess_anatomy import OntoAnatomy
 
 _HDF5_SIGNATURE = b"\x89HDF"
@@ -43,8 +42,8 @@ def native_focus_job(scan: Scan, settings: Settings) -> Job | None:
         t1w_file=str(scan.t1w.path),
         to_t1w_file=str(scan.to_t1w),
     )
-    mem_gb = 1 + 16e-9 * math.prod(read_header(scan.t1w.path).grid.shape)
-    return step_job(scan, "native", step, mem_gb, files, [f"bids::{statmap}", f"bids::{mask}"])
+    sources = [f"bids::{statmap}", f"bids::{mask}"]
+    return step_job(scan, "native", step, onto_anatomy_gb(scan.t1w), files, sources)
 
 
 def _is_hdf5(path: Path) -> bool:

@@ -1,12 +1,12 @@
 """The job that takes a raw PET scan to one static image on the template."""
 
-import math
 from typing import Any
 
 from bids_app.inputs.scan import Scan
 from bids_app.jobs import Job
 from bids_app.settings import Settings
 from bids_app.workflows.anatomy import anatomy_inputs, anatomy_sources
+from bids_app.workflows.memory import raw_pet_gb
 from bids_app.workflows.preprocessing_files import (
     Sidecar,
     covered_sidecar,
@@ -46,8 +46,8 @@ def pet_job(scan: Scan, t1w: Scan | None, settings: Settings) -> Job:
         voxel_mm=options.voxel_mm,
         **anatomy_inputs(t1w, settings.output_dir),
     )
-    mem_gb = 0.8 + 4e-9 * math.prod(header.grid.shape) * (len(chosen.used) + 24)
-    return step_job(scan, "pet", step, mem_gb, files, [scan.uri, *anatomy_sources(t1w)])
+    sources = [scan.uri, *anatomy_sources(t1w)]
+    return step_job(scan, "pet", step, raw_pet_gb(scan, settings), files, sources)
 
 
 def _sidecar(scan: Scan, chosen: FrameWeights) -> dict[str, Any]:

@@ -15,16 +15,15 @@ from bids_app.inputs.comparison import Comparison, Member
 from bids_app.inputs.scan import Scan
 from bids_app.jobs import Job
 from bids_app.settings import Settings
+from bids_app.workflows.memory import regions_gb
 from neurofoci import __version__
 from neurofoci.errors import InputError, UsageError
 from neurofoci.imaging.grid import Array
 from neurofoci.imaging.nifti import read_header
-from neurofoci.imaging.template import BRAIN_MM3
 from neurofoci.preprocess.frames import frame_weights
 from neurofoci.regions.covariates import check_covariates
 from neurofoci.regions.design import Design
 from neurofoci.regions.images import follows_groups
-from neurofoci.regions.matrix import full_memory_mb
 from neurofoci.regions.validation import check_folds, check_group_sizes, make_folds
 from neurofoci.tables import read_json
 from nipype_interfaces.regions import (
@@ -140,8 +139,7 @@ class _Experiment:
         self._scan = comparison.members[0].scan
         fwhm_mm = settings.analysis.fwhm_mm
         self._fwhm_mm = DEFAULT_FWHM_MM if fwhm_mm is None else fwhm_mm
-        n_voxels = BRAIN_MM3 / read_header(self._scan.path).grid.voxel_volume_mm3
-        self._mem_mb = full_memory_mb(len(comparison.members), int(n_voxels))
+        self._mem_gb = regions_gb(comparison, settings)
 
     def add_matrix(self, read: Node, positions: dict[Scan, int]) -> None:
         comparison, options = self._comparison, self._settings.regions
@@ -255,9 +253,8 @@ class _Experiment:
             seed=self._settings.analysis.seed,
             mem_mb=self._settings.execution.mem_mb or 0,
         )
-        mem_mb = min(self._mem_mb, self._settings.execution.mem_mb or self._mem_mb)
         sources |= {"in_file": "residuals.out_file", "design_file": "matrix.design_file"}
-        self._add(step, interface, mem_mb / 1024, **sources)
+        self._add(step, interface, self._mem_gb, **sources)
 
     def _add(self, step: str, interface: Any, mem_gb: float = 0.5, /, **sources: str) -> None:
         """Add a node. Each keyword names one of its inputs, and the "step.output" that feeds it."""

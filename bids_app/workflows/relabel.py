@@ -6,7 +6,8 @@ from bids_app.inputs.scan import Scan
 from bids_app.jobs import Job
 from bids_app.results.reader_labels import Relabelling
 from bids_app.results.sources import recorded_atlas
-from bids_app.workflows.focus import VERDICTS, connect_by_name, job_name, memory_gb, outputs_of
+from bids_app.workflows.focus import VERDICTS, connect_by_name, job_name, outputs_of
+from bids_app.workflows.memory import focus_gb
 from nipype_interfaces.focus_components import ClassifyComponents
 from nipype_interfaces.focus_preparation import Denoise
 
@@ -29,6 +30,6 @@ def relabel_job(scan: Scan, relabelling: Relabelling) -> Job:
     if atlas := recorded_atlas(result):
         step.inputs.atlas_file = atlas
     classify, workflow = Node(step, "classify", mem_gb=0.5), Workflow("relabel_wf")
-    denoise = Node(Denoise(in_file=str(scan.path), **saved), "denoise", mem_gb=memory_gb(scan))
+    denoise = Node(Denoise(in_file=str(scan.path), **saved), "denoise", mem_gb=focus_gb(scan))
     connect_by_name(workflow, [(classify, denoise, "metrics_file")])
     return Job(job_name(scan, "relabel"), workflow, outputs_of(workflow, scan.stem(), VERDICTS))

@@ -14,6 +14,8 @@ def dataset(tmp_path, monkeypatch):
     make_tree(tmp_path / "bids", "sub-01_T1w.nii", "sub-02_T1w.nii")
     write(tmp_path / "bids/participants.tsv", "participant_id\tgroup\nsub-01\tA\nsub-02\tB\n")
     write(tmp_path / "other/dataset_description.json", {"GeneratedBy": [{"Name": "fMRIPrep"}]})
+    made_by = [{"Name": "neurofoci-tools simulate"}]
+    write(tmp_path / "simulated/dataset_description.json", {"GeneratedBy": made_by})
     return tmp_path / "bids"
 
 
@@ -31,6 +33,7 @@ def dataset(tmp_path, monkeypatch):
         ("nowhere out participant", 66, "not a folder"),
         ("bids bids participant", 64, "derivatives/neurofoci"),
         ("bids other participant", 64, "did not write"),
+        ("bids simulated participant", 64, "did not write"),
         ("bids bids/participants.tsv/out participant", 73, "cannot be written"),
     ],
 )
@@ -48,11 +51,40 @@ def test_all_bad_images_are_reported_together(dataset, capsys):
     assert capsys.readouterr().err.count("not a whole NIfTI image") == 2
 
 
-def test_a_dry_run_lists_the_files_and_writes_nothing(dataset, capsys):
-    assert main(["bids", "out", "group", "--contrast", "A:B", "--dry-run"]) == 0
+@pytest.fixture
+def cohort(dataset):
+    make_tree(dataset, *(f"sub-{n:02}_T1w.nii" for n in range(1, 13)), "sub-01_task-a_bold.nii")
+    rows = [f"sub-{n:02},{'AB'[n > 6]},{'xy'[n > 6]}" for n in range(1, 13)]
+    write(dataset / "participants.tsv", "\n".join(["participant_id,group,site", *rows]))
+    return dataset
+
+
+def test_a_dry_run_lists_the_files_and_writes_nothing(cohort, capsys):
+    command = ["bids", "out", "group", "--contrast", "A:B", "--dry-run"]
+    assert main(command) == 0
     listed = capsys.readouterr().out
-    assert all(part in listed for part in ("A (n = 1) against B (n = 1)", "sub-02_T1w.nii", " GB"))
-    assert not (dataset.parent / "out").exists()
+    assert all(part in listed for part in ("A (n = 6) against B (n = 6)", "sub-02_T1w.nii", " GB"))
+    (unfetched := cohort / "sub-02/anat/sub-02_T1w.nii").unlink()
+    unfetched.symlink_to("../../.git/annex/objects/absent")
+    assert main(command) == 0
+    assert capsys.readouterr().out.count("datalad get") == 1
+    assert not (cohort.parent / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("group --contrast A:B --covariates site", "site"),
+        ("group --contrast A:B --analysis-mask bids/participants.tsv", "not a whole NIfTI"),
+        ("participant --use-plugin bids/participants.tsv", "must be YAML"),
+        ("participant --denoise fix", "--fix-model"),
+    ],
+)
+def test_a_dry_run_stops_where_the_real_one_would(cohort, capsys, options, cause):
+    command = ["bids", "out", *options.split()]
+    code, message = main(command), capsys.readouterr().err
+    assert code and cause in message
+    assert (main([*command, "--dry-run"]), capsys.readouterr().err) == (code, message)
 
 
 def test_the_spellings_of_fmriprep_are_understood():

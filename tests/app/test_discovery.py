@@ -56,7 +56,11 @@ def test_the_folders_above_a_dataset_mean_nothing(tmp_path):
 
 def test_phase_images_and_echoes_are_not_runs(tmp_path):
     names = [f"sub-01_task-a_echo-{e}_part-{p}_bold.nii" for e in "21" for p in ("mag", "phase")]
-    (scan,) = plan_of(make_tree(tmp_path, *names), "participant").scans
+    (fault,) = plan_of(make_tree(tmp_path, *names), "participant").faults.values()
+    assert "EchoTime is not given" in str(fault)
+    for echo in (1, 2):
+        write(tmp_path / f"task-a_echo-{echo}_bold.json", {"EchoTime": 0.015 * echo})
+    (scan,) = plan_of(tmp_path, "participant").scans
     assert [echo.path.name for echo in scan.echoes] == [names[2], names[0]]
     assert scan.stem() == "sub-01/func/sub-01_task-a_part-mag"
 
