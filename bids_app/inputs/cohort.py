@@ -37,8 +37,7 @@ def cohort_scans(
     for scan in scans:
         by_person[scan.participant_id].append(scan)
     for person, own in by_person.items():
-        sessions = {scan.entities.get("ses", "") for scan in own}
-        first = min(sessions, key=lambda session: people.session_order(person, session))
+        first = people.first_session(person, {scan.entities.get("ses", "") for scan in own})
         by_person[person] = [scan for scan in own if scan.entities.get("ses", "") == first]
     counts = Counter(variant for own in by_person.values() for variant in set(map(_variant, own)))
     return {person: _commonest_variant(own, counts) for person, own in by_person.items()}
@@ -149,15 +148,19 @@ def _from_pattern(pattern: str, ids: list[str], root: Path) -> list[tuple[str, P
 
 
 def _as_regex(pattern: str, person: str) -> str:
-    """A label never matches the start or end of a longer one: sub-1 is not sub-10."""
-    label = re.escape(person[4:]) + "(?![A-Za-z0-9])"
+    """A wildcard never matches the rest of a longer label: sub-1* is not sub-10."""
+    label = re.escape(person[4:])
     special = {"**/": "(.*/)?", "*": "[^/]*", "?": "[^/]"}
-    special |= {"{participant_id}": f"sub-{label}", "{subject}": rf"(?<!\d){label}"}
+    special |= {"{participant_id}": f"sub-{label}", "{subject}": label}
     pieces = re.split(r"(\*\*/|\*|\?|\{participant_id\}|\{subject\}|\[[\w.]+\])", pattern)
-    return "".join(
-        special.get(piece, piece) if index % 2 else re.escape(piece)
-        for index, piece in enumerate(pieces)
-    )
+    regex = ""
+    for index, piece in enumerate(pieces):
+        part = special.get(piece, piece) if index % 2 else re.escape(piece)
+        if index % 2 and piece.startswith("{"):
+            before = "" if pieces[index - 1] or piece != "{subject}" else r"(?<!\d)"
+            part = before + part + ("" if pieces[index + 1] else "(?![A-Za-z0-9])")
+        regex += part
+    return regex
 
 
 def _from_vbm(ids: list[str], root: Path) -> list[tuple[str, Path]]:

@@ -11,7 +11,10 @@ from neurofoci.tables import column_key, numbers, parse_number
 
 _SEXES = dict.fromkeys(("m", "male", "man", "men", "boy"), "male")
 _SEXES |= dict.fromkeys(("f", "w", "female", "woman", "women", "girl"), "female")
-_CODED = re.compile("site|cent(er|re)|scanner|batch|cohort|serial|race|ethnic|family|manufacturer")
+_CODED = re.compile(  # but not composite, centred, tracer or family_income
+    "(?<!compo)site|cent(er|re)(?!e?d)|scanner|batch|cohort|serial|(?<!t)race|ethnic|manufacturer"
+    "|family($|id|code|n[our])"
+)
 _NUMBER_LIKE = re.compile(r"[^\w]?\d[\d.,' ]*([eE][+-]?\d+| ?(%|ml|mm3|cm3|kg|years?))?", re.I)
 _CAPPED_AGE = re.compile(r"(\d+) ?\+")
 
@@ -22,7 +25,7 @@ def covariate_values(
     """The values of one column's filled cells, and notes on how they were read.
 
     A column is numeric when most of it is numbers, unless participants.json gives it Levels or
-    its name says that the numbers are codes, such as site. Age is always numeric.
+    its name says that its whole numbers are codes, such as site. Age is always numeric.
     """
     key, texts = column_key(name), [str(cell.text) for cell in cells]
     if key in SYNONYMS["age"] or key.startswith("ageses"):
@@ -31,10 +34,12 @@ def covariate_values(
     if key in SYNONYMS["sex"]:
         return _sexes(cells, levels), []
     n_numbers = sum(bool(_NUMBER_LIKE.fullmatch(text)) for text in texts)
+    keys = [level_key(text) for text in texts]
     if 2 * n_numbers <= len(texts):
-        return [level_key(text) for text in texts], []
-    if _CODED.search(key) or 2 * sum(level_key(text) in levels for text in texts) > len(texts):
-        return [level_key(text) for text in texts], [f"{name} is read as categories."]
+        return keys, []
+    are_codes = _CODED.search(key) and not any("." in level for level in keys)
+    if are_codes or 2 * sum(level in levels for level in keys) > len(keys):
+        return keys, [f"{name} is read as categories."]
     return _numbers(cells, texts), []
 
 

@@ -1,10 +1,12 @@
 """participants.tsv, with participants.json and any sessions.tsv: who is who."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+
+import pandas as pd
 
 from bids_app.names import natural_order
 from bids_app.settings import Settings
@@ -49,10 +51,10 @@ class People:
         sidecar = self.path.with_suffix(".json")
         descriptions = read_json(sidecar) if sidecar.exists() else {}
         self._descriptions = {column_key(name): value for name, value in descriptions.items()}
-        self._root, self._columns = settings.bids_dir, list(table)
+        self._roots, self._columns = _roots(settings.bids_dir), list(table)
         self._twice = {key for key, n in Counter(map(column_key, table)).items() if n > 1}
         self._rows: dict[str, list[Row]] = {}
-        self._visits: dict[str, dict[str, Row]] = {}
+        self._visits: dict[str, list[Row]] = {}
         for line, values in table.to_dict("index").items():
             if values["participant_id"] is None:
                 raise InputError(f"{self.path}, line {line}: participant_id is empty. Fill it in.")
@@ -65,16 +67,12 @@ class People:
 
     def adopt_spelling(self, found: set[str]) -> None:
         """Match rows to people whose label a spreadsheet changed: 01 to 1, or its letter case."""
-
-        def loose(person: str) -> str:
-            return person[4:].casefold().lstrip("0")
-
         strangers, unmatched = found - set(self._rows), set(self._rows) - found
-        counts = Counter(map(loose, [*strangers, *unmatched]))
-        spelling = {loose(person): person for person in strangers}
+        counts = Counter(map(_loose, [*strangers, *unmatched]))
+        spelling = {_loose(person): person for person in strangers}
         for person in unmatched:
-            if loose(person) in spelling and counts[loose(person)] == 2:
-                label = spelling[loose(person)]
+            if _loose(person) in spelling and counts[_loose(person)] == 2:
+                label = spelling[_loose(person)]
                 self._rows[label] = [
                     {key: replace(cell, participant_id=label) for key, cell in row.items()}
                     for row in self._rows.pop(person)
@@ -82,24 +80,23 @@ class People:
 
     def cell(self, person: str, session: str | None, name: str) -> Cell | None:
         """The value at that session where one is given, or None if there is no such column."""
-        visit = self.visits(person).get(session or "", {})
         keys = [column_key(name), *SYNONYMS.get(_meaning(name), ())]
         keys = [f"{key}ses{column_key(session or '')}" for key in keys] + keys
         if twice := self._twice.intersection(keys):
             alike = [column for column in self._columns if column_key(column) in twice]
             raise InputError(f"{self.path}: the columns {listing(alike)} are alike. Rename one.")
-        cells = [
-            next((row[key] for key in keys if key in row), None)
-            for row in (visit, *self._rows[person])
-            if _session(row) in (None, session) or session is None
-        ]
+        rows = self._rows[person]
+        if session:
+            rows = [*self._sessions_table(person), *rows]
+            rows = [row for row in rows if _session(row) in (None, _loose(session))]
+        cells = [next((row[key] for key in keys if key in row), None) for row in rows]
         present = [cell for cell in cells if cell is not None]
         filled = [cell for cell in present if cell.text is not None]
         clash = [cell for cell in filled[1:] if cell.text != filled[0].text]
         if clash and clash[0].path == filled[0].path:
             raise InputError(
                 f"{clash[0].place}: {clash[0].text!r} contradicts {filled[0].text!r} in line "
-                f"{filled[0].line}. Keep one row for each participant."
+                f"{filled[0].line}. Keep one of the two rows."
             )
         return next(iter(filled + present), None)
 
@@ -118,29 +115,26 @@ class People:
             for code, text in (levels if isinstance(levels, dict) else {}).items()
         }
 
-    def visits(self, person: str) -> dict[str, Row]:
-        """The rows of the person's sessions.tsv, by session label."""
-        if person not in self._visits:
-            path = self._root / person / f"{person}_sessions.tsv"
-            table = read_table(path, ["session_id"]).to_dict("index") if path.exists() else {}
-            rows = [_row(values, path, line, person) for line, values in table.items()]
-            self._visits[person] = {_session(row) or "": row for row in rows}
-        return self._visits[person]
+    def first_session(self, person: str, sessions: set[str]) -> str:
+        """The earliest: by sessions.tsv's dates if all have one, then its rows, then the labels."""
+        if len(sessions) == 1:
+            return min(sessions)
+        labels = {_loose(session): session for session in sessions}
+        rows = [row for row in self._sessions_table(person) if _session(row) in labels]
+        if set(map(_session, rows)) != set(labels):
+            return min(sessions, key=lambda s: (s.lower() not in _FIRST_VISITS, natural_order(s)))
+        if all("acqtime" in row and row["acqtime"].text for row in rows):
+            rows.sort(key=lambda row: _time(row["acqtime"]))
+        return labels[str(_session(rows[0]))]
 
-    def session_order(self, person: str, session: str) -> tuple[Any, ...]:
-        """Earliest first: by sessions.tsv's ISO dates, then its rows, then the labels."""
-        visits = self.visits(person)
-        dates = {
-            name: row["acqtime"].text or "" for name, row in visits.items() if "acqtime" in row
-        }
-        dated = all(re.match(r"\d{4}-\d\d-\d\d", date) for date in dates.values())
-        return (
-            session not in visits,
-            dates.get(session, "") if dated else "",
-            [*visits, session].index(session),
-            session.lower() not in _FIRST_VISITS,
-            natural_order(session),
-        )
+    def _sessions_table(self, person: str) -> list[Row]:
+        if person not in self._visits:
+            self._visits[person] = []
+            if path := _first_present(self._roots, f"{person}/{person}_sessions.tsv"):
+                table = read_table(path, ["session_id"]).dropna(subset="session_id")
+                lines = table.to_dict("index").items()
+                self._visits[person] = [_row(cells, path, line, person) for line, cells in lines]
+        return self._visits[person]
 
 
 def level_key(text: str) -> str:
@@ -154,12 +148,19 @@ def _meaning(name: str) -> str:
     return column_key(name) if column_key(name) in SYNONYMS else ""
 
 
+def _roots(root: Path) -> list[Path]:
+    """A derivative under a dataset's derivatives folder uses that dataset's tables too."""
+    return [root, root.parent.parent] if root.parent.name == "derivatives" else [root]
+
+
+def _first_present(roots: list[Path], name: str) -> Path | None:
+    """A link counts even without its content, so that reading it says what to fetch."""
+    return next((root / name for root in roots if os.path.lexists(root / name)), None)
+
+
 def _find_table(root: Path) -> Path:
-    """A derivative under a dataset's derivatives folder uses that dataset's table."""
-    roots = [root, root.parent.parent] if root.parent.name == "derivatives" else [root]
-    for folder in roots:
-        if (path := folder / "participants.tsv").is_symlink() or path.exists():
-            return path
+    if path := _first_present(_roots(root), "participants.tsv"):
+        return path
     raise MissingInputError(
         f"{root} has no participants.tsv, so the groups are unknown. Add one with the columns "
         "participant_id and group, or name a table with --participants-file."
@@ -172,4 +173,19 @@ def _row(values: dict[str, str | None], path: Path, line: int, person: str) -> R
 
 def _session(row: Row) -> str | None:
     text = row["sessionid"].text if "sessionid" in row else None
-    return text and text.removeprefix("ses-")
+    return text and _loose(text)
+
+
+def _loose(label: str) -> str:
+    """What is left of a label after a spreadsheet: sub-01, SUB-01 and 1 are one person."""
+    return re.sub(r"^((sub|ses)[-_])?0*(?=.)", "", label.casefold())
+
+
+def _time(cell: Cell) -> pd.Timestamp:
+    time = pd.to_datetime(cell.text, format="ISO8601", utc=True, errors="coerce")
+    if pd.isna(time):
+        raise InputError(
+            f"{cell.place}: {cell.text!r} does not say for sure which session came first. Write "
+            "it as 2021-03-28T14:05:00, or choose with --session-label."
+        )
+    return time

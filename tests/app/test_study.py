@@ -62,6 +62,21 @@ def test_site_codes_are_categories_and_volumes_are_numbers(tmp_path):
     assert compare(tmp_path, ROWS, "--covariates", "none").members[0].covariates == {}
 
 
+@pytest.mark.parametrize(
+    "name", ["memory_composite", "tracer_dose", "iq_centered", "family_income"]
+)
+def test_a_measure_whose_name_only_resembles_a_code_s_stays_a_number(tmp_path, name):
+    comparison = compare(tmp_path, changed("site", name), "--covariates", name)
+    assert values(comparison, name) == [1, 2, 3, 1]
+
+
+def test_a_pattern_s_label_may_stand_between_digits_and_letters(tmp_path):
+    make_tree(tmp_path, *(f"maps/smwc10{n}T1.nii" for n in range(1, 6)))
+    options = ["--modality", "GM", "--image-pattern", "maps/**/smwc1{subject}T1.nii"]
+    members = compare(tmp_path, ROWS, *options, people="").members
+    assert [member.scan.path.name for member in members] == [f"smwc10{n}T1.nii" for n in "1234"]
+
+
 def test_thousands_marks_do_not_turn_a_number_into_categories(tmp_path):
     rows = changed("\t14", "\t1 4")
     rows = [row.replace("\t1300", "\t1,300.0").replace("\t1500", "\t1'500") for row in rows]
@@ -123,6 +138,17 @@ def test_two_columns_of_one_name_stop_the_run_only_when_used(tmp_path):
 def test_the_values_are_those_of_the_session_analysed(tmp_path):
     write(tmp_path / "sub-01/sub-01_sessions.tsv", "session_id\tage\nses-a\t60\nses-b\t62\n")
     assert values(compare(tmp_path, ROWS, session="_ses-b"), "age") == [62, 89, 65.5, 70]
+
+
+def test_a_derivative_follows_the_sessions_table_of_its_dataset(tmp_path):
+    root = make_tree(tmp_path / "derivatives/vbm", "sub-01_ses-01_T1w.nii")
+    table = "session_id,acq_time,age\n1,{},62\n2,{},60\n"
+    write(path := tmp_path / "sub-01/sub-01_sessions.tsv", table.format("2021-02-01", "2019-03-01"))
+    first = compare(root, ROWS, session="_ses-02").members[0]
+    assert (first.scan.entities["ses"], first.covariates["age"]) == ("02", 60)
+    write(path, table.format("01/02/21", "01/03/19"))
+    with pytest.raises(InputError, match=r"line 2 \(sub-01\), column acq_time"):
+        compare(root, ROWS, session="_ses-02")
 
 
 @pytest.mark.parametrize(
