@@ -30,8 +30,9 @@ class Relabelling:
     overrides: Overrides
 
     def table(self) -> pd.DataFrame:
-        """As it is kept. A reader who changed nothing leaves a table without rows."""
-        rows = pd.DataFrame(sorted(self.overrides.items()), columns=["component", "classification"])
+        """As it is kept. A reader who changed nothing leaves one row without a verdict."""
+        verdicts = sorted(self.overrides.items())
+        rows = pd.DataFrame(verdicts or [(None, None)], columns=["component", "classification"])
         return rows.assign(run=self.result.name, decomposition=self.result.decomposition_id)
 
 
@@ -42,6 +43,7 @@ def kept_overrides(result: RunResult) -> Overrides | None:
     table = read_table(result.path(KEPT))
     if set(table["decomposition"]) - {result.decomposition_id}:
         return None
+    table = table.dropna(subset="component")
     return dict(zip(map(int, table["component"]), table["classification"], strict=True))
 
 

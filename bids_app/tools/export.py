@@ -9,14 +9,14 @@ from bids_app.derivative import check_writable
 from bids_app.options.fields import path
 from bids_app.results.focus_runs import RunResult
 from bids_app.results.reader_labels import EXPORT_MARK
-from bids_app.tools.published import add_results, chosen_results
+from bids_app.tools.published import add_results, chosen_results, components_of
 from neurofoci.errors import UsageError
-from neurofoci.focus.files import read_components, read_numbers
+from neurofoci.focus.files import read_numbers
 from neurofoci.fsl.labels import write_labels
 from neurofoci.fsl.melodic import write_folder
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.progress import track
-from neurofoci.tables import read_json, write_json
+from neurofoci.tables import write_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,11 +43,8 @@ def run(args: Namespace) -> None:
 
 
 def _write(folder: Path, result: RunResult) -> None:
-    endings = ("components.nii.gz", "mixing.tsv", "mask.nii.gz")
-    maps, mixing, mask = (result.path(f"desc-ica_{ending}") for ending in endings)
-    tr_s = read_json(result.path("desc-ica_decomposition.json"))["tr_s"]
     mean = read_volume(result.path("desc-ica_boldref.nii.gz")).data
-    write_folder(folder, read_components(maps, mixing, mask, tr_s), mean)
+    write_folder(folder, components_of(result), mean)
     classes = read_numbers(result.path("desc-ica_metrics.tsv"))["classification"]
     write_labels(folder / "labels.txt", ".", list(classes))
     write_json(folder / EXPORT_MARK, {"run": result.name, "decomposition": result.decomposition_id})

@@ -1,11 +1,15 @@
-"""The arguments shared by the tools that work on published focus results."""
+"""What the tools that work on published focus results share."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from bids_app.options.fields import existing_path
 from bids_app.results.focus_runs import RunResult, read_results
 from bids_app.terminal import listing
 from neurofoci.errors import MissingInputError, NothingSelectedError
+from neurofoci.focus.files import read_components
+from neurofoci.focus.maps import Components
+from neurofoci.tables import read_json
 
 
 def add_results(parser: ArgumentParser, needs_runs: bool = True) -> None:
@@ -23,12 +27,24 @@ def add_results(parser: ArgumentParser, needs_runs: bool = True) -> None:
         )
 
 
+def all_results(output_dir: Path) -> list[RunResult]:
+    if not (results := read_results(output_dir)):
+        raise MissingInputError(f"{output_dir} holds no focus result. Run neurofoci first.")
+    return results
+
+
 def chosen_results(args: Namespace) -> list[RunResult]:
-    if not (results := read_results(args.output_dir)):
-        raise MissingInputError(f"{args.output_dir} holds no focus result. Run neurofoci first.")
+    results = all_results(args.output_dir)
     wanted = [set(name.split("_")) for name in args.run] or [set()]
     chosen = [r for r in results if any(pairs <= set(r.stem.name.split("_")) for pairs in wanted)]
     if not chosen:
         names = listing([result.name for result in results])
         raise NothingSelectedError(f"No run fits --run {' '.join(args.run)}. There are {names}.")
     return chosen
+
+
+def components_of(result: RunResult) -> Components:
+    endings = ("components.nii.gz", "mixing.tsv", "mask.nii.gz")
+    maps, mixing, mask = (result.path(f"desc-ica_{ending}") for ending in endings)
+    tr_s = read_json(result.path("desc-ica_decomposition.json"))["tr_s"]
+    return read_components(maps, mixing, mask, tr_s)

@@ -9,13 +9,14 @@ import pandas as pd
 
 from bids_app import terminal
 from bids_app.derivative import check_writable
-from bids_app.names import NATIVE_SPACES, read_entities
+from bids_app.names import NATIVE_SPACES, comparable, read_entities
 from bids_app.options.fields import existing_path, number, path
 from bids_app.publishing import publish
-from bids_app.results.focus_runs import RunResult, read_results
+from bids_app.results.focus_runs import RunResult
+from bids_app.tools.published import all_results, components_of
 from neurofoci.errors import InputError, MissingInputError, UsageError
 from neurofoci.focus import site
-from neurofoci.focus.files import read_components, read_numbers
+from neurofoci.focus.files import read_numbers
 from neurofoci.focus.summary import CAUTION
 from neurofoci.focus.training import DESIGNS
 from neurofoci.imaging.grid import Array, Volume
@@ -23,7 +24,7 @@ from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.resampling import resample
 from neurofoci.intervals import wilson
 from neurofoci.simulate.shipped import N_RUNS, build_models
-from neurofoci.tables import numbers, read_json, read_table
+from neurofoci.tables import column_key, numbers, read_json, read_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -85,8 +86,7 @@ def _rebuild(args: Namespace) -> None:
 
 
 def _labelled_runs(args: Namespace) -> list[pd.DataFrame]:
-    if not (results := read_results(args.source)):
-        raise MissingInputError(f"{args.source} holds no focus result. Run neurofoci first.")
+    results = all_results(args.source)
     controls = [r for label in args.controls for r in _runs_of(label, results, "--controls")]
     labels = _from_table(args.labels, results) if args.labels else _from_eeg_fmri(args, results)
     if both := [result for result in controls if labels.get(result)]:
@@ -126,11 +126,15 @@ def _runs_of(label: str, results: list[RunResult], source: str) -> list[RunResul
 def _from_table(table_path: Path, results: list[RunResult]) -> dict[RunResult, set[int]]:
     """A row for each epileptic component; one without a component marks a run that has none."""
     table = read_table(table_path, ["participant_id", "component"])
+    run_column = next((name for name in table if column_key(name) == "run"), None)
     labels: dict[RunResult, set[int]] = {}
     for line, component in numbers(table["component"], table_path).items():
         row, where = table.loc[line], f"{table_path}, line {line}"
-        own = _runs_of(str(row["participant_id"]), results, where)
-        named = [result for result in own if _fits(row.get("run") or "", result)]
+        if row["participant_id"] is None:
+            raise InputError(f"{where}: participant_id is empty. Fill it in.")
+        own, run = _runs_of(row["participant_id"], results, where), row.get(run_column) or ""
+        run = f"run-{run}" if run.isdigit() else run
+        named = [r for r in own if not run or (read_entities(run) and _fits(run, r))]
         if not named or (len(named) > 1 and not np.isnan(component)):
             raise InputError(
                 f"{where}: say in a column `run` which run is meant, out of "
@@ -162,13 +166,8 @@ def _epileptic_by_rule(
 ) -> set[int]:
     if read_entities(map_path.name).get("space") in {*NATIVE_SPACES, None}:
         raise InputError(f"{map_path}: give it in space-{result.metrics['space']}, and name it so.")
-    record, activation = (
-        read_json(result.path("desc-ica_decomposition.json")),
-        read_volume(map_path),
-    )
-    endings = ("components.nii.gz", "mixing.tsv", "mask.nii.gz")
-    maps, mixing, mask = (result.path(f"desc-ica_{ending}") for ending in endings)
-    components = read_components(maps, mixing, mask, record["tr_s"])
+    record = read_json(result.path("desc-ica_decomposition.json"))
+    activation, components = read_volume(map_path), components_of(result)
     finite = Volume(np.where(np.isfinite(activation.data), activation.data, 0), activation.grid)
     onsets_s: Array = numbers(read_table(spikes, ["onset"])["onset"], spikes).dropna().to_numpy()
     epileptic = site.label_by_eeg_fmri(
@@ -189,8 +188,8 @@ def _file_for(result: RunResult, folder: Path, ending: str) -> Path | None:
 
 def _fits(name: str, result: RunResult) -> bool:
     """Whether no entity of `name`, such as run-2, contradicts the run's."""
-    own = read_entities(result.name)
-    return all(own.get(key, value) == value for key, value in read_entities(name).items())
+    own, given = comparable(read_entities(result.name)), comparable(read_entities(name))
+    return all(own.get(key, value) == value for key, value in given.items())
 
 
 def _share(title: str, correct: pd.Series) -> str:

@@ -48,9 +48,9 @@ def locate(program: str, instead: str) -> str:
     return path
 
 
-def call(*arguments: str, folder: Path | None = None, n_threads: int = 1) -> Call:
+def call(*arguments: str, folder: Path | None = None) -> Call:
     """Run a program without a shell. Give it plain names within `folder`: FSL splits paths."""
-    environment = os.environ | {"FSLOUTPUTTYPE": "NIFTI_GZ", "OMP_NUM_THREADS": str(n_threads)}
+    environment = os.environ | {"FSLOUTPUTTYPE": "NIFTI_GZ", "OMP_NUM_THREADS": "1"}
     done = subprocess.run(
         arguments,
         cwd=folder,

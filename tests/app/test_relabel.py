@@ -6,6 +6,7 @@ import pytest
 from fsl.data import fixlabels
 
 from bids_app.results.focus_runs import read_results
+from bids_app.results.reader_labels import kept_overrides
 from tests.commands import components, file_of, neurofoci, tool, verdict, voxels
 from tests.trees import write
 
@@ -58,6 +59,14 @@ def test_verdicts_outlive_a_new_analysis_only_of_the_same_components(
     assert neurofoci(patient, out, "participant", "--ica-components", 25) == 0
     assert verdict(out)["overridden"] == []
     assert "is not applied" in capsys.readouterr().err
+
+
+def test_a_review_that_changed_nothing_holds_only_for_the_components_reviewed(out):
+    (result,) = read_results(out)
+    assert tool("relabel", out, result.path("desc-ica_metrics.tsv")) == 0
+    assert kept_overrides(result) == {}
+    result.path("desc-ica_mixing.tsv").write_text("of a later analysis")
+    assert kept_overrides(result) is None
 
 
 def test_labels_edited_in_an_exported_folder_come_back(out, tmp_path, first, second):
