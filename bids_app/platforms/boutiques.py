@@ -78,9 +78,12 @@ def _kind(action: argparse.Action) -> str:
 
 
 def _constraints(action: argparse.Action) -> dict[str, Any]:
+    count = action.nargs if isinstance(action.nargs, int) else None
     constraints = {
         "optional": not action.required,
-        "list": action.nargs in ("+", "*"),
+        "list": action.nargs in ("+", "*") or bool(count),
+        "min-list-entries": count,
+        "max-list-entries": count,
         "integer": _type_name(action) == "int",
         "value-choices": list(action.choices or ()),
     }

@@ -153,6 +153,10 @@ def _as_words(flag: str, arguments: dict[str, Any], value: Any) -> list[str]:
         items = value if isinstance(value, list) else shlex.split(str(value))
     except ValueError as error:
         raise UsageError(f"The value of {flag} has an unpaired quotation mark: {value}") from error
+    if isinstance(count := arguments["nargs"], int):  # argparse takes these only as separate words
+        if len(items) != count:
+            raise UsageError(f"{flag} takes {count} values, not {value}.")
+        return [flag, *map(str, items)]
     return [f"{flag}={item}" for item in items]
 
 

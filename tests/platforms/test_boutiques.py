@@ -29,6 +29,7 @@ def test_an_invocation_reaches_the_settings_unchanged(tmp_path):
         "SubjectLabel": ["01", "02"],
         "Contrast": ["early AD:CN", "MCI:CN"],
         "Fwhm": 6.5,
+        "PetWindow": [30, 60],
         "Permutations": 99,
         "DropIncomplete": True,
         "DryRun": False,
@@ -39,6 +40,7 @@ def test_an_invocation_reaches_the_settings_unchanged(tmp_path):
     assert settings.inputs.participants == ("01", "02")
     assert settings.study.contrasts == (("early AD", "CN"), ("MCI", "CN"))
     assert (settings.analysis.fwhm_mm, settings.regions.permutations) == (6.5, 99)
+    assert settings.preprocessing.pet_window_min == (30, 60)
     assert settings.study.drop_incomplete
     assert not settings.execution.dry_run
 

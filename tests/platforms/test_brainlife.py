@@ -67,6 +67,7 @@ def test_a_raw_run_finds_its_anatomy_sidecar_and_options(task, tmp_path):
     t1 = task.add("t1", tree / "x/a_T1w.nii.gz", "t1.nii.gz", **who)
     task.config |= {"bold": bold, "t1": t1, "confounds": "../absent.tsv", "space": ""}
     task.config |= {"fwhm": 6, "covariates": "age 'scan site'", "dry_run": False, "task_id": None}
+    task.config["pet_window"] = "30 60"
     config = Config(task.save())
     dataset = config.dataset(task.folder / "links")
     settings = parse_settings([str(dataset), "out", config.level, *config.options()])
@@ -75,6 +76,7 @@ def test_a_raw_run_finds_its_anatomy_sidecar_and_options(task, tmp_path):
     assert scan.metadata == {"RepetitionTime": 1.5}
     assert scan.t1w.path.samefile(task.folder / t1)
     assert (settings.analysis.fwhm_mm, settings.study.covariates) == (6, ("age", "scan site"))
+    assert settings.preprocessing.pet_window_min == (30, 60)
     assert not settings.execution.dry_run
 
 
