@@ -1,6 +1,7 @@
 """Where voxels are. Arrays in memory always run left to right, back to front, and upwards."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +32,7 @@ class Grid:
     @classmethod
     def from_stored(cls, shape: tuple[int, ...], affine: Array) -> Self:
         """The grid of an array stored in any axis order."""
-        stored = orientations.io_orientation(affine)
+        stored = _orientation(tuple(affine.flat))
         n_x, n_y, n_z = (int(shape[axis]) for axis in np.argsort(stored[:, 0]))
         return cls(
             (n_x, n_y, n_z),
@@ -74,6 +75,11 @@ class Grid:
     def matches(self, other: "Grid") -> bool:
         """Whether both have the same voxels, however they were stored."""
         return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=1e-3)
+
+
+@lru_cache(maxsize=8)  # a cohort has one affine, and this is a third of reading a header
+def _orientation(affine: tuple[float, ...]) -> Array:
+    return orientations.io_orientation(np.reshape(affine, (4, 4)))
 
 
 @dataclass(frozen=True, eq=False)

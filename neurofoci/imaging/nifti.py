@@ -49,27 +49,17 @@ def read_header(path: str | Path) -> Header:
 def read_frames(path: str | Path) -> Iterator[Array]:
     """Yield each volume as scaled float32 in RAS+ order. NaN stays NaN: the caller decides."""
     nifti = _load(path)
-    header, shape, dtype = _describe(nifti), nifti.get_data_shape()[:3], nifti.get_data_dtype()
-    size = math.prod(shape) * dtype.itemsize
-    with _naming_faults(path), _open(path, "rb") as file:
-        scaling = [None if term is None else np.float32(term) for term in nifti.get_slope_inter()]
-        file.seek(max(nifti.get_data_offset(), nifti.single_vox_offset))
-        for _ in range(header.n_volumes):
-            if len(raw := file.read(size)) < size:
-                raise EOFError("it ends before its last voxel")
-            stored = np.frombuffer(raw, dtype).reshape(shape, order="F").astype(np.float32)
-            yield header.grid.to_ras(apply_read_scaling(stored, *scaling))
-        file.read(1)  # gzip compares its checksum only at the end of the stream
+    yield from _frames(path, nifti, _describe(nifti))
 
 
 def read_volume(path: str | Path) -> Volume:
     """Read a 3D image, or a 4D one with a single volume."""
-    header = read_header(path)
+    header = _describe(nifti := _load(path))
     if header.n_volumes > 1:
         raise InputError(
             f"{path}: it holds {header.n_volumes} volumes where one is needed. Give a 3D image."
         )
-    (data,) = read_frames(path)
+    (data,) = _frames(path, nifti, header)
     return Volume(data, header.grid)
 
 
@@ -84,6 +74,20 @@ def write_frames(
 ) -> None:
     """Write `n_volumes` 3D arrays as one float32 series, without holding them all."""
     _write(path, frames, grid, (n_volumes,), np.float32, tr_s)
+
+
+def _frames(path: str | Path, nifti: Any, header: Header) -> Iterator[Array]:
+    shape, dtype = nifti.get_data_shape()[:3], nifti.get_data_dtype()
+    size = math.prod(shape) * dtype.itemsize
+    with _naming_faults(path), _open(path, "rb") as file:
+        scaling = [None if term is None else np.float32(term) for term in nifti.get_slope_inter()]
+        file.seek(max(nifti.get_data_offset(), nifti.single_vox_offset))
+        for _ in range(header.n_volumes):
+            if len(raw := file.read(size)) < size:
+                raise EOFError("it ends before its last voxel")
+            stored = np.frombuffer(raw, dtype).reshape(shape, order="F").astype(np.float32)
+            yield header.grid.to_ras(apply_read_scaling(stored, *scaling))
+        file.read(1)  # gzip compares its checksum only at the end of the stream
 
 
 def _write(
