@@ -68,5 +68,11 @@ def load_atlas(path: str | Path | None = None) -> Atlas:
         raise InputError(
             f"{table_path}: index {indices[indices.duplicated()].iloc[0]} is repeated."
         )
-    names = dict(zip(indices, table["name"], strict=True))
-    return Atlas(read_volume(path), {index: name for index, name in names.items() if index})
+    labels = read_volume(path)
+    names = {index: name for index, name in zip(indices, table["name"], strict=True) if index}
+    if not np.isin(np.rint(labels.data), list(names)).any():
+        raise InputError(
+            f"{table_path}: it names none of the labels in {Path(path).name}. Give a row with "
+            "index and name for each."
+        )
+    return Atlas(labels, names)

@@ -147,6 +147,9 @@ def test_an_atlas_of_ones_own_is_read_in_world_coordinates(tmp_path):
     stored_as(image, "LAS").to_filename(tmp_path / "mine.nii.gz")
     with pytest.raises(InputError, match=r"mine\.tsv"):
         load_atlas(tmp_path / "mine.nii.gz")
+    (tmp_path / "mine.tsv").write_text("Index;Name\n1;\n2;north\n")
+    with pytest.raises(InputError, match="names none of the labels"):
+        load_atlas(tmp_path / "mine.nii.gz")
     (tmp_path / "mine.tsv").write_text("Index;Name\n1;west\n7;east\n")
     atlas = load_atlas(tmp_path / "mine.nii.gz")
     points = np.array([[-30, 0, 0], [-20, 10, 0], [-10, 0, 0], [30, 0, 0]])
