@@ -12,7 +12,7 @@ from bids_app.reports.colours import OUTLINE, RAMPS
 from bids_app.reports.cuts import Cut
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.resampling import resample
-from neurofoci.imaging.template import Contrast, template_on
+from neurofoci.imaging.template import Contrast, load_template
 
 Sampler = Callable[[Cut], Array]
 
@@ -87,7 +87,7 @@ def _sample(volume: Volume, cut: Cut) -> Array:
 
 @lru_cache(32)
 def _template(contrast: Contrast, cut: Cut) -> Array:
-    return template_on(cut.grid(1), contrast)[..., 0]
+    return _sample(load_template(contrast), cut)
 
 
 def _enlarge(values: Array, scale: int) -> Array:

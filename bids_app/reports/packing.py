@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from isal import isal_zlib
-from nibabel.affines import from_matvec
 
 from bids_app.reports.layers import TEMPLATE, Overlay, white_level
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.imaging.template import template_grid, template_on
+from neurofoci.imaging.resampling import resample
+from neurofoci.imaging.template import load_template, template_grid
 
 Packed = dict[str, Any]
 MAX_BYTES = 600_000
@@ -40,12 +40,11 @@ def pack_underlay(volume: Volume) -> Packed:
 
 @cache
 def pack_template() -> Packed:
-    """Sampled in slices 1 mm thin, which keeps it sharp and spares smoothing all of it."""
+    """Every other voxel, which is sharper than smoothing down to 2 mm."""
     grid = template_grid(2)
-    n_x, n_y, n_z = grid.shape
-    thin = (grid.affine @ from_matvec(np.diag([1, 1, 0.5]), [0, 0, k]) for k in range(n_z))
-    slices = [template_on(Grid((n_x, n_y, 1), affine), "t1") for affine in thin]
-    return pack(Volume(np.dstack(slices), grid), TEMPLATE.white / _LEVELS)
+    return pack(
+        Volume(resample(load_template("t1"), grid, order=0), grid), TEMPLATE.white / _LEVELS
+    )
 
 
 def pack_overlay(overlay: Overlay) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Which pages there are, whether each is up to date, and publishing it with its figures."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from bids_app.settings import Settings
 from neurofoci import __version__
 from neurofoci.errors import InputError
 
+Drawer = Callable[[Path], dict[str, bytes]]
 GROUP = "group"
 _MEM_MB_PER_PAGE = 600
 
@@ -72,9 +73,10 @@ def _publish_all(output_dir: Path, stale: dict[str, str], n_jobs: int) -> dict[s
         return {}
     progress, faults = terminal.JobProgress(len(stale)), {}
     progress.step(f"{terminal.listing(list(stale), 3)}: drawing reports")
+    drawers = list(map(_drawer, stale))  # before the workers start, so that they share the imports
     n_workers = min(n_jobs, len(stale))  # processes, since drawing is mostly Python
     with (ProcessPoolExecutor if n_workers > 1 else ThreadPoolExecutor)(n_workers) as pool:
-        attempts = pool.map(partial(_attempt, output_dir), stale, stale.values())
+        attempts = pool.map(partial(_attempt, output_dir), stale, stale.values(), drawers)
         for name, fault in zip(stale, attempts, strict=True):
             progress.job_done()
             if fault:
@@ -83,27 +85,29 @@ def _publish_all(output_dir: Path, stale: dict[str, str], n_jobs: int) -> dict[s
     return faults
 
 
-def _attempt(output_dir: Path, name: str, fingerprint: str) -> InputError | None:
+def _attempt(output_dir: Path, name: str, fingerprint: str, draw: Drawer) -> InputError | None:
     try:
-        _publish_page(output_dir, name, fingerprint)
+        _publish_page(output_dir, name, fingerprint, draw(output_dir))
     except (ValueError, LookupError, FileNotFoundError) as error:
         return _undrawable(output_dir, name, error)
     return None
 
 
-def _publish_page(output_dir: Path, name: str, fingerprint: str) -> None:
-    # Imported here, so that a command with nothing to draw loads nothing that draws.
-    if name == GROUP:
-        from bids_app.reports.group_page import draw_group
-
-        files = draw_group(output_dir)
-    else:
-        from bids_app.reports.participant_page import draw_participant
-
-        files = draw_participant(output_dir, name)
+def _publish_page(output_dir: Path, name: str, fingerprint: str, files: dict[str, bytes]) -> None:
     record = record_of(fingerprint, files)
     stale = [old for old in recorded_files(output_dir, _job_name(name)) if old not in files]
     publish(output_dir, {**files, record_name(_job_name(name)): record}, stale)
+
+
+def _drawer(name: str) -> Drawer:
+    """Imported only now, so that a command with nothing to draw loads nothing that draws."""
+    if name == GROUP:
+        from bids_app.reports.group_page import draw_group
+
+        return draw_group
+    from bids_app.reports.participant_page import draw_participant
+
+    return partial(draw_participant, participant_id=name)
 
 
 def _undrawable(output_dir: Path, name: str, error: Exception) -> InputError:

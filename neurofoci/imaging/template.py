@@ -36,7 +36,7 @@ def _sampled(contrast: Contrast, shape: tuple[int, int, int], affine: tuple[floa
     grid = Grid(shape, np.reshape(affine, (4, 4)))
     fwhm_mm = float(np.sqrt(max(grid.voxel_sizes_mm.min() ** 2 - 1, 0)))  # against aliasing
     with threadpool_limits(1):  # or the cache would keep the rounding of its first caller
-        return smooth_onto(_template(contrast), grid, fwhm_mm)
+        return smooth_onto(load_template(contrast), grid, fwhm_mm)
 
 
 def template_mask(grid: Grid) -> Array:
@@ -45,9 +45,10 @@ def template_mask(grid: Grid) -> Array:
 
 
 @cache
-def _template(contrast: Contrast) -> Volume:
+def load_template(contrast: Contrast) -> Volume:
+    """At 1 mm, from 0 to 1. Its array is shared: do not write to it."""
     if contrast == "brain":
-        t1 = _template("t1")
+        t1 = load_template("t1")
         return Volume(t1.data > 0.2, t1.grid)
     # Located rather than imported: importing nilearn takes longer than a small analysis.
     name = f"nilearn/datasets/data/mni_icbm152_{contrast}_tal_nlin_sym_09a_converted.nii.gz"
