@@ -1,6 +1,5 @@
 """A run's analysis as files, from which it can be decided and drawn again."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +8,8 @@ import pandas as pd
 from neurofoci.confounds import MOTION_COLUMNS
 from neurofoci.focus.maps import Components
 from neurofoci.focus.motion import framewise_displacement
-from neurofoci.focus.preparation import read_series
-from neurofoci.imaging.grid import Array, Grid, unmask
+from neurofoci.focus.preparation import read_series, stored_positions
+from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.nifti import read_volume, write_frames
 from neurofoci.tables import write_table
 
@@ -31,8 +30,14 @@ def read_mixing(path: str | Path) -> Array:
 
 def write_rows(path: str | Path, rows: Array, mask: Array, grid: Grid, tr_s: float = 1.0) -> None:
     """A 4D image with a volume for each row of in-mask values."""
-    frames: Iterable[Array] = (unmask(row, mask) for row in rows)
-    write_frames(path, frames, grid, len(rows), tr_s)
+    positions, stored = stored_positions(mask, grid), np.zeros(mask.size, np.float32)
+    volume = grid.to_ras(stored.reshape(grid.stored_shape, order="F"))
+
+    def filled_with(row: Array) -> Array:
+        stored[positions] = row
+        return volume
+
+    write_frames(path, map(filled_with, rows), grid, len(rows), tr_s)
 
 
 def read_components(

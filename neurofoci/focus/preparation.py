@@ -1,6 +1,5 @@
 """From a template-space run to the matrix that is decomposed."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -58,12 +57,21 @@ def voxel_blocks(n_voxels: int) -> list[slice]:
     return [slice(start, start + _BLOCK) for start in range(0, n_voxels, _BLOCK)]
 
 
+def stored_positions(mask: Array, grid: Grid) -> Array:
+    """Where each voxel of `data[mask]` lies in a file's volume.
+
+    Going by these is quicker than masking an array that is in the file's order.
+    """
+    return grid.to_ras(np.arange(mask.size).reshape(grid.stored_shape, order="F"))[mask]
+
+
 def read_series(path: str | Path, mask: Array, n_skipped: int = 0) -> Array:
     """The voxels of `mask` in every volume after the first `n_skipped`, a row per volume."""
-    frames: Iterable[Array] = islice(read_frames(path), n_skipped, None)
-    series = np.empty((read_header(path).n_volumes - n_skipped, int(mask.sum())), np.float32)
-    for row, frame in enumerate(frames):
-        series[row] = frame[mask]
+    header = read_header(path)
+    positions = stored_positions(mask, header.grid)
+    series = np.empty((header.n_volumes - n_skipped, len(positions)), np.float32)
+    for row, frame in enumerate(islice(read_frames(path), n_skipped, None)):
+        series[row] = header.grid.to_stored(frame).ravel("F")[positions]
     return series
 
 
