@@ -11,6 +11,7 @@ from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design
 from neurofoci.regions.images import Image
 from neurofoci.regions.matrix import Matrix
+from neurofoci.regions.preparation import FWHM_MM
 from neurofoci.simulate.cohort import Cohort
 
 
@@ -30,7 +31,7 @@ def literal_loop(data: Array, response: Array, counts: Array, threshold: float) 
 def prepare(volumes: Sequence[Volume], modality: str = "GM") -> tuple[Array, Array]:
     """The matrix and mask that the app makes of these images by default."""
     loaders = [partial(Image.of, volume) for volume in volumes]
-    cohort = assemble_cohort(loaders, volumes[0].grid, modality, fwhm_mm=4.0)
+    cohort = assemble_cohort(loaders, volumes[0].grid, modality, FWHM_MM)
     if cohort.rejected:
         raise ValueError(f"Quality control left out {cohort.rejected}.")
     return np.array(list(cohort.rows())), cohort.preparation.mask

@@ -69,7 +69,7 @@ def check_plan(plan: Plan, settings: Settings) -> None:
         raise together(faults.values())
     _check_named_files(settings)
     if plan.comparisons:
-        from bids_app.workflows.regions import check_comparison
+        from bids_app.inputs.comparison_checks import check_comparison
 
         for comparison in plan.comparisons:
             check_comparison(comparison, settings)

@@ -3,6 +3,7 @@
 import gc
 import logging
 from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, wait
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,14 @@ class LocalPlugin(plugins.MultiProcPlugin):
             self.pool.shutdown(cancel_futures=True)
             gc.unfreeze()
             progress.setLevel(level)
+
+    def _send_procs_to_workers(self, *arguments: Any, **keywords: Any) -> None:
+        """With nothing to start, sleep until a step ends: polling takes a fifth of a core."""
+        n_started = self.proc_done.sum()
+        super()._send_procs_to_workers(*arguments, **keywords)
+        if self.proc_done.sum() == n_started:
+            running = [self._task_obj[task] for task, _ in self.pending_tasks]
+            wait(running, return_when=FIRST_COMPLETED)
 
     def _sort_jobs(self, jobids: Any, scheduler: str = "") -> list[int]:
         return sorted(jobids, key=lambda index: self.procs[index].fullname.split(".")[1])

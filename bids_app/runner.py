@@ -17,7 +17,8 @@ from bids_app import plugins, terminal
 from bids_app.derivative import describe_dataset
 from bids_app.exits import EXIT_CODES, StepError
 from bids_app.jobs import Job
-from bids_app.publishing import Publish, crash_log_name, is_current, publish, recorded_files
+from bids_app.publish_step import Publish
+from bids_app.publishing import crash_log_name, is_current, publish, recorded_files
 from bids_app.settings import Settings
 from neurofoci.tables import read_json
 from nipype_interfaces.base import FAILURE_FILE
@@ -82,7 +83,7 @@ class Runner:
                 "crashdump_dir": str(self.work_dir),
                 "crashfile_format": "txt",
                 "create_report": False,
-                "poll_sleep_duration": 2 if options.plugin_file else 0.005,
+                "poll_sleep_duration": 2 if options.plugin_file else 0,
                 "remove_unnecessary_outputs": False,
             }
             top.add_nodes(batch)

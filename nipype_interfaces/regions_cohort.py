@@ -19,6 +19,7 @@ from neurofoci.regions.covariates import Encoding, check_covariates
 from neurofoci.regions.design import Design
 from neurofoci.regions.images import Image, check_resampling, common_grid
 from neurofoci.regions.model import Model, Training
+from neurofoci.regions.preparation import FWHM_MM
 from neurofoci.regions.validation import check_group_sizes
 from neurofoci.tables import write_json, write_table
 from nipype_interfaces.base import Step, StepInputSpec
@@ -72,7 +73,7 @@ class _BuildMatrixInputSpec(StepInputSpec):
     modality = traits.Enum("GM", "T1w", "pet", usedefault=True)
     space = traits.Str("", usedefault=True, desc="recorded in the model")
     tracer = traits.Str("", usedefault=True, desc="recorded in the model")
-    fwhm_mm = traits.Float(4.0, usedefault=True)
+    fwhm_mm = traits.Float(FWHM_MM, usedefault=True)
     mask_file = File(exists=True, desc="analyse only these voxels")
     reference_region = File(exists=True, desc="scale each image by its mean in this mask")
 

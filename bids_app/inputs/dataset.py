@@ -5,9 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bids import BIDSLayout, BIDSLayoutIndexer
-from bids.layout import Query
-
 from bids_app.inputs.scan import DATATYPES
 from bids_app.names import NIFTI, read_entities
 from bids_app.settings import Settings
@@ -15,6 +12,7 @@ from neurofoci.errors import InputError, MissingInputError, UsageError
 from neurofoci.tables import read_json
 
 SUFFIXES = {"bold": "bold", "T1w": "T1w", "GM": "probseg", "pet": "pet"}
+_FILTERED_ELSEWHERE = ("fmap", "sbref", "t2w", "flair", "roi", "dwi", "asl")  # by other NiPreps
 _LABEL = "[A-Za-z0-9+]+"
 _BIDS_NAME = rf"sub-{_LABEL}(_[a-z]+-{_LABEL})*_{_LABEL}{NIFTI}"
 _NOT_INDEXED = (  # each searched in "/" plus the path under the root
@@ -23,6 +21,13 @@ _NOT_INDEXED = (  # each searched in "/" plus the path under the root
     r"/(dwi|fmap|perf|eeg|ieeg|meg|beh|figures|log)$",
     rf"^/[^/]+/(ses-[^/]+/)?(anat|func|pet)/(?!sub-[^/]*_({'|'.join(SUFFIXES.values())}){NIFTI})",
 )
+_ENDINGS_ONLY = {  # all that pybids is asked without a filter file; it indexes a third sooner
+    "name": "endings",
+    "entities": [
+        {"name": "suffix", "pattern": rf"_({_LABEL})\.[^/]+$"},
+        {"name": "extension", "pattern": r"[^./](\.[^/]+)$"},
+    ],
+}
 
 
 def dataset_roots(settings: Settings) -> dict[str, Path]:
@@ -44,23 +49,26 @@ class Dataset:
                 f"{root} is not a folder. Give the top of a BIDS dataset; in a container, mount it."
             )
         self.name, self.root, self._options = name, root, settings.inputs
-        self._listings: dict[Path, list[Path]] = {}
+        self._listings: dict[tuple[Path, str], list[Path]] = {}
         self.misnamed: list[Path] = []
 
     @cached_property
     def _layout(self) -> Any:
+        from bids import BIDSLayout, BIDSLayoutIndexer  # slow, and only indexing needs it
+
         patterns = list(_NOT_INDEXED)
         if labels := "|".join(map(re.escape, self._options.participants)):
             patterns.append(rf"^/sub-(?!({labels})(/|$))")
         indexer = BIDSLayoutIndexer(
             validate=False, index_metadata=False, ignore=list(map(re.compile, patterns))
         )
-        return BIDSLayout(
-            self.root, validate=False, config=["bids", "derivatives"], indexer=indexer
-        )
+        config = ["bids", "derivatives"] if self._options.filter_file else [_ENDINGS_ONLY]
+        return BIDSLayout(self.root, validate=False, config=config, indexer=indexer)
 
     def images(self, modality: str, filters: dict[str, Any]) -> list[Path]:
         """Every image of a modality, in any space, that has these pybids entities."""
+        from bids.layout import Query
+
         wildcards = {None: Query.NONE, "*": Query.ANY}
         query = {
             key: value if isinstance(value, list) else wildcards.get(value, value)
@@ -100,13 +108,11 @@ class Dataset:
 
     def matching(self, folder: Path, ending: str, entities: dict[str, str]) -> list[Path]:
         """The folder's files with this ending and no other entities, the most specific last."""
-        if folder not in self._listings:
-            self._listings[folder] = sorted(folder.glob("[!.]*"))
-        paths = [
-            path
-            for path in self._listings[folder]
-            if re.search(ending, path.name) and read_entities(path.name).items() <= entities.items()
-        ]
+        if (folder, ending) not in self._listings:  # the root has an entry for every person
+            found = (path for path in folder.glob("[!.]*") if re.search(ending, path.name))
+            self._listings[folder, ending] = sorted(found)
+        paths = self._listings[folder, ending]
+        paths = [path for path in paths if read_entities(path.name).items() <= entities.items()]
         return sorted(paths, key=lambda path: len(read_entities(path.name)))
 
 
@@ -114,6 +120,11 @@ def read_filters(settings: Settings) -> dict[str, dict[str, Any]]:
     """The filter file's entities for each modality."""
     path = settings.inputs.filter_file
     given = {key.lower(): value for key, value in read_json(path).items()} if path else {}
+    if unknown := set(given) - {*map(str.lower, SUFFIXES), *_FILTERED_ELSEWHERE}:
+        raise InputError(
+            f"{path}: {min(unknown)} is no kind of image. Put the entities under one of "
+            f"{', '.join(SUFFIXES)}."
+        )
     filters = {modality: given.get(modality.lower(), {}) for modality in SUFFIXES}
     for modality, entities in filters.items():
         if not isinstance(entities, dict) or any(isinstance(v, dict) for v in entities.values()):

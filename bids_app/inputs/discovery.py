@@ -1,22 +1,17 @@
 """Which scans a command works on. docs/inputs.md states the rules."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
+from bids_app.inputs.companions import with_companions
 from bids_app.inputs.dataset import SUFFIXES, Dataset, dataset_roots, read_filters
 from bids_app.inputs.scan import DATATYPES, Scan
-from bids_app.names import NATIVE_SPACES, NIFTI, comparable, natural_order, read_entities
+from bids_app.inputs.variants import acquisition, in_one_template, one_per_run
+from bids_app.names import natural_order, read_entities
 from bids_app.settings import Settings
 from bids_app.terminal import listing
-from neurofoci.errors import InputError, MissingInputError, NothingSelectedError, UsageError
+from neurofoci.errors import InputError, MissingInputError, NothingSelectedError
 from neurofoci.tables import read_json
-
-SPACES = ("MNI152NLin2009cAsym", "MNI152NLin6Asym", "MNI152NLin2009aSym")
-_TEMPLATE = re.compile("MNI|ICBM|IXI549|Talairach", re.IGNORECASE)
-_OF_A_DERIVATIVE = {"space", "cohort", "res", "label", "desc", "echo", "part"}
 
 
 class Finder:
@@ -50,22 +45,30 @@ class Finder:
         return bool(self._selected(modality))
 
     def scans(self, modality: str) -> list[Scan]:
-        """Every scan of a modality, with its companions but before `checks.complete`.
+        """Every scan of a modality, with its companions but before `check_scans`.
 
         Template-space scans win over raw ones: run by run for BOLD, and for a whole cohort
         otherwise, since two pipelines in one cohort would differ more than its groups do.
         """
         ready = self._in_template(modality)
-        done = {_acquisition(scan) for scan in ready}
+        done = {acquisition(scan) for scan in ready}
         raw = [] if ready and modality != "bold" else self._raw(modality)
-        scans = [*ready, *(scan for scan in raw if _acquisition(scan) not in done)]
+        scans = [*ready, *(scan for scan in raw if acquisition(scan) not in done)]
         if not scans:
             raise self._nothing(modality)
-        scans = _one_per_run(scans)
-        return sorted(map(self._with_companions, scans), key=lambda s: natural_order(s.stem()))
+        t1ws = defaultdict(list)
+        for t1w in self._all("T1w") if modality in ("bold", "pet") else ():
+            t1ws[_dataset_of(t1w), t1w.participant_id].append(t1w)
+        found = []
+        for scan in one_per_run(scans):
+            name = _dataset_of(scan)
+            found.append(
+                with_companions(scan, self._datasets[name], t1ws[name, scan.participant_id])
+            )
+        return sorted(found, key=lambda scan: natural_order(scan.stem()))
 
     def with_metadata(self, scan: Scan) -> Scan:
-        name = scan.uri.split(":")[1] if scan.uri else ""
+        name = _dataset_of(scan)
         if name not in self._datasets or not scan.path.name.startswith("sub-"):
             return scan
         return replace(
@@ -111,76 +114,14 @@ class Finder:
         return [
             replace(scan, modality=modality)
             for scan in scans
-            if scan.uri.startswith("bids:raw:") and not {"space", "desc"} & set(scan.entities)
+            if _dataset_of(scan) == "raw" and not {"space", "desc"} & set(scan.entities)
         ]
 
     def _in_template(self, modality: str) -> list[Scan]:
         scans = [scan for scan in self._selected(modality) if "space" in scan.entities]
         if modality == "bold" and "desc" not in self._filters[modality]:
             scans = [scan for scan in scans if scan.entities.get("desc", "preproc") == "preproc"]
-        spaces = sorted({scan.entities["space"] for scan in scans} - NATIVE_SPACES)
-        if wanted := self._options.space:
-            scans = [s for s in scans if s.entities["space"].lower() == wanted.lower()]
-            if wanted in NATIVE_SPACES or (spaces and not scans):
-                raise NothingSelectedError(
-                    f"No {modality} image is in a template space named {wanted}. The template "
-                    f"spaces found are: {listing(spaces) or 'none'}. Change --space."
-                )
-        else:
-            scans = [scan for scan in scans if _TEMPLATE.match(scan.entities["space"])]
-        scans = _keep_commonest(scans, "space", SPACES)
-        scans = _keep_commonest(scans, "res", (None, "2", "02"))
-        scans = _keep_commonest(scans, "desc", ("modulated", "preproc", None), strict=True)
-        return [replace(scan, space=scan.entities["space"]) for scan in scans]
-
-    def _with_companions(self, scan: Scan) -> Scan:
-        dataset, folder = self._datasets[scan.uri.split(":")[1]], scan.path.parent
-        t1w = self._anatomy(scan) if scan.modality in ("bold", "pet") else None
-        if scan.space is None:
-            anatomy = t1w or (scan if DATATYPES[scan.modality] == "anat" else None)
-            lesion = self._lesion(anatomy) if anatomy else None
-            return replace(scan, t1w=t1w and replace(t1w, lesion=lesion), lesion=lesion)
-        masks = dataset.matching(folder, f"_mask{NIFTI}", scan.entities | {"desc": "brain"})
-        masks = [path for path in masks if read_entities(path.name).get("space") == scan.space]
-        confounds = dataset.matching(
-            folder, r"_(timeseries|regressors)\.tsv$", scan.entities | {"desc": "confounds"}
-        )
-        to_t1w = t1w and dataset.matching(
-            t1w.path.parent,
-            rf"_from-{scan.space}_.*_xfm\.h5$",
-            t1w.entities | {"from": scan.space, "to": "T1w", "mode": "image"},
-        )
-        return replace(
-            scan,
-            mask=_last(masks),
-            confounds=_last(confounds) if scan.modality == "bold" else None,
-            t1w=t1w,
-            to_t1w=_last(to_t1w or []),
-        )
-
-    def _anatomy(self, scan: Scan) -> Scan | None:
-        """The T1w from the scan's own dataset and session, or else the person's first."""
-        candidates = [
-            t1w
-            for t1w in self._all("T1w")
-            if t1w.entities["sub"] == scan.entities["sub"]
-            and t1w.uri.split(":")[1] == scan.uri.split(":")[1]
-            and "space" not in t1w.entities
-            and t1w.entities.get("desc") == ("preproc" if scan.space else None)
-        ]
-        return min(
-            candidates,
-            default=None,
-            key=lambda t1w: (
-                t1w.entities.get("ses") != scan.entities.get("ses"),
-                "ce" in t1w.entities,
-                natural_order(t1w.path.name),
-            ),
-        )
-
-    def _lesion(self, t1w: Scan) -> Path | None:
-        entities = t1w.entities | {"label": "lesion"}
-        return _last(self._main.matching(t1w.path.parent, f"lesion_(roi|mask){NIFTI}", entities))
+        return in_one_template(scans, modality, self._options.space)
 
     def _nothing(self, modality: str) -> InputError:
         options, root = self._options, self._main.root
@@ -201,48 +142,5 @@ class Finder:
         return MissingInputError(f"{text} For images with other names, use --image-pattern.")
 
 
-def _last(paths: list[Path]) -> Path | None:
-    return paths[-1] if paths else None
-
-
-def _acquisition(scan: Scan) -> frozenset[tuple[str, str]]:
-    """What a raw scan and its derivatives have in common."""
-    pairs = comparable(scan.entities).items()
-    return frozenset((key, value) for key, value in pairs if key not in _OF_A_DERIVATIVE)
-
-
-def _keep_commonest(
-    scans: list[Scan], key: str, preferred: tuple[str | None, ...], strict: bool = False
-) -> list[Scan]:
-    """Keep one value of an entity: the one that most scans have, then the preferred."""
-    counts = Counter(value for value, _ in {(s.entities.get(key), _acquisition(s)) for s in scans})
-    tied = sorted((value for value in counts if counts[value] == max(counts.values())), key=str)
-    best = next((value for value in preferred if value in tied), tied[0] if tied else None)
-    if strict and len(tied) > 1 and best not in preferred:
-        raise UsageError(
-            f"The {scans[0].modality} images come as {listing([f'{key}-{v}' for v in tied])}. "
-            f'Choose with --bids-filter-file: {{"{scans[0].modality}": {{"{key}": "{best}"}}}}.'
-        )
-    return [scan for scan in scans if scan.entities.get(key) == best]
-
-
-def _one_per_run(scans: Iterable[Scan]) -> list[Scan]:
-    """Raw echoes are joined. Of preprocessed ones, the combined series wins, then echo 2."""
-    runs = defaultdict(list)
-    for scan in scans:
-        runs[_acquisition(scan)].append(scan)
-    joined = []
-    for files in runs.values():
-        echoes = {scan.entities.get("echo", "").lstrip("0"): scan for scan in files}
-        if len(echoes) < len(files):
-            raise InputError(
-                f"{listing([str(scan.path) for scan in files])} are the same scan. Remove one, or "
-                "choose with --bids-filter-file."
-            )
-        ordered = [echoes[echo] for echo in sorted(echoes, key=natural_order)]
-        if "" in echoes or len(ordered) == 1 or ordered[0].space:
-            joined.append(echoes.get("") or echoes.get("2") or ordered[0])
-        else:
-            entities = {key: value for key, value in ordered[0].entities.items() if key != "echo"}
-            joined.append(replace(ordered[0], entities=entities, echoes=tuple(ordered)))
-    return joined
+def _dataset_of(scan: Scan) -> str:
+    return scan.uri.split(":")[1] if scan.uri else ""

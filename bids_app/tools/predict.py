@@ -12,13 +12,13 @@ from bids_app.derivative import check_writable
 from bids_app.inputs.checks import check_scans
 from bids_app.inputs.cohort import cohort_scans, tracer_of
 from bids_app.inputs.discovery import Finder
+from bids_app.inputs.dynamic_pet import static_weights
 from bids_app.inputs.people import People
 from bids_app.inputs.scan import Scan
 from bids_app.inputs.study import Study
 from bids_app.options.fields import path
 from bids_app.publishing import publish
 from bids_app.settings import Settings
-from bids_app.workflows.regions import static_weights
 from neurofoci.errors import InputError, UsageError, together
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track

@@ -8,6 +8,7 @@ import numpy as np
 from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.smoothing import MaskedSmoother
 
+FWHM_MM = 4.0
 _MODE_VOXELS = 20_000
 _MODE_WIDTH = 0.6
 _MODE_STEPS = 20

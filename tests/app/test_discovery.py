@@ -40,6 +40,15 @@ def test_the_raw_examples_pair_each_scan_with_its_sessions_t1w(real_data, name, 
         assert anatomy == (None if name == "pet004" else scan.path.parents[1])
 
 
+def test_a_filter_for_no_known_kind_of_image_is_refused_rather_than_ignored(tmp_path):
+    make_tree(root := tmp_path / "bids", f"sub-01_task-rest_{MNI}_desc-preproc_bold.nii")
+    filters = write(tmp_path / "filters.json", {"fmap": {"run": "1"}, "T2w": {}})
+    assert found(plan_of(root, "participant", "--bids-filter-file", filters))
+    write(filters, {"func": {"run": "2"}})
+    with pytest.raises(InputError, match="func is no kind of image"):
+        plan_of(root, "participant", "--bids-filter-file", filters)
+
+
 def test_sessions_share_one_anatomy_and_keep_their_own_outputs(tmp_path):
     runs = [f"sub-01_ses-{ses}_task-rest_{MNI}_desc-preproc_bold.nii" for ses in "ab"]
     make_tree(tmp_path, *runs, "sub-01_desc-preproc_T1w.nii")

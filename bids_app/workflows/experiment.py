@@ -1,0 +1,40 @@
+"""The nodes of one contrast, within a workflow that it shares with others."""
+
+import re
+from typing import Any
+
+from nipype.pipeline.engine import Node, Workflow
+
+from bids_app.inputs.comparison import Comparison
+from bids_app.settings import Settings
+from bids_app.workflows.memory import regions_gb
+
+
+class Experiment:
+    """`nodes` are by the name of their step."""
+
+    def __init__(
+        self, workflow: Workflow, read: Node, comparison: Comparison, settings: Settings
+    ) -> None:
+        self.workflow, self.comparison, self.settings = workflow, comparison, settings
+        self.name = comparison.stem.removeprefix("group/")
+        self.nodes = {"read": read}
+        self._mem_gb = regions_gb(comparison, settings)
+
+    def add(self, step: str, interface: Any, mem_gb: float = 0.5, /, **sources: str) -> None:
+        """Add a node. Each keyword names one of its inputs, and the "step.output" that feeds it."""
+        node = Node(interface, re.sub(r"\W", "_", f"{self.name}_{step}"), mem_gb=mem_gb)
+        self.nodes[step] = node
+        for name, source in sources.items():
+            earlier, output = source.split(".")
+            self.workflow.connect(self.nodes[earlier], output, node, name)
+
+    def add_analysis(self, step: str, interface: Any, **sources: str) -> None:
+        """Add a node that works on the residuals."""
+        interface.inputs.trait_set(
+            procedure=self.settings.regions.procedure,
+            seed=self.settings.analysis.seed,
+            mem_mb=self.settings.execution.mem_mb or 0,
+        )
+        sources |= {"in_file": "residuals.out_file", "design_file": "matrix.design_file"}
+        self.add(step, interface, self._mem_gb, **sources)
