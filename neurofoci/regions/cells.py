@@ -37,7 +37,8 @@ class Cells:
         In a grey-matter map, zero may mean no grey matter. It is taken for no data around a
         12 mm cube that is all zeros where other people have dense tissue.
         """
-        empty = means == 0
+        if not (empty := means == 0).any():
+            return empty
         usual = np.nansum(means, axis=0) / np.maximum(1, np.sum(np.abs(means) > 0, axis=0))
         dense = _DENSE_TISSUE * np.percentile(usual, 98)
         expected = ndimage.uniform_filter(unmask(usual * self._fill, self._occupied), 2) > dense

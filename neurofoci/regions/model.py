@@ -5,6 +5,7 @@ import math
 import zipfile
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -56,6 +57,10 @@ class Model:
     weights: Array
     covariate_weights: Array
 
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(self.preparation.mask, self.preparation.grid)
+
     def covariate_scores(self, table: pd.DataFrame) -> Array:
         """The part of each person's score that does not come from the image."""
         return (
@@ -69,7 +74,7 @@ class Model:
         image = image.on(preparation.grid, training.modality != "GM")
         values = image.data[preparation.mask]
         missing = ~covered(image, training.zero_is_missing)[preparation.mask]
-        cells = Cells(preparation.mask, preparation.grid)
+        cells = self._cells
         means, typical = (cells.pool(part, missing) for part in (values, preparation.typical))
         missing |= cells.holes(np.array([means, typical * training.level]))[0][cells.of_voxel]
         if (likeness := cells.likeness(means, typical)) < training.min_likeness:
