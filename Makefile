@@ -15,18 +15,10 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Every target beside its peer. DATA is the folder of real data; without it, those parts are skipped.
+# Every target beside its peer. DATA is the folder of real data; without it, those rows are skipped.
+# WORK keeps the slow part of the focus rows for the next time.
 bench: .venv/.installed
-	$(BIN)/python -m benchmarks.regions_speed map
-	$(BIN)/python -m benchmarks.regions_speed command
-	$(BIN)/python -m benchmarks.regions_ranking --cohorts 1 --people 430 --voxel-mm 2 --deficits 0.05
-	$(BIN)/python -m benchmarks.regions_error_rates masks
-	$(BIN)/python -m benchmarks.focus_speed
-	$(BIN)/python -m benchmarks.paths
-ifdef DATA
-	$(BIN)/python -m benchmarks.regions_accuracy --data "$(DATA)"
-	$(BIN)/python -m benchmarks.focus_accuracy --data "$(DATA)" --work "$$(mktemp -d)"
-endif
+	@$(BIN)/python -m benchmarks.targets $(if $(DATA),--data "$(DATA)") $(if $(WORK),--work "$(WORK)")
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

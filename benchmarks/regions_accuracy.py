@@ -25,6 +25,7 @@ from neurofoci.regions.metrics import balanced_accuracy
 from neurofoci.regions.validation import cross_validate, make_folds
 
 ANOVA_SHARES = (0.05, 0.2)
+N_REPEATS = 10
 
 
 def svm_scores(data: Array, design: Design, test: Array) -> Iterator[tuple[str, Array]]:
@@ -56,12 +57,9 @@ def compare(data: Array, design: Design, seed: int) -> dict[str, float]:
     return {name: balanced_accuracy(design.labels, values) for name, values in scores.items()}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds ixi-gm")
-    parser.add_argument("--repeats", type=int, default=10)
-    args = parser.parse_args()
-    root = args.data / "ixi-gm"
+def accuracies(data_dir: Path) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each task, with a row for each repeat of the folds and a column for each method."""
+    root = data_dir / "ixi-gm"
     everyone = pd.read_csv(root / "participants.tsv", sep="\t")
     ends = everyone[everyone["age_group"] != "middle"]
     tasks = {
@@ -72,9 +70,15 @@ def main() -> None:
         paths = [next(root.glob(f"{person}/anat/*.nii.gz")) for person in people["participant_id"]]
         data, _ = prepare([read_volume(path) for path in paths])
         design = Design.of(labels.to_numpy(), covariate.to_numpy())
-        results = 100 * pd.DataFrame(compare(data, design, seed) for seed in range(args.repeats))
-        print(f"{title}: {data.shape[0]} × {data.shape[1]:,}, {args.repeats} repeats of 10 folds")
-        print(results.agg(["mean", "std"]).T.round(1).to_string(), flush=True)
+        yield title, pd.DataFrame(compare(data, design, seed) for seed in range(N_REPEATS))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds ixi-gm")
+    for title, results in accuracies(parser.parse_args().data):
+        print(f"{title}, {N_REPEATS} repeats of 10 folds")
+        print((100 * results).agg(["mean", "std"]).T.round(1).to_string(), flush=True)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,13 @@ ranked by the size of their weights. The voxels are coarse because the peers are
 """
 
 import argparse
-import time
 import warnings
+from collections.abc import Sequence
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
 from nilearn.decoding import Decoder, FREMClassifier, SpaceNetClassifier
 from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
@@ -25,25 +26,23 @@ from neurofoci.simulate.cohort import simulate_cohort
 PEERS = {"Decoder": Decoder, "FREM": FREMClassifier, "SpaceNet": SpaceNetClassifier}
 
 
-def compare(args: argparse.Namespace, deficit: float, seed: int) -> list[dict[str, object]]:
-    sizes = {"AD": args.people // 2, "CN": args.people // 2}
-    cohort = simulate_cohort(sizes, voxel_mm=args.voxel_mm, deficit=deficit, seed=seed)
+def precisions(
+    n_people: int, voxel_mm: float, deficit: float, seed: int, peers: Sequence[str]
+) -> dict[str, float]:
+    """Ours and each peer's. The peers get two processes."""
+    sizes = dict.fromkeys(["AD", "CN"], n_people // 2)
+    cohort = simulate_cohort(sizes, voxel_mm=voxel_mm, deficit=deficit, seed=seed)
     data, mask, design = prepare_simulated(cohort)
     matrix = residualised(data, design)
     images = nib.Nifti1Image(unmask(matrix.voxels(slice(None)), mask), cohort.grid.affine)
     mask_image = nib.Nifti1Image(mask.astype(np.uint8), cohort.grid.affine)
-    rows = []
-    for name in ["neurofoci", *args.peers]:
-        start = time.process_time()
-        if name in PEERS:
-            fitted = PEERS[name](mask=mask_image).fit(images, design.labels.astype(int))
-            ranking = np.abs(fitted.coef_).ravel()
-        else:
-            _, ranking = stability_maps(matrix, design.response(), Plan().counts(design), 0.0)
-        precision = average_precision_score(cohort.truth[mask], ranking)
-        seconds = time.process_time() - start
-        rows.append({"deficit": deficit, "method": name, "precision": precision, "cpu_s": seconds})
-    return rows
+    maps = {"neurofoci": stability_maps(matrix, design.response(), Plan().counts(design), 0.0)[1]}
+    for name in peers:
+        # joblib's default workers would linger for minutes, and hold up this process's end.
+        with warnings.catch_warnings(action="ignore"), parallel_config("multiprocessing"):
+            fitted = PEERS[name](mask=mask_image, n_jobs=2).fit(images, design.labels.astype(int))
+        maps[name] = np.abs(fitted.coef_).ravel()
+    return {name: average_precision_score(cohort.truth[mask], maps[name]) for name in maps}
 
 
 def main() -> None:
@@ -54,10 +53,12 @@ def main() -> None:
     parser.add_argument("--cohorts", type=int, default=3)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=["Decoder", "FREM"])
     args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    cases = [(deficit, seed) for deficit in args.deficits for seed in range(args.cohorts)]
-    table = pd.DataFrame(row for case in cases for row in compare(args, *case))
-    print(table.groupby(["deficit", "method"], sort=False).mean().round(2).to_string())
+    for deficit in args.deficits:
+        table = pd.DataFrame(
+            precisions(args.people, args.voxel_mm, deficit, seed, args.peers)
+            for seed in range(args.cohorts)
+        )
+        print(f"deficit {deficit}: {table.mean().round(2).to_dict()}", flush=True)
 
 
 if __name__ == "__main__":
