@@ -35,8 +35,8 @@ def run(settings: Settings) -> None:
             _focus(plan, ready, failed, runner)
         if plan.comparisons:
             _regions([c.with_scans(ready, failed) for c in plan.comparisons], runner)
-        elif n_ready := sum(scan.modality != "bold" for scan in ready):
-            terminal.result(f"{n_ready} scans are ready for the group level: {settings.output_dir}")
+        elif cohort := [scan for scan in ready if scan.modality != "bold"]:
+            terminal.result(_describe_ready(cohort, settings))
         if not settings.regions.permutation_shard:
             report({scan.participant_id for scan in plan.scans}, settings.analysis_level, runner)
     if faults := [*plan.faults.values(), *runner.failures.values()]:
@@ -52,6 +52,12 @@ def _preprocess(scans: list[Scan], runner: Runner) -> tuple[dict[Scan, Scan], di
 
     done = preprocess(raw, runner.settings, runner)
     return ready | done.ready, done.failed
+
+
+def _describe_ready(cohort: list[Scan], settings: Settings) -> str:
+    if all(scan.space for scan in cohort):
+        return f"{len(cohort)} scans are in a template space already. Go on to the group level."
+    return f"{len(cohort)} scans are ready for the group level: {settings.output_dir}"
 
 
 def _focus(plan: Plan, ready: dict[Scan, Scan], failed: dict[Scan, str], runner: Runner) -> None:

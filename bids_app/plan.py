@@ -40,13 +40,16 @@ def make_plan(settings: Settings) -> Plan:
     modalities = _modalities(finder, settings)
     anatomical = [name for name in modalities if name != "bold"]
     is_group = settings.analysis_level == "group"
+    if settings.regions.reference_region and "pet" not in modalities:
+        raise UsageError("--reference-region scales PET alone. Add --modality pet, or drop it.")
     comparisons = plan_comparisons(anatomical, finder, settings) if is_group and anatomical else []
     comparisons = [_without_rejected(comparison, finder) for comparison in comparisons]
     found = [member.scan for comparison in comparisons for member in comparison.members]
     for modality in modalities:
         if modality == "bold" or not is_group:
             found += finder.scans(modality)
-    sound, faults = check_scans(found, finder.with_metadata, settings.preprocessing.pet_window_min)
+    window_min, n_dummy = settings.preprocessing.pet_window_min, settings.focus.dummy_scans or 0
+    sound, faults = check_scans(found, finder.with_metadata, window_min, n_dummy)
     faults |= {scan: InputError(why) for scan in sound if (why := finder.rejection(scan))}
     comparisons = [comparison.with_scans(sound, {}) for comparison in comparisons]
     return Plan(

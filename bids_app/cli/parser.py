@@ -27,6 +27,8 @@ class Parser(argparse.ArgumentParser):
             raise UnknownLevelError(
                 f"The analysis level must be participant or group, not {level[1]}."
             )
+        if message.startswith("the following arguments are required"):
+            message += "; they come before any option"
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 

@@ -22,18 +22,19 @@ def check_scans(
     scans: Iterable[Scan],
     with_metadata: Callable[[Scan], Scan],
     pet_window_min: tuple[float, float] | None = None,
+    n_dummy: int = 0,
 ) -> tuple[dict[Scan, Scan], dict[Scan, InputError]]:
     """Each sound scan with its metadata filled in, and the fault of each other one."""
     sound, faults = {}, {}
     for scan in dict.fromkeys(scans):
         try:
-            sound[scan] = _checked(with_metadata(scan), pet_window_min)
+            sound[scan] = _checked(with_metadata(scan), pet_window_min, n_dummy)
         except InputError as error:
             faults[scan] = error
     return sound, faults
 
 
-def _checked(scan: Scan, pet_window_min: tuple[float, float] | None) -> Scan:
+def _checked(scan: Scan, pet_window_min: tuple[float, float] | None, n_dummy: int) -> Scan:
     header = read_header(scan.path)
     needed = [scan.mask, scan.lesion, *(echo.path for echo in scan.echoes)]
     if scan.t1w and not scan.space:
@@ -49,7 +50,7 @@ def _checked(scan: Scan, pet_window_min: tuple[float, float] | None) -> Scan:
                 f"{scan.path}: it holds {header.n_volumes} volumes. Give one 3D image a person."
             )
         return scan
-    require_length(scan.path, header.n_volumes)
+    require_length(scan.path, header.n_volumes - n_dummy)
     if scan.confounds:
         read_confounds(scan.confounds, scan.path, header.n_volumes)
     metadata = scan.metadata | {"RepetitionTime": _tr_s(scan, header)}

@@ -104,7 +104,9 @@ class Study:
             for key, count in counts.most_common()
         ]
         column = self._options.group_column
-        return f"The groups in column {column} of {self._people.path} are {listing(found, 20)}."
+        among = "" if len(self._ids) == len(self._people.ids) else ", within --participant-label,"
+        place = f"column {column} of {self._people.path}{among}"
+        return f"The groups in {place} are {listing(found, 20)}."
 
     def _cell(self, person: str, name: str) -> Cell | None:
         session = self._scans[person].entities.get("ses") if person in self._scans else None

@@ -1,13 +1,18 @@
 """Options of focus."""
 
+from argparse import ArgumentTypeError
 from dataclasses import dataclass
 from pathlib import Path
 
-from bids_app.options.fields import existing_path, number, option
+from bids_app.options.fields import existing_path, number, option, path
 
 
 def focus_model(text: str) -> str:
-    return text if text in ("default", "thesis") else str(existing_path(text))
+    if text in ("default", "thesis"):
+        return text
+    if not path(text).is_file():
+        raise ArgumentTypeError(f"{text} is neither default, thesis nor a file")
+    return str(path(text))
 
 
 @dataclass(frozen=True)

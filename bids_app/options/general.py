@@ -209,7 +209,10 @@ class ExecutionOptions:
         help="YAML with a Nipype plugin and its plugin_args",
     )
     dry_run: bool = option(
-        "--dry-run", default=False, action="store_true", help="list what would be analysed"
+        "--dry-run",
+        default=False,
+        action="store_true",
+        help="check the inputs, and list what would be analysed",
     )
     reports_only: bool = option(
         "--reports-only", default=False, action="store_true", help="rebuild the reports alone"

@@ -35,7 +35,9 @@ def all_results(output_dir: Path) -> list[RunResult]:
 
 def chosen_results(args: Namespace) -> list[RunResult]:
     results = all_results(args.output_dir)
-    wanted = [set(name.split("_")) for name in args.run] or [set()]
+    wanted = [set(name.split("_")) if "-" in name else {f"sub-{name}"} for name in args.run] or [
+        set()
+    ]
     chosen = [r for r in results if any(pairs <= set(r.stem.name.split("_")) for pairs in wanted)]
     if not chosen:
         names = listing([result.name for result in results])

@@ -50,7 +50,7 @@ def run(args: Namespace) -> None:
 
 def _changes(args: Namespace, results: list[RunResult]) -> list[Relabelling]:
     if args.reset == bool(args.labels) or (args.reset and not args.run):
-        raise UsageError("Give a file of labels, or --reset with the --run to reset.")
+        raise UsageError("Give a file of labels, before any --run; or --reset with a --run.")
     if args.reset:
         return [Relabelling(result, {}) for result in results]
     return read_relabellings(args.labels, results)

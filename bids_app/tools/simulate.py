@@ -9,13 +9,14 @@ from bids_app import terminal
 from bids_app.options.fields import number, path
 from bids_app.options.general import modality
 from bids_app.tools.simulated_bids import TRUTH, write_cohorts, write_runs
+from neurofoci.errors import UsageError
 from neurofoci.simulate.cohort import simulate_cohort
 from neurofoci.simulate.scenario import Scenario, draw_scenario
 
 
 def group_size(text: str) -> tuple[str, int]:
     name, _, size = text.rpartition("=")
-    if not name:
+    if not (name and size.isdigit()):
         raise ArgumentTypeError(f"write NAME=SIZE, such as AD=40, not {text}")
     return name, number(int, 1, 10_000)(size)
 
@@ -26,8 +27,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     focus = analyses.add_parser("focus", help="fMRI runs of patients and controls")
     for analysis in (regions, focus):
         analysis.add_argument("output_dir", type=path, help="a new folder")
-        analysis.add_argument("--voxel-mm", type=number(float, 1, 8), help="default: 4")
-        analysis.add_argument("--random-seed", type=number(int, 0), default=0)
+        analysis.add_argument(
+            "--voxel-mm", type=number(float, 1, 8), metavar="MM", help="default: 4"
+        )
+        analysis.add_argument("--random-seed", type=number(int, 0), default=0, metavar="N")
     regions.add_argument(
         "--groups",
         nargs="+",
@@ -42,8 +45,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     regions.add_argument(
         "--deficit", type=number(float, 0, 2), default=0.2, help="signal lost (default: 0.2)"
     )
-    focus.add_argument("--patients", type=number(int, 0, 10_000), default=2)
-    focus.add_argument("--controls", type=number(int, 0, 10_000), default=2)
+    for flag in ("--patients", "--controls"):
+        focus.add_argument(
+            flag, type=number(int, 0, 10_000), default=2, metavar="N", help="default: 2"
+        )
     focus.add_argument(
         "--varied",
         action="store_true",
@@ -62,6 +67,8 @@ def run(args: Namespace) -> None:
         write_cohorts(
             args.output_dir, [simulate_cohort(dict(args.groups), m, **options) for m in names]
         )
+    elif not args.patients + args.controls:
+        raise UsageError("There is nobody to simulate. Raise --patients or --controls.")
     else:
         write_runs(args.output_dir, _scenarios(args))
     terminal.result(f"Wrote {args.output_dir}. What was planted is in its {TRUTH}.")

@@ -23,6 +23,10 @@ def dataset(tmp_path, monkeypatch):
     ("command", "code", "cause"),
     [
         ("bids", 64, "required"),
+        ("--participant-label 01 bids out participant", 64, "before any option"),
+        ("bids out participant --focus-model thesys", 64, "neither default, thesis"),
+        ("bids out group --contrast A:B --reference-region bids", 64, "PET alone"),
+        ("bids out group --contrast A:B --participant-label 01", 64, "within --participant-label"),
         ("bids out subject", 17, "participant or group"),
         ("bids out group --contrast A", 64, "PATIENTS:REFERENCE"),
         ("bids out group --nprocs 0", 64, "at least 1"),
@@ -77,6 +81,7 @@ def test_a_dry_run_lists_the_files_and_writes_nothing(cohort, capsys):
         ("group --contrast A:B --covariates site", "site"),
         ("group --contrast A:B --analysis-mask bids/participants.tsv", "not a whole NIfTI"),
         ("participant --use-plugin bids/participants.tsv", "must be YAML"),
+        ("participant --dummy-scans 25", "only 5 volumes"),
         ("participant --denoise fix", "--fix-model"),
     ],
 )
