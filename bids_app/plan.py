@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bids_app import terminal
 from bids_app.inputs.checks import check_scans
+from bids_app.inputs.cohort import of_tracers
 from bids_app.inputs.comparison import Comparison
 from bids_app.inputs.discovery import Finder
 from bids_app.inputs.scan import Scan
@@ -47,7 +48,8 @@ def make_plan(settings: Settings) -> Plan:
     found = [member.scan for comparison in comparisons for member in comparison.members]
     for modality in modalities:
         if modality == "bold" or not is_group:
-            found += finder.scans(modality)
+            tracers = settings.inputs.tracers if modality == "pet" else ()
+            found += of_tracers(finder.scans(modality), finder, tracers)
     window_min, n_dummy = settings.preprocessing.pet_window_min, settings.focus.dummy_scans or 0
     sound, faults = check_scans(found, finder.with_metadata, window_min, n_dummy)
     faults |= {scan: InputError(why) for scan in sound if (why := finder.rejection(scan))}

@@ -3,7 +3,6 @@
 import glob
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from pathlib import Path
 
 from bids_app.inputs.discovery import Finder
@@ -31,7 +30,7 @@ def cohort_scans(
     """Each person's scan: the first run of the first session that has one."""
     scans = _foreign_scans(modality, finder, people, settings) or finder.scans(modality)
     if modality == "pet":
-        scans = one_tracer(scans, finder.with_metadata, settings.inputs.tracers)
+        scans = _one_tracer(of_tracers(scans, finder, settings.inputs.tracers), finder)
     people.adopt_spelling({scan.participant_id for scan in scans})
     by_person = defaultdict(list)
     for scan in scans:
@@ -59,23 +58,23 @@ def _commonest_variant(scans: list[Scan], counts: Counter[str]) -> Scan:
     return min(chosen, key=lambda scan: natural_order(scan.path.name))
 
 
-def one_tracer(
-    scans: list[Scan], with_metadata: Callable[[Scan], Scan], wanted: tuple[str, ...]
-) -> list[Scan]:
-    """The PET scans of the wanted tracer. Tracers are never mixed."""
-    tracers = {scan: tracer_of(with_metadata(scan)) for scan in scans}
-    found = sorted(set(tracers.values()))
-    if wanted:
-        tracers = {scan: name for scan, name in tracers.items() if name in map(_tracer, wanted)}
-        if not tracers:
-            raise NothingSelectedError(
-                f"No PET scan has the tracer {listing(wanted)}. Found: {listing(found)}."
-            )
-    if len(set(tracers.values())) > 1:
+def of_tracers(scans: list[Scan], finder: Finder, wanted: tuple[str, ...]) -> list[Scan]:
+    """The PET scans of the wanted tracers, or all of them."""
+    if not wanted:
+        return scans
+    tracers = {scan: tracer_of(finder.with_metadata(scan)) for scan in scans}
+    if not (kept := [scan for scan in scans if tracers[scan] in map(_tracer, wanted)]):
+        found = listing(sorted(set(tracers.values())))
+        raise NothingSelectedError(f"No PET scan has the tracer {listing(wanted)}. Found: {found}.")
+    return kept
+
+
+def _one_tracer(scans: list[Scan], finder: Finder) -> list[Scan]:
+    if len(found := sorted({tracer_of(finder.with_metadata(scan)) for scan in scans})) > 1:
         raise UsageError(
             f"The PET scans have several tracers: {listing(found)}. Choose one with --tracer-label."
         )
-    return list(tracers)
+    return scans
 
 
 def tracer_of(scan: Scan) -> str:

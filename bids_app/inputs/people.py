@@ -19,6 +19,7 @@ SYNONYMS = {
     "age": ("age", "agescan", "ageatscan", "ageyears", "ageinyears", "ageyrs", "agey"),
     "sex": ("sex", "gender"),
 }
+_TABLE = "participants.tsv"
 _FIRST_VISITS = ("screening", "sc", "baseline", "bl", "initial", "first", "pre", "preop", "test")
 
 
@@ -41,17 +42,20 @@ Row = dict[str, Cell]
 
 
 class People:
-    """The table of people. A column is asked for by name, in any letter case or by a synonym."""
+    """The table of people. A column is asked for by name, in any letter case or by a synonym.
 
-    def __init__(self, settings: Settings) -> None:
-        self.path = settings.study.participants_file or _find_table(settings.bids_dir)
-        table = read_table(self.path, ["participant_id"])
-        if table.empty:
-            raise InputError(f"{self.path}: it has a header, but no participants.")
+    Where a table is not `required` and there is none, the people are the sub-* folders.
+    """
+
+    def __init__(self, settings: Settings, required: bool = True) -> None:
+        root, self._roots = settings.bids_dir, _roots(settings.bids_dir)
+        found = settings.study.participants_file or _first_present(self._roots, _TABLE)
+        self.path = found or root / _TABLE
+        table = _read_people(found) if found else _people_in_folders(root, required)
         sidecar = self.path.with_suffix(".json")
         descriptions = read_json(sidecar) if sidecar.exists() else {}
         self._descriptions = {column_key(name): value for name, value in descriptions.items()}
-        self._roots, self._columns = _roots(settings.bids_dir), list(table)
+        self._columns = list(table)
         self._twice = {key for key, n in Counter(map(column_key, table)).items() if n > 1}
         self._rows: dict[str, list[Row]] = {}
         self._visits: dict[str, list[Row]] = {}
@@ -158,13 +162,19 @@ def _first_present(roots: list[Path], name: str) -> Path | None:
     return next((root / name for root in roots if os.path.lexists(root / name)), None)
 
 
-def _find_table(root: Path) -> Path:
-    if path := _first_present(_roots(root), "participants.tsv"):
-        return path
-    raise MissingInputError(
-        f"{root} has no participants.tsv, so the groups are unknown. Add one with the columns "
-        "participant_id and group, or name a table with --participants-file."
-    )
+def _read_people(path: Path) -> pd.DataFrame:
+    if (table := read_table(path, ["participant_id"])).empty:
+        raise InputError(f"{path}: it has a header, but no participants.")
+    return table
+
+
+def _people_in_folders(root: Path, table_is_required: bool) -> pd.DataFrame:
+    if table_is_required:
+        raise MissingInputError(
+            f"{root} has no {_TABLE}. Give the top of the dataset; add a table with the columns "
+            "participant_id and group; or name one with --participants-file."
+        )
+    return pd.DataFrame({"participant_id": [path.name for path in root.glob("sub-*/")]})
 
 
 def _row(values: dict[str, str | None], path: Path, line: int, person: str) -> Row:

@@ -119,3 +119,9 @@ def test_pet_cohorts_in_which_one_group_lacks_its_t1w_are_refused(tmp_path, caps
     assert main([*command, "--bids-filter-file", str(filters), "--dry-run"]) == 0
     plan = plan_of(tmp_path, *command[2:], "--bids-filter-file", filters)
     assert [scan.t1w for scan in plan.scans] == [None] * 8
+
+
+def test_the_participant_level_keeps_to_the_tracer_asked_for(tmp_path):
+    make_tree(tmp_path, "sub-1_trc-18FFDG_pet.nii", "sub-1_trc-PIB_pet.nii")
+    (scan,) = plan_of(tmp_path, "participant", "--modality=pet", "--tracer-label=FDG").scans
+    assert scan.entities["trc"] == "18FFDG"
