@@ -55,9 +55,10 @@ def _preprocess(scans: list[Scan], runner: Runner) -> tuple[dict[Scan, Scan], di
 
 
 def _describe_ready(cohort: list[Scan], settings: Settings) -> str:
+    scans = terminal.counted(len(cohort), "scan")
     if all(scan.space for scan in cohort):
-        return f"{len(cohort)} scans are in a template space already. Go on to the group level."
-    return f"{len(cohort)} scans are ready for the group level: {settings.output_dir}"
+        return f"{scans} in a template space already. Go on to the group level."
+    return f"{scans} ready for the group level: {settings.output_dir}"
 
 
 def _focus(plan: Plan, ready: dict[Scan, Scan], failed: dict[Scan, str], runner: Runner) -> None:
@@ -88,7 +89,7 @@ def report(participant_ids: set[str], level: str, runner: Runner) -> list[Path]:
 
     pages = publish_reports(runner.settings, runner, sorted(participant_ids), level == "group")
     if first := min(pages, default=None):  # group.html, if there is one
-        others = f" and {len(pages) - 1} more pages beside it" if len(pages) > 1 else ""
+        others = f" and {len(pages) - 1} more beside it" if len(pages) > 1 else ""
         terminal.result(f"Report: {first}{others}")
     return pages
 

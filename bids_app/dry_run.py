@@ -16,13 +16,15 @@ def describe_plan(plan: Plan, settings: Settings) -> str:
         lines += [f"{_describe_scan(scan, plan)}{memory}", *_describe_companions(scan)]
     for comparison in plan.comparisons:
         lines += _describe_comparison(comparison, plan, settings)
+    if plan.unfetched:
+        lines.append("A real run needs the missing content. In a DataLad clone, use `datalad get`.")
     return "\n".join([*lines, f"Nothing was written to {settings.output_dir}."])
 
 
 def _describe_scan(scan: Scan, plan: Plan) -> str:
     text = f"{scan.path}: {scan.modality}, {scan.space or 'to be preprocessed'}"
     if scan in plan.unfetched:
-        return f"{text}, needs `datalad get`"
+        return f"{text}, content missing"
     return f"{text}, faulty" if scan in plan.faults else text
 
 

@@ -32,8 +32,20 @@ class Plan:
 
     @cached_property
     def unfetched(self) -> set[Scan]:
-        """The scans of a DataLad clone that lack the content of a file."""
-        return {scan for scan, fault in self.faults.items() if isinstance(fault, MissingInputError)}
+        """The scans that lack the content of a file, as in a DataLad clone."""
+        return {
+            scan
+            for scan, fault in self.faults.items()
+            if isinstance(fault, MissingInputError) or _is_placeholder(scan.path)
+        }
+
+
+def _is_placeholder(path: Path) -> bool:
+    """A dangling link, an empty file, or the pointer of an unlocked DataLad clone."""
+    if not path.is_file():
+        return True
+    with path.open("rb") as file:
+        return file.read(7) in (b"", b"/annex/")
 
 
 def make_plan(settings: Settings) -> Plan:

@@ -1,6 +1,7 @@
 """What the user sees while the app runs: progress on stderr, results on stdout."""
 
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -22,7 +23,14 @@ def note(text: str) -> None:
 
 
 def result(text: str) -> None:
-    print(text, flush=True)
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # as under `| head`: the work goes on unheard
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
 def listing(items: Sequence[str], most: int = 12) -> str:

@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from bids_app.terminal import counted
+
 MISSING = "–"
 _MODALITIES = {"GM": "grey matter", "T1w": "T1-weighted MRI", "pet": "PET"}
 
@@ -36,10 +38,6 @@ def point(mm: Iterable[float]) -> str:
 
 def p_value(value: float | None) -> str:
     return MISSING if value is None else f"{value:.2g}"
-
-
-def counted(count: int, singular: str, plural: str = "") -> str:
-    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
 def listed(items: Iterable[Any]) -> str:

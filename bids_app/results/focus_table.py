@@ -10,6 +10,7 @@ from bids_app.publishing import publish
 from bids_app.results.agreement import agreement
 from bids_app.results.focus_runs import RunResult, by_participant, deciding_run, read_results
 from bids_app.results.onset_zones import overlap_with
+from bids_app.terminal import counted, listing
 from neurofoci.intervals import wilson
 from neurofoci.tables import read_json, read_table
 
@@ -36,9 +37,12 @@ def publish_table(
     }
     summary: dict[str, Any] = {"n_participants": len(people), "status": counts, "failed": failed}
     text = (
-        f"{len(people)} participants: {counts['focus']} with a focus, {counts['none']} with none, "
-        f"{counts['inconclusive']} inconclusive."
+        f"{counted(len(people), 'participant')}: {counts['focus']} with a focus, "
+        f"{counts['none']} with none, {counts['inconclusive']} inconclusive."
     )
+    summary["relabelled"] = sorted({r.participant_id for r in results if r.metrics["overridden"]})
+    if summary["relabelled"]:
+        text += f"\nThese follow a reader's verdicts: {listing(summary['relabelled'])}."
     if zones is not None:
         summary |= _scores(people) | {"onset_zones": {p: str(zones[p]) for p in sorted(zones)}}
         text += "".join(f"\n{_sentence(name, summary)}" for name in summary["counts"])

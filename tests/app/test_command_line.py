@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -70,8 +72,9 @@ def test_a_dry_run_lists_the_files_and_writes_nothing(cohort, capsys):
     assert all(part in listed for part in ("A (n = 6) against B (n = 6)", "sub-02_T1w.nii", " GB"))
     (unfetched := cohort / "sub-02/anat/sub-02_T1w.nii").unlink()
     unfetched.symlink_to("../../.git/annex/objects/absent")
+    write(cohort / "sub-03/anat/sub-03_T1w.nii", "/annex/objects/absent")
     assert main(command) == 0
-    assert capsys.readouterr().out.count("datalad get") == 1
+    assert capsys.readouterr().out.count("content missing") == 2
     assert not (cohort.parent / "out").exists()
 
 
@@ -125,3 +128,12 @@ def test_the_participant_level_keeps_to_the_tracer_asked_for(tmp_path):
     make_tree(tmp_path, "sub-1_trc-18FFDG_pet.nii", "sub-1_trc-PIB_pet.nii")
     (scan,) = plan_of(tmp_path, "participant", "--modality=pet", "--tracer-label=FDG").scans
     assert scan.entities["trc"] == "18FFDG"
+
+
+def test_a_closed_pipe_is_no_fault(cohort):
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    command = [Path(sys.executable).with_name("neurofoci"), "bids", "out", "participant"]
+    done = subprocess.run([*command, "--dry-run"], stdout=write_end, stderr=subprocess.PIPE)
+    os.close(write_end)
+    assert (done.returncode, done.stderr) == (0, b"")

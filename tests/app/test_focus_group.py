@@ -34,7 +34,7 @@ def add_result(out, person, z_by_x_mm, status=None, run=1):
     if peak:
         metrics |= {"side": "left" if peak < 0 else "right", "peak_mm": [peak, 0, 0], "score": 1}
     metrics |= {"status": status or ("focus" if peak else "none"), "threshold": 0, "space": "MNI"}
-    write(stem.with_name(f"{stem.name}_metrics.json"), metrics)
+    write(stem.with_name(f"{stem.name}_metrics.json"), metrics | {"overridden": []})
     for suffix in ("statmap", "mask"):
         save(stem.with_name(f"{stem.name}_{suffix}.nii.gz"), z_by_x_mm)
 

@@ -43,7 +43,8 @@ def test_every_output_follows_the_reader_and_both_verdicts_stay(out, analysed, f
     zone = voxels(analysed, "desc-focus_statmap.nii.gz") > 10
     before, after = (voxels(o, "desc-denoised_bold.nii.gz")[zone].mean(0) for o in (analysed, out))
     assert np.diff(after).std() < 0.7 * np.diff(before).std()
-    assert json.loads((out / "group/focus_summary.json").read_text())["peak_sensitivity"] == 0
+    summary = json.loads((out / "group/focus_summary.json").read_text())
+    assert (summary["peak_sensitivity"], summary["relabelled"]) == (0, ["sub-01"])
     assert maps.stat().st_mtime_ns == written
 
     assert tool("relabel", out, "--reset", "--run", "sub-01") == 0
