@@ -50,8 +50,8 @@ def _preprocess(scans: list[Scan], runner: Runner) -> tuple[dict[Scan, Scan], di
         return ready, {}
     from bids_app.workflows.preprocessing import preprocess
 
-    done = preprocess(raw, runner.settings, runner)
-    return ready | done.ready, done.failed
+    done, failed = preprocess(raw, runner)
+    return ready | done, failed
 
 
 def _describe_ready(cohort: list[Scan], settings: Settings) -> str:

@@ -1,6 +1,9 @@
 """Running the commands as a user would, and reading what they wrote."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import nibabel as nib
 import pandas as pd
@@ -32,3 +35,9 @@ def components(output_dir, person="sub-01"):
 
 def voxels(output_dir, ending, person="sub-01"):
     return nib.load(file_of(output_dir, ending, person)).get_fdata()
+
+
+def validator_errors(output_dir):
+    command = [Path(sys.executable).with_name("bids-validator-deno"), output_dir, "--format=json"]
+    issues = json.loads(subprocess.run(command, capture_output=True).stdout)["issues"]["issues"]
+    return [issue for issue in issues if issue["severity"] == "error"]

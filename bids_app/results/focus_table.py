@@ -45,7 +45,8 @@ def publish_table(
         text += f"\nThese follow a reader's verdicts: {listing(summary['relabelled'])}."
     if zones is not None:
         summary |= _scores(people) | {"onset_zones": {p: str(zones[p]) for p in sorted(zones)}}
-        text += "".join(f"\n{_sentence(name, summary)}" for name in summary["counts"])
+        for name, (k, n) in summary["counts"].items():
+            text += f"\n{describe_share(name, k, n)}"
     runs = pd.DataFrame(map(_row, results))
     publish(output_dir, {RUNS: runs, PARTICIPANTS: people, SUMMARY: summary})
     return f"{text}\nTable: {output_dir / PARTICIPANTS}"
@@ -95,9 +96,9 @@ def _scores(people: pd.DataFrame) -> dict[str, Any]:
     return shares | {"counts": counts, "intervals": intervals}
 
 
-def _sentence(name: str, summary: dict[str, Any]) -> str:
-    title, (k, n) = name.replace("_", " ").capitalize(), summary["counts"][name]
+def describe_share(name: str, k: int, n: int) -> str:
+    title = name.replace("_", " ").capitalize()
     if not n:
         return f"{title}: nobody to measure it on."
-    low, high = summary["intervals"][name]
+    low, high = wilson(k / n, n)
     return f"{title}: {k} of {n}, {k / n:.2f} (95% interval {low:.2f} to {high:.2f})."

@@ -32,7 +32,8 @@ class Relabelling:
     def table(self) -> pd.DataFrame:
         """As it is kept. A reader who changed nothing leaves one row without a verdict."""
         verdicts = sorted(self.overrides.items())
-        rows = pd.DataFrame(verdicts or [(None, None)], columns=["component", "classification"])
+        rows = pd.DataFrame(verdicts, columns=["component", "classification"])
+        rows = rows.reindex(range(len(rows) or 1))
         return rows.assign(run=self.result.name, decomposition=self.result.decomposition_id)
 
 

@@ -13,6 +13,7 @@ from bids_app.names import NATIVE_SPACES, comparable, read_entities
 from bids_app.options.fields import existing_path, number, path
 from bids_app.publishing import publish
 from bids_app.results.focus_runs import RunResult
+from bids_app.results.focus_table import describe_share
 from bids_app.tools.published import all_results, components_of
 from neurofoci.errors import InputError, MissingInputError, UsageError
 from neurofoci.focus import site
@@ -22,7 +23,6 @@ from neurofoci.focus.training import DESIGNS
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.resampling import resample
-from neurofoci.intervals import wilson
 from neurofoci.simulate.shipped import N_RUNS, build_models
 from neurofoci.tables import column_key, numbers, read_json, read_table
 
@@ -66,10 +66,11 @@ def run(args: Namespace) -> None:
         args.target.name: model.as_json(),
     }
     publish(args.target.parent, files)
+    correct, has_focus = held_out["correct"], held_out["has_epileptic"]
     lines = [
-        f"Trained on {model.trained_on}. Leaving one person out at a time:",
-        _share("Sensitivity", held_out.loc[held_out["has_epileptic"], "correct"]),
-        _share("Specificity", held_out.loc[~held_out["has_epileptic"], "correct"]),
+        f"Trained on {model.trained_on}. Of the runs, leaving one person out at a time:",
+        describe_share("sensitivity", correct[has_focus].sum(), has_focus.sum()),
+        describe_share("specificity", correct[~has_focus].sum(), (~has_focus).sum()),
         f"Each run is in {stem}_heldout.tsv, and each feature's test in {stem}_features.tsv.",
         f"Use the model with: --focus-model {args.target}",
     ]
@@ -190,12 +191,3 @@ def _fits(name: str, result: RunResult) -> bool:
     """Whether no entity of `name`, such as run-2, contradicts the run's."""
     own, given = comparable(read_entities(result.name)), comparable(read_entities(name))
     return all(own.get(key, value) == value for key, value in given.items())
-
-
-def _share(title: str, correct: pd.Series) -> str:
-    if correct.empty:
-        return f"{title}: no run to measure it on."
-    low, high = wilson(correct.mean(), len(correct))
-    return (
-        f"{title}: {correct.sum()} of {len(correct)} runs (95% interval {low:.2f} to {high:.2f})."
-    )

@@ -1,7 +1,7 @@
 """Raw scans to template-space ones: each T1w first, then all that builds on it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
 
@@ -20,16 +20,12 @@ from neurofoci.imaging.template import SPACE
 from neurofoci.tables import read_json
 
 
-@dataclass(frozen=True)
-class Preprocessed:
-    """For each raw scan, its published derivative in `ready`, or else the reason in `failed`."""
+def preprocess(scans: Iterable[Scan], runner: Runner) -> tuple[dict[Scan, Scan], dict[Scan, str]]:
+    """Each raw scan's derivative on the template, or the reason why it has none.
 
-    ready: dict[Scan, Scan]
-    failed: dict[Scan, str]
-
-
-def preprocess(scans: Iterable[Scan], settings: Settings, runner: Runner) -> Preprocessed:
-    """Bring these raw scans up to date on the template. Every failure is also the runner's."""
+    Every failure is also the runner's.
+    """
+    settings = runner.settings
     t1ws = {scan: _t1w_of(scan) for scan in scans}
     if alone := [scan.path.name for scan, t1w in t1ws.items() if not t1w]:
         terminal.note(
@@ -41,7 +37,7 @@ def preprocess(scans: Iterable[Scan], settings: Settings, runner: Runner) -> Pre
     sound = {scan: t1w for scan, t1w in t1ws.items() if scan not in failed}
     done, bad = _run({s: partial(_job, s, t1w, settings) for s, t1w in sound.items()}, runner)
     ready = {s: _published(s, t1ws[s], job, settings.output_dir) for s, job in done.items()}
-    return Preprocessed(ready, failed | bad)
+    return ready, failed | bad
 
 
 def _t1w_of(scan: Scan) -> Scan | None:

@@ -1,6 +1,5 @@
 """Whole commands under what clusters and users do to them."""
 
-import json
 import os
 import shutil
 import signal
@@ -15,7 +14,7 @@ import pytest
 from bids_app.cli.parser import parse_settings
 from bids_app.plan import make_plan
 from bids_app.workflows.focus import init_focus_wf
-from tests.commands import file_of, neurofoci, verdict, voxels
+from tests.commands import file_of, neurofoci, validator_errors, verdict, voxels
 
 BIN = Path(sys.executable).parent
 KILL_AT = """
@@ -42,11 +41,7 @@ def contents(out):
 
 
 def test_the_output_passes_the_bids_validator(analysed):
-    done = subprocess.run(
-        [BIN / "bids-validator-deno", analysed, "--format", "json"], capture_output=True, text=True
-    )
-    issues = json.loads(done.stdout)["issues"]["issues"]
-    assert [issue for issue in issues if issue["severity"] == "error"] == []
+    assert validator_errors(analysed) == []
 
 
 def test_a_run_killed_while_saving_mixes_nothing_and_a_rerun_equals_a_fresh_one(

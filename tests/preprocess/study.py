@@ -72,6 +72,6 @@ def preprocessed(root, out, *options):
     )
     settings = parse_settings([str(root), str(out), "participant", "--nprocs", "1", *options])
     with open_runner(settings) as runner:
-        done = preprocess(make_plan(settings).scans, settings, runner)
-    ready = {(raw.entities["sub"], raw.modality): scan for raw, scan in done.ready.items()}
-    return settings, ready, done.failed
+        done, failed = preprocess(make_plan(settings).scans, runner)
+    ready = {(raw.entities["sub"], raw.modality): scan for raw, scan in done.items()}
+    return settings, ready, failed

@@ -1,11 +1,7 @@
 """Every path from raw files, on a head whose true warp and left-sided marker are known."""
 
 import json
-import shutil
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import nibabel as nib
@@ -16,7 +12,7 @@ from nibabel.affines import apply_affine
 
 from bids_app.runner import open_runner
 from bids_app.workflows.native import native_focus_job
-from tests.commands import file_of, neurofoci
+from tests.commands import file_of, neurofoci, validator_errors
 from tests.preprocess import phantom, study
 from tests.preprocess.phantom import MARKER_MM, rigid
 
@@ -138,13 +134,7 @@ def test_without_a_t1w_there_is_no_native_map(done):
 
 
 def test_the_derivative_is_valid(done):
-    validator = shutil.which("bids-validator-deno", path=Path(sys.executable).parent)
-    if not validator:
-        pytest.skip("bids-validator-deno is not installed")
-    result = subprocess.run(
-        [validator, done.out, "--ignoreWarnings"], capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stdout
+    assert validator_errors(done.out) == []
 
 
 def test_bad_people_are_named_and_the_others_are_reused(done, capfd):
