@@ -137,6 +137,8 @@ class Finder:
             return NothingSelectedError(f"{text} Check the labels and filters that you gave.")
         if self._main.misnamed:
             text += f" {self._main.misnamed[0].name} is no BIDS name; see --skip-bids-validation."
+        if not any(root.glob("sub-*/")):
+            text += " It has no sub-* folder: give the top of the dataset, which holds them."
         if found := [name for name in SUFFIXES if self._all(name)]:
             return MissingInputError(f"{text} It has {listing(found)}: choose with --modality.")
         return MissingInputError(f"{text} For images with other names, use --image-pattern.")

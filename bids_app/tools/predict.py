@@ -72,7 +72,8 @@ def run(args: Namespace) -> None:
 
 
 def _predict(model: Model, settings: Settings) -> pd.DataFrame:
-    training, finder, people = model.training, Finder(settings), People(settings)
+    training, finder = model.training, Finder(settings)
+    people = People(settings, required=bool(training.covariates))
     found = cohort_scans(training.modality, finder, people, settings)
     sound, faults = check_scans(found.values(), finder.with_metadata)
     if faults:

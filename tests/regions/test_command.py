@@ -261,3 +261,14 @@ def test_interrupted_permutations_resume_from_their_last_chunk(tmp_path, monkeyp
     assert analyse(tmp_path / "bids", tmp_path / "out", *options) == 0
     assert computed[2:] == computed[1:2]
     assert metrics(tmp_path / "out")["permutation_scores"] == [n / 100 for n in range(1, 31)]
+
+
+def test_predict_needs_a_table_of_people_only_for_covariates(study, copy, tmp_path, capsys):
+    assert analyse(copy, plain := tmp_path / "plain", "--covariates", "none") == 0
+    (copy / "participants.tsv").unlink()
+    assert predict(plain, copy, tmp_path / "scores.tsv") == 0
+    scores = pd.read_csv(tmp_path / "scores.tsv", sep="\t")["score"]
+    assert len(scores) == 44
+    assert list(scores[:28]) == pytest.approx(table(plain, "predictions")["projection_x"], abs=1e-3)
+    assert predict(study[2], copy, tmp_path / "other.tsv") == 66
+    assert "participants.tsv" in capsys.readouterr().err
