@@ -21,9 +21,9 @@ from benchmarks.measuring import Cost, apart, compile_sources, run_command
 Costs = dict[str, Cost]
 PEOPLE = 20, 120, 1200
 VOLUMES = 80, 200, 2000
-TRAINING_PEOPLE = 8, 20, 200
+TRAINING_PEOPLE = 4, 8, 80
 RAW_PEOPLE = 1, 2, 20
-RAW_VOLUMES = 30, 80, 800
+RAW_VOLUMES = 40, 100, 1000
 N_PARTICIPANTS = 8
 CONTRAST = ["group", "--modality", "GM", "--contrast", "AD:CN"]
 
