@@ -8,12 +8,10 @@ All use one thread. The raw parts need DIR, which holds ixi-raw and studyforrest
 import argparse
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import pandas as pd
 
 from benchmarks import datasets, warm
 from benchmarks.measuring import Cost, apart, compile_sources, run_command
@@ -46,10 +44,10 @@ def regions(folder: Path, n_people: int) -> Costs:
     predict = ["predict", out / "group/contrast-ADvsCN_mod-GM_model.npz", bids, folder / "new.tsv"]
     return regions_three_ways(folder, n_people) | {
         "again, unchanged": neurofoci(bids, out, *CONTRAST),
-        "--reports-only": neurofoci(bids, out, *CONTRAST, "--reports-only"),
-        "--permutations 10": neurofoci(bids, folder / "p", *CONTRAST, "--permutations", 10),
-        "--procedure paper": neurofoci(bids, folder / "q", *CONTRAST, "--procedure", "paper"),
-        "predict": run_command("neurofoci-tools", *predict, "--nprocs", 1),
+        "`--reports-only`": neurofoci(bids, out, *CONTRAST, "--reports-only"),
+        "`--permutations 10`": neurofoci(bids, folder / "p", *CONTRAST, "--permutations", 10),
+        "`--procedure paper`": neurofoci(bids, folder / "q", *CONTRAST, "--procedure", "paper"),
+        "`predict`": run_command("neurofoci-tools", *predict, "--nprocs", 1),
     }
 
 
@@ -67,17 +65,17 @@ def focus(folder: Path, n_volumes: int) -> Costs:
     (folder / "labels.tsv").write_text("component\tclassification\n1\tartefact\n")
     return focus_three_ways(folder, n_volumes) | {
         "again, unchanged": neurofoci(bids, out, "participant"),
-        "--reports-only": neurofoci(bids, out, "participant", "--reports-only"),
-        "relabel": run_command("neurofoci-tools", "relabel", out, folder / "labels.tsv"),
-        "export": run_command("neurofoci-tools", "export", out, ica),
-        "--ica-dir": neurofoci(bids, folder / "i", "participant", "--ica-dir", ica),
+        "`--reports-only`": neurofoci(bids, out, "participant", "--reports-only"),
+        "`relabel`": run_command("neurofoci-tools", "relabel", out, folder / "labels.tsv"),
+        "`export`": run_command("neurofoci-tools", "export", out, ica),
+        "`--ica-dir`": neurofoci(bids, folder / "i", "participant", "--ica-dir", ica),
     }
 
 
 def train(analysed: Path, folder: Path, n_people: int) -> Costs:
     labels = datasets.analysed_people(analysed, folder, n_people)
     arguments = [folder, folder / "model.json", "--labels", labels]
-    return {"train": run_command("neurofoci-tools", "train", *arguments)}
+    return {"`train`": run_command("neurofoci-tools", "train", *arguments)}
 
 
 def raw_t1w(data: Path, folder: Path, n_people: int) -> Costs:
@@ -106,19 +104,24 @@ def overhead(bids: Path, *options: str) -> tuple[float, float]:
     return min(runs, key=lambda run: run[1])
 
 
-def by_size(title: str, measure: Callable[[Path, int], Costs], sizes: Iterable[int]) -> None:
-    columns = {}
+def by_size(
+    title: str, unit: str, measure: Callable[[Path, int], Costs], sizes: Sequence[int]
+) -> None:
+    """Print a Markdown table with a column for each size."""
+    columns = []
     for size in sizes:
         with TemporaryDirectory() as folder:
-            columns[size] = {name: str(cost) for name, cost in measure(Path(folder), size).items()}
-    print(pd.DataFrame(columns).rename_axis(columns=title).to_string(), "\n", flush=True)
+            columns.append(measure(Path(folder), size))
+    rows = [[title, *(f"{unit}: {size:,}" for size in sizes)], ["---"] * (1 + len(sizes))]
+    rows += [[name, *(str(column[name]) for column in columns)] for name in columns[0]]
+    print(*(f"| {' | '.join(row)} |" for row in rows), "", sep="\n", flush=True)
 
 
 def train_by_size() -> None:
     with TemporaryDirectory() as name:
         apart(datasets.runs, bids := Path(name, "bids"), VOLUMES[1], 4)
         neurofoci(bids, out := Path(name, "out"), "participant")
-        by_size("train, people", partial(train, out), TRAINING_PEOPLE)
+        by_size("focus model", "People", partial(train, out), TRAINING_PEOPLE)
 
 
 def main() -> None:
@@ -127,15 +130,17 @@ def main() -> None:
     parser.add_argument("--data", type=Path)
     args = parser.parse_args()
     parts = {
-        "regions": partial(by_size, "regions, people", regions, PEOPLE),
-        "focus": partial(by_size, "focus, volumes", focus, VOLUMES),
+        "regions": partial(by_size, "regions", "People", regions, PEOPLE),
+        "focus": partial(by_size, "focus", "Volumes", focus, VOLUMES),
         "train": train_by_size,
     }
     if args.data:
         parts |= {
-            "raw-T1w": partial(by_size, "raw T1w, people", partial(raw_t1w, args.data), RAW_PEOPLE),
+            "raw-T1w": partial(
+                by_size, "Raw T1w", "People", partial(raw_t1w, args.data), RAW_PEOPLE
+            ),
             "raw-bold": partial(
-                by_size, "raw BOLD, volumes", partial(raw_bold, args.data), RAW_VOLUMES
+                by_size, "Raw BOLD", "Volumes", partial(raw_bold, args.data), RAW_VOLUMES
             ),
         }
     if set(args.parts) - set(parts):

@@ -22,7 +22,8 @@ import pandas as pd
 from benchmarks import datasets, paths
 from benchmarks.measuring import apart, compile_sources, run_command
 
-RANKED_COHORT = 430, 2.0, 0.05, 0  # people, voxel size, loss of grey matter, seed
+RANKED_COHORT = 430, 2.0, 0.05  # people, voxel size, loss of grey matter
+FURTHER_SEEDS = range(101, 107)
 N_NULL_COHORTS = 200
 
 
@@ -81,9 +82,12 @@ def growth(
     with TemporaryDirectory() as name:
         large = measure(Path(name), n_large)
     for way in usual:
-        ratio = max(large[way].wall_s / usual[way].wall_s, large[way].peak_gb / usual[way].peak_gb)
-        what, peer = f"{analysis} on {n_large:,} {unit}, {way}", f"on {n_usual}: {usual[way]}"
-        yield Row(what, "≤ 10× the time and memory", str(large[way]), peer, ratio, ratio <= 10)
+        time, memory = (
+            getattr(large[way], name) / getattr(usual[way], name) for name in ("wall_s", "peak_gb")
+        )
+        what = f"{analysis}, {way}: {n_large:,} {unit} against {n_usual}"
+        ours, ratio = f"{time:.1f}× the time, {memory:.1f}× the memory", max(time, memory)
+        yield Row(what, "≤ 10×", ours, ratio=ratio, met=ratio <= 10)
 
 
 def cores() -> Iterator[Row]:
@@ -135,13 +139,26 @@ def nested_analysis() -> Iterator[Row]:
 
 
 def ranking() -> Iterator[Row]:
-    found = benchmark("regions_ranking").precisions(*RANKED_COHORT, ["Decoder", "FREM"])
+    found = benchmark("regions_ranking").precisions(*RANKED_COHORT, 0, ["Decoder", "FREM"])
     ours = found.pop("neurofoci")
-    what = "Planted region, average precision, {} people at {:g} mm".format(*RANKED_COHORT)
+    what = "Planted region, average precision, one cohort of {} at {:g} mm".format(*RANKED_COHORT)
     yield Row(what, "≥ 0.90", f"{ours:.3f}", met=ours >= 0.9)
     for peer, theirs in found.items():
         against = f"`{peer}`: {theirs:.3f}"
         yield Row("The same", "≥ 2×", f"{ours:.3f}", against, ours / theirs, ours >= 2 * theirs)
+
+
+def further_ranking() -> Iterator[Row]:
+    """Cohorts differ much, and the peers are too slow to run on several."""
+    precisions = benchmark("regions_ranking").precisions
+    ours = pd.Series(precisions(*RANKED_COHORT, seed, [])["neurofoci"] for seed in FURTHER_SEEDS)
+    what, mean = (
+        f"Planted region, average precision, mean of {len(ours)} further cohorts",
+        ours.mean(),
+    )
+    yield Row(
+        what, "≥ 0.90", f"{mean:.2f}, from {ours.min():.2f} to {ours.max():.2f}", met=mean >= 0.9
+    )
 
 
 def null_cohorts() -> Iterator[Row]:
@@ -205,7 +222,8 @@ def all_rows(data: Path | None, work: Path) -> Iterator[Row]:
         nested_analysis,
     ):
         yield from rows_apart(timed)
-    untimed = [(ranking,), (null_cohorts,), *([(real_accuracy, data)] if data else [])]
+    untimed = [(ranking,), (further_ranking,), (null_cohorts,)]
+    untimed += [(real_accuracy, data)] if data else []
     with ThreadPoolExecutor(2) as pool:
         for done in as_completed([pool.submit(rows_apart, *call) for call in untimed]):
             yield from done.result()
