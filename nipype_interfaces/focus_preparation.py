@@ -17,6 +17,7 @@ from neurofoci.tables import read_json, write_json
 from nipype_interfaces.base import Step, StepInputSpec
 
 _SERIES, _MASK, _MEAN, _RECORD = "series.npy", "mask.nii.gz", "mean.nii.gz", "preparation.json"
+_UNFILTERED = "unfiltered.npy"
 
 
 class _PrepareRunInputSpec(StepInputSpec):
@@ -32,6 +33,7 @@ class _PrepareRunOutputSpec(TraitedSpec):
     prepared_files = traits.List(File(exists=True), desc="for `read_prepared`; a JSON record first")
     mask_file = File(exists=True, desc="the voxels analysed")
     mean_file = File(exists=True, desc="their mean intensity")
+    unfiltered_file = File(exists=True, desc="their series as read, for Denoise")
     timeseries_file = File(exists=True, desc="time, change and motion of each analysed volume")
 
 
@@ -48,9 +50,14 @@ class PrepareRun(Step):
             n_volumes = read_header(inputs.in_file).n_volumes
             confounds = read_confounds(inputs.confounds_file, inputs.in_file, n_volumes)
         n_dummy = inputs.n_dummy if isinstance(inputs.n_dummy, int) else confounds.n_dummy
-        mask_file = inputs.mask_file or None
         run, record = load_run(
-            inputs.in_file, inputs.tr_s, mask_file, n_dummy, inputs.fwhm_mm, inputs.num_threads
+            inputs.in_file,
+            inputs.tr_s,
+            inputs.mask_file or None,
+            n_dummy,
+            inputs.fwhm_mm,
+            inputs.num_threads,
+            unfiltered_path=folder / _UNFILTERED,
         )
         motion = None if confounds.motion is None else confounds.motion[record["n_dummy"] :]
         change = volume_change(run.series)
@@ -64,6 +71,7 @@ class PrepareRun(Step):
             "prepared_files": [str(folder / name) for name in (_RECORD, _SERIES, _MASK, _MEAN)],
             "mask_file": folder / _MASK,
             "mean_file": folder / _MEAN,
+            "unfiltered_file": folder / _UNFILTERED,
             "timeseries_file": folder / "timeseries.tsv",
         }
 
@@ -78,6 +86,7 @@ def read_prepared(prepared_files: list[str]) -> PreparedRun:
 
 class _DenoiseInputSpec(StepInputSpec):
     in_file = File(exists=True, mandatory=True, desc="the series that PrepareRun was given")
+    unfiltered_file = File(exists=True, desc="from PrepareRun; spares decompressing in_file again")
     mask_file = File(exists=True, mandatory=True, desc="desc-ica_mask")
     mixing_file = File(exists=True, mandatory=True, desc="desc-ica_mixing")
     decomposition_file = File(exists=True, mandatory=True, desc="desc-ica_decomposition")
@@ -97,15 +106,16 @@ class Denoise(Step):
     output_spec = _DenoiseOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        record, volume = (
-            read_json(self.inputs.decomposition_file),
-            read_volume(self.inputs.mask_file),
-        )
+        inputs = self.inputs
+        record, volume = read_json(inputs.decomposition_file), read_volume(inputs.mask_file)
         mask, tr_s = volume.data > 0, record["tr_s"]
-        table = files.read_numbers(self.inputs.metrics_file)
+        table = files.read_numbers(inputs.metrics_file)
         is_artefact = (table["classification"] == "artefact").to_numpy()
-        series = read_series(self.inputs.in_file, mask, record["n_dummy"])
-        remove_artefacts(series, files.read_mixing(self.inputs.mixing_file), is_artefact, tr_s)
+        if inputs.unfiltered_file:
+            series = np.load(inputs.unfiltered_file)
+        else:
+            series = read_series(inputs.in_file, mask, record["n_dummy"])
+        remove_artefacts(series, files.read_mixing(inputs.mixing_file), is_artefact, tr_s)
         files.write_rows(folder / "denoised.nii.gz", series, mask, volume.grid, tr_s)
         sidecar = {
             "RepetitionTime": tr_s,

@@ -76,7 +76,7 @@ def init_focus_wf(scan: Scan, settings: Settings) -> Workflow:
         (decompose, measure, "mixing_file method_file"),
         (prepare, classify, "mask_file"),
         (measure, classify, "features_file components_file mixing_file decomposition_file"),
-        (prepare, denoise, "mask_file"),
+        (prepare, denoise, "mask_file unfiltered_file"),
         (measure, denoise, "mixing_file decomposition_file"),
         (classify, denoise, "metrics_file"),
     ]

@@ -127,10 +127,12 @@ def load_run(
     n_dummy: int | None = None,
     fwhm_mm: float = FWHM_MM,
     n_jobs: int = 1,
+    unfiltered_path: Path | None = None,
 ) -> tuple[PreparedRun, dict[str, Any]]:
     """Read and prepare a run; the record says what was left out.
 
     Without `n_dummy`, volumes before the steady state are recognised by their brightness.
+    `unfiltered_path` gets the analysed voxels and volumes as they were read, as a .npy file.
     """
     header = read_header(path)
     grid, mask = header.grid, _search_mask(header.grid, mask_path)
@@ -148,6 +150,8 @@ def load_run(
         n_dummy = count_unsteady(series)
         series = series[n_dummy:]
         require_length(path, len(series))
+    if unfiltered_path:
+        np.save(unfiltered_path, series)
     record = {
         "tr_s": tr_s,
         "n_dummy": n_dummy,
