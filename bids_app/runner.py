@@ -144,7 +144,7 @@ class _Watcher:
         self.last_error: BaseException | None = None
 
     def __call__(self, node: Node, status: str) -> None:
-        folder = next((name for name in self._jobs if name in Path(node.output_dir()).parts), "")
+        folder = next((part for part in Path(node.output_dir()).parts if part in self._jobs), "")
         label = getattr(node.interface, "label", None)
         if status == "exception":
             self._failed.setdefault(folder, node)
