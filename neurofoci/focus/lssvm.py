@@ -25,9 +25,7 @@ class LSSVM(ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise ValueError("The labels hold only one class.")
         weights = _check_sample_weight(sample_weight, features)
-        design, normal = _normal_equations(features, weights, self.gamma)
-        solution = np.linalg.solve(normal, design.T @ (weights * (2 * index - 1)))
-        self.coef_, self.intercept_ = solution[:-1], solution[-1]
+        self.coef_, self.intercept_ = solve(features, 2 * index - 1, weights, self.gamma)
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -42,6 +40,13 @@ class LSSVM(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def solve(features: Array, targets: Array, weights: Array, gamma: float) -> tuple[Array, float]:
+    """The slopes and the intercept for ±1 targets, with no check of the input."""
+    design, normal = _normal_equations(features, weights, gamma)
+    solution = np.linalg.solve(normal, design.T @ (weights * targets))
+    return solution[:-1], float(solution[-1])
 
 
 def leave_one_out_errors(features: Array, targets: Array, weights: Array, gamma: float) -> Array:

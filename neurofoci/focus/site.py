@@ -1,5 +1,7 @@
 """Training on a site's own patients: the thesis's labelling rule, and honest figures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -9,11 +11,11 @@ from neurofoci.focus.evaluation import peak_cluster
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.haemodynamics import event_course
 from neurofoci.focus.maps import Z_THRESHOLD, Components
-from neurofoci.focus.model import Model
+from neurofoci.focus.model import Model, model_inputs
 from neurofoci.focus.preparation import high_passed
 from neurofoci.focus.selection import decide, is_candidate
 from neurofoci.focus.spectra import autocorrelation
-from neurofoci.focus.training import Design, calibrate, fit_model, highest_score
+from neurofoci.focus.training import Design, calibrate, fit_model
 from neurofoci.imaging.grid import Array
 
 MIN_PATIENTS = 3
@@ -53,23 +55,37 @@ def _p_values(components: Components, spike_times_s: Array) -> Array:
 
 def train_site(runs: list[pd.DataFrame], design: Design, name: str, specificity: float) -> Model:
     """Each run is a desc-ica_metrics table with `participant_id`, `run` and `epileptic` added."""
-    patients = _patients(runs)
-    controls = [run for run in runs if run["participant_id"].iloc[0] not in patients]
-    n_controls = len({run["participant_id"].iloc[0] for run in controls})
-    trained_on = f"a site's own {len(patients)} patients and {n_controls} controls"
-    labelled = [
-        run.assign(target=np.select([run["epileptic"], _candidates(run)], [1, -1], 0))
-        for run in runs
+    return _train(_pooled(runs, design), design, name, specificity)
+
+
+def _pooled(runs: list[pd.DataFrame], design: Design) -> pd.DataFrame:
+    """What training reads of all runs, in one table: it is trained on once for each person."""
+    tables = [
+        model_inputs(run, list(design.knots), design.relative).assign(
+            person=run["participant_id"],
+            run=number,
+            target=np.select([run["epileptic"], _candidates(run)], [1, -1], 0),
+        )
+        for number, run in enumerate(runs)
     ]
-    if not any((run["target"] < 0).any() for run in labelled):
+    return pd.concat(tables, ignore_index=True)
+
+
+def _train(pool: pd.DataFrame, design: Design, name: str, specificity: float) -> Model:
+    patients = pool["person"][pool["target"] > 0].unique()
+    controls = pool[~pool["person"].isin(patients)]
+    n_controls = controls["person"].nunique()
+    trained_on = f"a site's own {len(patients)} patients and {n_controls} controls"
+    if not (pool["target"] < 0).any():
         raise InputError("Every candidate component is labelled epileptic. Label only the foci.")
-    model = fit_model(labelled, design, name, trained_on)
+    model = fit_model([pool], replace(design, relative=False), name, trained_on)
     if not model.curves:
         raise InputError(
             "No feature tells the labelled components from the rest. Check the labels."
         )
-    null_runs = controls if n_controls >= _ENOUGH_CONTROLS else runs
-    return calibrate(model, np.array([highest_score(model, run) for run in null_runs]), specificity)
+    null = controls if n_controls >= _ENOUGH_CONTROLS else pool
+    highest = model.score(null).where(null["target"] < 0, -np.inf).groupby(null["run"]).max()
+    return replace(calibrate(model, highest.to_numpy(), specificity), relative=design.relative)
 
 
 def leave_one_patient_out(
@@ -82,9 +98,9 @@ def leave_one_patient_out(
             f"{MIN_PATIENTS}. Label more patients."
         )
     people, rows = [run["participant_id"].iloc[0] for run in runs], []
+    pool = _pooled(runs, design)
     for person in dict.fromkeys(people):
-        others = [run for run, owner in zip(runs, people, strict=True) if owner != person]
-        model = train_site(others, design, "held out", specificity)
+        model = _train(pool[pool["person"] != person], design, "held out", specificity)
         rows += [
             _outcome(decide(run, model), model)
             for run, owner in zip(runs, people, strict=True)

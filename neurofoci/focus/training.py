@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from neurofoci.focus.lssvm import LSSVM, leave_one_out_errors
+from neurofoci.focus.lssvm import leave_one_out_errors, solve
 from neurofoci.focus.model import Curve, Model, model_inputs
 from neurofoci.focus.selection import is_candidate
 from neurofoci.imaging.grid import Array
@@ -116,11 +116,12 @@ def _fit_slopes(
     allowed, active = np.ones(ramps.shape[1], bool), np.ones(len(targets), bool)
     while True:
         for _ in range(_MAX_REFITS):
-            machine = LSSVM(gamma).fit(ramps * allowed, targets, weights * active)
-            within = targets * machine.decision_function(ramps * allowed) < 1
+            rows = ramps[active] * allowed
+            slopes, intercept = solve(rows, targets[active], weights[active], gamma)
+            within = targets * (ramps @ slopes + intercept) < 1
             if not monotone or (within == active).all() or not within.any():
                 break
             active = within
-        if not monotone or machine.coef_.min() >= 0:
-            return machine.coef_, float(machine.intercept_)
-        allowed[machine.coef_.argmin()] = False
+        if not monotone or slopes.min() >= 0:
+            return slopes, intercept
+        allowed[slopes.argmin()] = False
