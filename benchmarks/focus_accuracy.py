@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -25,23 +26,18 @@ from neurofoci.focus.files import read_numbers
 from neurofoci.focus.haemodynamics import event_course
 from neurofoci.focus.labelled import RESERVED_SUBJECTS, LabelledRun, read_labelled_runs
 from neurofoci.focus.maps import Components, z_maps
-from neurofoci.focus.model import (
-    ARTEFACT_FILTER,
-    FOCUS_MODELS,
-    RHYTHM_NETWORK,
-    SHIPPED,
-    Model,
-    model_path,
-)
+from neurofoci.focus.model import ARTEFACT_FILTER, FOCUS_MODELS, Model, model_path
+from neurofoci.focus.networks import SHIPPED, shipped_networks
 from neurofoci.focus.preparation import PreparedRun, high_passed, prepare, read_series
 from neurofoci.focus.quality import assess, volume_change
-from neurofoci.focus.rhythm import RhythmNetwork, rhythm_statistics
+from neurofoci.focus.rhythm import rhythm_statistics
 from neurofoci.focus.selection import decide, filter_artefacts
 from neurofoci.focus.spectra import power_spectra
 from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.template import template_on
 from neurofoci.intervals import wilson
+from neurofoci.parallel import thread_map
 from neurofoci.progress import track
 from neurofoci.simulate.labelling import analyse, label_components, label_focus
 from neurofoci.simulate.run import simulate_run
@@ -49,8 +45,9 @@ from neurofoci.simulate.scenario import Focus, draw_focus, draw_scenario
 from neurofoci.simulate.spikes import draw_response, draw_spike_times, plant_spikes
 from neurofoci.tables import write_table
 
-FIRST_SEED = 1_000_000  # far from every training seed
-RHYTHM = RhythmNetwork.load(SHIPPED / RHYTHM_NETWORK)
+FIRST_SEED = 2_000_000  # far from every training seed
+N_SIMULATED, N_HYBRIDS = 400, 100
+SURVIVAL = "recovered foci that survive the filter"
 STRATA = {"amplitude_percent": [0.7, 1, 1.5, 2, 3.01], "n_spikes": [3, 10, 40, 131]}
 
 
@@ -58,31 +55,57 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--simulated", type=int, default=200, help="half of them are patients")
-    parser.add_argument("--hybrids", type=int, default=60)
     args = parser.parse_args()
-    args.work.mkdir(parents=True, exist_ok=True)
-    real = read_labelled_runs(args.data / "ic-labels", RESERVED_SUBJECTS)
-    hybrid = partial(hybrid_run, args.data, args.work)
-    cohorts = {
-        "simulated": cohort(args.work / "simulated", args.simulated, partial(held_out_run, real)),
-        "hybrid": cohort(args.work / "hybrid", args.hybrids, hybrid),
+    for title, runs in cohorts(args.data, args.work).items():
+        columns = {
+            name: {label: share(hits) for label, hits in tally(runs, name).items() if len(hits)}
+            for name in FOCUS_MODELS
+        }
+        print(f"\n{title}\n{pd.DataFrame(columns).to_string()}\n")
+    healthy = {
+        "studyforrest": hybrid_run(args.data, args.work, None),
+        "pixar": pixar_run(args.data),
     }
-    for title, runs in cohorts.items():
-        report_cohort(title, runs)
-    for title, run in [("studyforrest", hybrid(None)), ("pixar", pixar_run(args.data))]:
-        for name in FOCUS_MODELS:
-            result = outcome(run, Model.load(model_path(name)))
-            print(f"{title}, {name}: selected {result['selected']}, top score {result['top']:.2f}")
-    report_human_labels(real)
+    for (title, run), name in product(healthy.items(), FOCUS_MODELS):
+        result = outcome(run, Model.load(model_path(name)))
+        print(f"{title}, {name}: selected {result['selected']}, top score {result['top']:.2f}")
+    print(f"AUC on human labels: {human_label_aucs(args.data)}")
+
+
+def headline(data: Path, work: Path) -> dict[str, float]:
+    """The figures that have a target."""
+    runs = cohorts(data, work)
+    ours, thesis = (tally(runs["simulated"], name) for name in ("default", "thesis"))
+    hybrid = tally(runs["hybrid"], "default")
+    return {
+        "simulated_sensitivity": ours["sensitivity"].mean(),
+        "simulated_specificity": ours["specificity"].mean(),
+        "hybrid_sensitivity": hybrid["sensitivity"].mean(),
+        "thesis_sensitivity": thesis["sensitivity"].mean(),
+        "thesis_specificity": thesis["specificity"].mean(),
+        "survival": pd.concat([ours[SURVIVAL], hybrid[SURVIVAL]]).mean(),
+        **human_label_aucs(data),
+    }
+
+
+def cohorts(data: Path, work: Path) -> dict[str, list[pd.DataFrame]]:
+    work.mkdir(parents=True, exist_ok=True)
+    real = read_labelled_runs(data / "ic-labels", RESERVED_SUBJECTS)
+    studyforrest(data, work)  # before the threads ask for it
+    return {
+        "simulated": cohort(work / "simulated", N_SIMULATED, partial(held_out_run, real)),
+        "hybrid": cohort(work / "hybrid", N_HYBRIDS, partial(hybrid_run, data, work)),
+    }
 
 
 def cohort(stem: Path, n_runs: int, make: Callable[[int], pd.DataFrame]) -> list[pd.DataFrame]:
-    paths = {seed: Path(f"{stem}-{seed}.tsv") for seed in range(FIRST_SEED, FIRST_SEED + n_runs)}
-    for seed, path in track(paths.items(), stem.name):
-        if not path.exists():
+    def kept(seed: int) -> pd.DataFrame:
+        if not (path := Path(f"{stem}-{seed}.tsv")).exists():
             write_table(path, make(seed))
-    return [read_numbers(path) for path in paths.values()]
+        return read_numbers(path)
+
+    seeds = range(FIRST_SEED, FIRST_SEED + n_runs)
+    return list(track(thread_map(kept, seeds, 2), stem.name, n_runs))
 
 
 def held_out_run(real: list[LabelledRun], seed: int) -> pd.DataFrame:
@@ -149,7 +172,7 @@ def pixar_run(data: Path) -> pd.DataFrame:
 def measured(
     run: PreparedRun, components: Components, motion: Array | None, focus: Focus | None
 ) -> pd.DataFrame:
-    return measure(components, motion, RHYTHM).assign(
+    return measure(run, components, motion).assign(
         grade=assess(run, motion, volume_change(run.series)).grade,
         amplitude_percent=abs(focus.amplitude_percent) if focus else 0,
         n_spikes=focus.n_spikes if focus else 0,
@@ -166,36 +189,33 @@ def outcome(run: pd.DataFrame, model: Model) -> dict[str, object]:
         "top": table.loc[table["rank"].notna(), "score"].max(),
         "anywhere": chosen["anywhere"].any(),
         "peak_cluster": chosen["peak_cluster"].any(),
+        "first": table.loc[table["rank"] <= 1, "peak_cluster"].any(),
         "in_first_three": table.loc[table["rank"] <= 3, "peak_cluster"].any(),
         "recovered": run["recovered"].any(),
         "survives": (run["recovered"] & run["artefact_reason"].isna()).any(),
     }
 
 
-def report_cohort(title: str, runs: list[pd.DataFrame]) -> None:
-    columns = {}
-    for name in FOCUS_MODELS:
-        model = Model.load(model_path(name))
-        results = pd.DataFrame(outcome(run, model) for run in runs)
-        patients, controls = results[results["n_spikes"] > 0], results[results["n_spikes"] == 0]
-        rows = {
-            "specificity": ~controls["selected"],
-            "sensitivity": patients["anywhere"],
-            "sensitivity, peak cluster": patients["peak_cluster"],
-            "wrong place selected": patients["selected"] & ~patients["anywhere"],
-            "among the first three": patients["in_first_three"],
-            "recovered": patients["recovered"],
-            "recovered foci that survive the filter": patients["survives"][patients["recovered"]],
-            "runs below good quality": results["grade"] != "good",
-        }
-        for column, edges in STRATA.items():
-            for stratum, part in patients.groupby(pd.cut(patients[column], edges, right=False)):
-                rows[f"sensitivity, {column} {stratum}"] = part["anywhere"]
-        rows["sensitivity, amplitude from 1.5"] = patients.query("amplitude_percent >= 1.5")[
-            "anywhere"
-        ]
-        columns[name] = {label: share(hits) for label, hits in rows.items() if len(hits)}
-    print(f"\n{title}\n{pd.DataFrame(columns).to_string()}\n")
+def tally(runs: list[pd.DataFrame], model_name: str) -> dict[str, pd.Series]:
+    """For each measure, a yes or no for every run that it is about."""
+    model = Model.load(model_path(model_name))
+    results = pd.DataFrame(outcome(run, model) for run in runs)
+    patients, controls = results[results["n_spikes"] > 0], results[results["n_spikes"] == 0]
+    rows = {
+        "specificity": ~controls["selected"],
+        "sensitivity": patients["anywhere"],
+        "sensitivity, peak cluster": patients["peak_cluster"],
+        "wrong place selected": patients["selected"] & ~patients["anywhere"],
+        "ranked first": patients["first"],
+        "among the first three": patients["in_first_three"],
+        "recovered": patients["recovered"],
+        SURVIVAL: patients["survives"][patients["recovered"]],
+        "runs below good quality": results["grade"] != "good",
+    }
+    for column, edges in STRATA.items():
+        for stratum, part in patients.groupby(pd.cut(patients[column], edges, right=False)):
+            rows[f"sensitivity, {column} {stratum}"] = part["anywhere"]
+    return rows
 
 
 def share(hits: pd.Series) -> str:
@@ -203,13 +223,16 @@ def share(hits: pd.Series) -> str:
     return f"{hits.sum()}/{len(hits)} = {hits.mean():.0%} ({100 * low:.0f}-{100 * high:.0f})"
 
 
-def report_human_labels(real: list[LabelledRun]) -> None:
+def human_label_aucs(data: Path) -> dict[str, float]:
     """These components have no maps or motion, so each filter is down to its temporal part."""
+    real, rhythm = (
+        read_labelled_runs(data / "ic-labels", RESERVED_SUBJECTS),
+        shipped_networks().rhythm,
+    )
     is_noise = np.concatenate([run.is_noise for run in real])
-    ours = [RHYTHM.log_odds(rhythm_statistics(high_passed(r.mixing, r.tr_s), r.tr_s)) for r in real]
-    for name, scores in [("neurofoci", ours), ("ICA-AROMA", map(high_frequency_content, real))]:
-        auc = roc_auc_score(is_noise, np.concatenate(list(scores)))
-        print(f"{name}: AUC {auc:.3f} on {len(is_noise)} human-labelled components")
+    ours = [rhythm.log_odds(rhythm_statistics(high_passed(r.mixing, r.tr_s), r.tr_s)) for r in real]
+    scores = {"filter_auc": ours, "aroma_auc": [high_frequency_content(run) for run in real]}
+    return {name: roc_auc_score(is_noise, np.concatenate(parts)) for name, parts in scores.items()}
 
 
 def high_frequency_content(run: LabelledRun) -> Array:

@@ -48,12 +48,10 @@ def focus_on_arrays(bids: Path) -> Cost:
     from neurofoci.focus.decomposition import decompose
     from neurofoci.focus.features import measure
     from neurofoci.focus.maps import z_maps
-    from neurofoci.focus.model import RHYTHM_NETWORK, SHIPPED
     from neurofoci.focus.preparation import load_run
-    from neurofoci.focus.rhythm import RhythmNetwork
 
     def analyse() -> None:
         run, _ = load_run(next(bids.rglob("*_bold.nii.gz")), 2, next(bids.rglob("*brain_mask.*")))
-        measure(z_maps(run, decompose(run)[0]), None, RhythmNetwork.load(SHIPPED / RHYTHM_NETWORK))
+        measure(run, z_maps(run, decompose(run)[0]))
 
     return run_function(analyse)[0]

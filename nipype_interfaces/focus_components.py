@@ -11,9 +11,9 @@ from neurofoci.focus.decomposition import decompose
 from neurofoci.focus.features import measure
 from neurofoci.focus.ica import MAX_ITERATIONS
 from neurofoci.focus.maps import Z_THRESHOLD, z_maps
-from neurofoci.focus.model import ARTEFACT_FILTER, RHYTHM_NETWORK, SHIPPED, Model, model_path
+from neurofoci.focus.model import ARTEFACT_FILTER, Model, model_path
+from neurofoci.focus.networks import SHIPPED
 from neurofoci.focus.quality import Quality
-from neurofoci.focus.rhythm import RhythmNetwork
 from neurofoci.focus.summary import focus_map, summarise
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.nifti import write_volume
@@ -77,8 +77,7 @@ class MeasureComponents(Step):
         inputs, n_jobs = self.inputs, self.inputs.num_threads
         run = read_prepared(inputs.prepared_files)
         components = z_maps(run, files.read_mixing(inputs.mixing_file), n_jobs)
-        rhythm = RhythmNetwork.load(SHIPPED / RHYTHM_NETWORK)
-        features = measure(components, files.read_motion(inputs.timeseries_file), rhythm, n_jobs)
+        features = measure(run, components, files.read_motion(inputs.timeseries_file), n_jobs)
         record = read_json(inputs.method_file) | {"n_components": len(features)}
         outputs = {
             "components_file": folder / "components.nii.gz",

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from neurofoci.focus.ica import MAX_ITERATIONS, fit_ica
+from neurofoci.focus.local_search import add_local_sources
+from neurofoci.focus.networks import Networks, shipped_networks
 from neurofoci.focus.preparation import PreparedRun
-from neurofoci.focus.seeding import add_local_sources
 from neurofoci.imaging.grid import Array
 
 _ENOUGH_VOXELS = 24_000  # neighbours closer than the smoothing tell nothing new
@@ -17,6 +18,7 @@ def decompose(
     order: int | None = None,
     seed: int = 0,
     max_iterations: int = MAX_ITERATIONS,
+    networks: Networks | None = None,
 ) -> tuple[Array, dict[str, Any]]:
     """Time courses by falling variance, local ones last, and a record of how they were found.
 
@@ -28,9 +30,9 @@ def decompose(
     fit = fit_ica(series, order, seed, max_iterations)
     mixing = fit.mixing[:, np.argsort(-np.linalg.norm(fit.mixing, axis=0))]
     if order is None:
-        mixing = add_local_sources(
-            series, run.grid.coordinates_mm(run.mask)[kept], mixing, run.tr_s
-        )
+        coordinates_mm = run.grid.coordinates_mm(run.mask)[kept]
+        spikes = (networks or shipped_networks()).spikes
+        mixing = add_local_sources(series, coordinates_mm, mixing, run.tr_s, spikes)
     record = {
         "method": "builtin",
         "order": fit.mixing.shape[1],

@@ -30,13 +30,11 @@ class Events:
 
     Attributes
     ----------
-    z : the skewness of the activity, in standard errors of a Gaussian course's; never negative.
-    polarity : +1 where events raise the course and -1 where they lower it.
+    z : the skewness of the activity, in standard errors of a Gaussian course's.
     activity : standardised, with events upwards at their onsets.
     """
 
     z: Array
-    polarity: Array
     activity: Array
 
 
@@ -49,17 +47,15 @@ def tapered(courses: Array, tr_s: float) -> Array:
 
 
 def measure_events(courses: Array, tr_s: float) -> Events:
+    """Of courses that events raise."""
     courses = standardise(courses)
     time_s, columns = np.arange(0, 30, tr_s), np.arange(courses.shape[1])
     weights = inverse_spectra(autocorrelation(courses), tr_s)
     responses = [double_gamma(time_s, peak_s) for peak_s in _PEAKS_S]
     activities = np.array([standardise(deconvolve(courses, h, weights)) for h in responses])
     scores = np.array([_skewness_z(activity) for activity in activities])
-    best = np.abs(scores).argmax(axis=0)
-    polarity = np.where(scores[best, columns] < 0, -1, 1)
-    return Events(
-        np.abs(scores[best, columns]), polarity, activities[best, :, columns].T * polarity
-    )
+    best = scores.argmax(axis=0)
+    return Events(scores[best, columns], activities[best, :, columns].T)
 
 
 def abruptness(courses: Array, tr_s: float) -> Array:
@@ -116,15 +112,22 @@ def _peak_heights(activity: Array) -> Array:
     return peaks * (activity - quiet) / (quiet - low + 1e-9)
 
 
-def inverse_spectra(correlations: Array, tr_s: float) -> Array:
-    """One over the power of an autoregressive fit to each column of autocorrelations."""
-    n_volumes = len(correlations)
-    order = min(max(round(_MEMORY_S / tr_s), 2), n_volumes // 4)
+def whitening_taps(correlations: Array, tr_s: float, floor: float = _NOISE_FLOOR) -> Array:
+    """The filter that undoes an autoregressive fit to each column of autocorrelations.
+
+    `floor` is white noise added to the fit, as a share of the variance, to limit the gain.
+    """
+    order = min(max(round(_MEMORY_S / tr_s), 2), len(correlations) // 4)
     lags = np.abs(np.subtract.outer(np.arange(order), np.arange(order)))
-    matrices = correlations.T[:, lags] + _NOISE_FLOOR * np.eye(order)
+    matrices = correlations.T[:, lags] + floor * np.eye(order)
     fitted = np.linalg.solve(matrices, correlations.T[:, 1 : order + 1, None])[..., 0].T
-    whitener = np.vstack([np.ones(fitted.shape[1]), -fitted])
-    return np.abs(np.fft.rfft(whitener, 2 * n_volumes, axis=0)) ** 2
+    return np.vstack([np.ones(fitted.shape[1]), -fitted])
+
+
+def inverse_spectra(correlations: Array, tr_s: float) -> Array:
+    """One over the power of that fit."""
+    taps = whitening_taps(correlations, tr_s)
+    return np.abs(np.fft.rfft(taps, 2 * len(correlations), axis=0)) ** 2
 
 
 def deconvolve(courses: Array, response: Array, weights: Array) -> Array:

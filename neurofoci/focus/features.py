@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from neurofoci.focus.maps import Components
-from neurofoci.focus.rhythm import RhythmNetwork, rhythm_statistics
+from neurofoci.focus.maps import Components, regress
+from neurofoci.focus.networks import Networks, shipped_networks
+from neurofoci.focus.preparation import PreparedRun
 from neurofoci.focus.spatial import Anatomy, spatial_features
 from neurofoci.focus.temporal import temporal_features
 from neurofoci.imaging.grid import Array
@@ -16,13 +17,14 @@ MAP_FEATURES = {
     "asymmetry": "activation asymmetry",
     "peak_value": "peak z",
     "core_ml": "volume above half the peak",
-    "mass": "strength around the peak",
+    "amplitude": "amplitude",
     "laterality": "laterality",
     "focality": "share of the map near its peak",
     "rival": "height of a distant peak",
     "dipole": "negative lobe beside the peak",
     "elongation": "elongation",
     "mirror_correlation": "correlation with the other hemisphere",
+    "distant_correlation": "correlation with a distant place",
     "grey_fraction": "share in grey matter",
     "fluid_fraction": "share in fluid",
     "edge_fraction": "share at the brain's edge",
@@ -30,11 +32,11 @@ MAP_FEATURES = {
 FEATURES = MAP_FEATURES | {
     "activelet_gini": "sparsity in activelets",
     "sine_gini": "sparsity in sines",
+    "spike_odds": "log odds of spikes",
     "event_z": "evidence of brief events",
     "response_z": "evidence of haemodynamic events",
     "recurrence": "height of the third event",
     "polarity": "polarity of the events",
-    "skewness": "skewness in time",
     "abruptness": "abruptness of outliers",
     "fast_fraction": "share of fast fluctuations",
     "noise_rhythm": "likeness to labelled noise",
@@ -43,7 +45,11 @@ FEATURES = MAP_FEATURES | {
 
 
 def measure(
-    components: Components, motion: Array | None, rhythm: RhythmNetwork, n_jobs: int = 1
+    run: PreparedRun,
+    components: Components,
+    motion: Array | None = None,
+    n_jobs: int = 1,
+    networks: Networks | None = None,
 ) -> pd.DataFrame:
     """Every feature, with `component` numbered from 1, the side and the peak's place."""
     anatomy = Anatomy.of(components.mask, components.grid)
@@ -53,20 +59,30 @@ def measure(
     )
     table.insert(0, "component", np.arange(1, len(table) + 1))
     return table.assign(
-        mass=table["mass"] / np.sqrt(len(mixing)),  # z grows with the run's length
-        mirror_correlation=mirror_correlations(components, anatomy),
-        noise_rhythm=rhythm.log_odds(rhythm_statistics(mixing, tr_s)),
-        **temporal_features(mixing, tr_s, motion),
+        amplitude=amplitudes(run.series, components),
+        **connections(run.series, components, anatomy),
+        **temporal_features(mixing, tr_s, motion, networks or shipped_networks()),
     )
 
 
-def mirror_correlations(components: Components, anatomy: Anatomy) -> Array:
-    """Between each time course and the signal at the mirror image of its map's core."""
-    maps, mixing = components.maps, components.mixing
-    errors = np.linalg.norm(np.linalg.pinv(mixing, rcond=1e-5), axis=1)
-    correlations = np.zeros(len(maps))
-    for index, z in enumerate(maps):
+def amplitudes(series: Array, components: Components) -> Array:
+    """Each component's standard deviation at its peak, over that of a typical voxel."""
+    at_peaks = series.take(components.maps.argmax(axis=1), axis=1)
+    typical = np.median(series[:, ::20].std(axis=0)) + 1e-30
+    return np.diag(regress(at_peaks, components.mixing)[0]) / typical
+
+
+def connections(series: Array, components: Components, anatomy: Anatomy) -> dict[str, Array]:
+    """How well each time course correlates with the run away from its own peak.
+
+    A map shows only what no other component explains, so a network's node can look focal in it.
+    """
+    courses = components.mixing.T.astype(np.float32) / len(series) ** 0.5
+    correlations = courses @ series / (np.sqrt(np.einsum("ij,ij->j", series, series)) + 1e-30)
+    mirrored, distant = [], []
+    for z, course, by_voxel in zip(components.maps, courses, correlations, strict=True):
         core = (z > 0.5 * z.max()) & (anatomy.mirror >= 0)
-        opposite = mixing @ (errors * (maps[:, anatomy.mirror[core]] @ z[core]))
-        correlations[index] = opposite @ mixing[:, index] / len(mixing) / (opposite.std() + 1e-30)
-    return correlations
+        opposite = series.take(anatomy.mirror[core], axis=1) @ z[core]
+        mirrored.append(course @ opposite / (np.linalg.norm(opposite) + 1e-30))
+        distant.append(by_voxel[~anatomy.near(z.argmax())].max(initial=0))
+    return {"mirror_correlation": np.array(mirrored), "distant_correlation": np.array(distant)}

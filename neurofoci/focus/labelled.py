@@ -1,4 +1,4 @@
-"""Real component time courses with human labels (Liu et al. 2019; OpenNeuro ds001769, CC0)."""
+"""Real component time courses with human labels (Liu et al. 2019; OpenNeuro ds001769)."""
 
 from dataclasses import dataclass
 from pathlib import Path

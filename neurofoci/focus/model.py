@@ -9,13 +9,12 @@ import pandas as pd
 
 from neurofoci.errors import InputError
 from neurofoci.focus.features import FEATURES
+from neurofoci.focus.networks import SHIPPED
 from neurofoci.tables import read_json
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parent / "models"
 FOCUS_MODELS = ("default", "thesis")
 ARTEFACT_FILTER = "artefacts.json"
-RHYTHM_NETWORK = "rhythm.npz"
 MAX_KNOTS = 100
 
 

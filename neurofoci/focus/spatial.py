@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from nibabel.affines import apply_affine
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.imaging.clusters import find_clusters, side_of
@@ -44,6 +45,11 @@ class Anatomy:
         depth_mm = np.maximum(depth_mm[mask] - grid.voxel_sizes_mm.min() / 2, 0)
         grey, white = template_on(grid, "gm")[mask], template_on(grid, "wm")[mask]
         return cls(mask, grid, coordinates_mm, grey, white, depth_mm, mirror)
+
+    def near(self, voxel: int | np.integer) -> Array:
+        """Which voxels lie within 30 mm of this one."""
+        squares = cdist([self.coordinates_mm[voxel]], self.coordinates_mm, "sqeuclidean")
+        return squares[0] < _NEAR_MM**2
 
 
 def spatial_features(z: Array, anatomy: Anatomy) -> dict[str, Any]:
@@ -90,15 +96,13 @@ def _tissue(energy: Array, anatomy: Anatomy) -> dict[str, float]:
 
 def _shape(z: Array, peak: float, energy: Array, anatomy: Anatomy) -> dict[str, float]:
     relative, voxel_ml = z / peak, anatomy.grid.voxel_volume_mm3 / 1000
-    offsets_mm = anatomy.coordinates_mm - anatomy.coordinates_mm[relative.argmax()]
-    near = np.einsum("ij,ij->i", offsets_mm, offsets_mm) < _NEAR_MM**2
-    spread = np.cov(offsets_mm[near].T, aweights=energy[near], bias=True)
+    near = anatomy.near(z.argmax())
+    spread = np.cov(anatomy.coordinates_mm[near].T, aweights=energy[near], bias=True)
     widths_mm = np.sqrt(np.linalg.eigvalsh(spread + np.diag(anatomy.grid.voxel_sizes_mm**2) / 12))
     return {
         "focality": energy[near].sum() / energy.sum(),
         "rival": relative[~near].max(initial=0),
         "dipole": -relative[near].min(initial=0),
         "core_ml": np.count_nonzero(relative[near] > 0.5) * voxel_ml,
-        "mass": np.sqrt(np.sum(np.maximum(z[near] - 2, 0) ** 2) * voxel_ml),
         "elongation": widths_mm[-1] / widths_mm[0],
     }

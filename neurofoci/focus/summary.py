@@ -42,10 +42,9 @@ def summarise(
     events_s = np.empty(0)
     if len(chosen):
         focus = _describe(chosen.iloc[0], atlas)
-        activity = measure_events(
-            tapered(components.mixing, components.tr_s), components.tr_s
-        ).activity
-        events_s = event_onsets(activity[:, focus["component"] - 1], components.tr_s)
+        course = components.mixing[:, [focus["component"] - 1]] * chosen["polarity"].iloc[0]
+        events = measure_events(tapered(course, components.tr_s), components.tr_s)
+        events_s = event_onsets(events.activity[:, 0], components.tr_s)
     status = "focus" if len(chosen) else "none" if quality.grade == "good" else "inconclusive"
     automatic = table.loc[table["automatic_classification"] == "focus", "component"]
     n_voxels = np.count_nonzero(focus_map(table, components) > Z_THRESHOLD)

@@ -6,35 +6,41 @@ from scipy.special import expit
 from neurofoci.focus.activelets import activelet_coefficients
 from neurofoci.focus.events import abruptness, measure_events, recurrence, tapered
 from neurofoci.focus.motion import framewise_displacement
+from neurofoci.focus.networks import Networks
+from neurofoci.focus.rhythm import rhythm_statistics
 from neurofoci.focus.spectra import power_spectra, standardise
+from neurofoci.focus.spike_network import SpikeNetwork, overall
 from neurofoci.imaging.grid import Array
 
 RESTING_BAND_HZ = (0.01, 0.1)
 _FAST_HZ = 0.12
 
 
-def temporal_features(mixing: Array, tr_s: float, motion: Array | None) -> dict[str, Array]:
+def temporal_features(
+    mixing: Array, tr_s: float, motion: Array | None, networks: Networks
+) -> dict[str, Array]:
     hz, power = power_spectra(mixing, tr_s)
     return {
         "activelet_gini": gini(activelet_coefficients(mixing.astype(np.float32), tr_s)),
         "sine_gini": gini(sine_coefficients(mixing, tr_s)),
-        **event_features(mixing, tr_s),
+        **event_features(mixing, tr_s, networks.spikes),
+        "noise_rhythm": networks.rhythm.log_odds(rhythm_statistics(mixing, tr_s)),
         "peak_hz": hz[power.argmax(axis=0)],
         "fast_fraction": power[hz > min(_FAST_HZ, 0.75 * hz[-1])].sum(axis=0),
         "motion_correlation": motion_correlation(mixing, motion),
     }
 
 
-def event_features(mixing: Array, tr_s: float) -> dict[str, Array]:
-    courses = tapered(mixing, tr_s)
-    events = measure_events(courses, tr_s)
-    sudden = abruptness(courses * events.polarity, tr_s)
+def event_features(mixing: Array, tr_s: float, network: SpikeNetwork) -> dict[str, Array]:
+    log_odds, polarity = network.either_way(mixing, tr_s)
+    courses = tapered(mixing * polarity, tr_s)
+    events, sudden = measure_events(courses, tr_s), abruptness(courses, tr_s)
     return {
+        "spike_odds": overall(log_odds),
+        "polarity": polarity,
         "event_z": events.z,
         "response_z": events.z * expit(-sudden),
         "recurrence": np.array([recurrence(activity) for activity in events.activity.T]),
-        "polarity": events.polarity,
-        "skewness": (courses**3).mean(axis=0) * events.polarity,
         "abruptness": sudden,
     }
 

@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 
 from neurofoci.focus.motion import HEAD_RADIUS_MM, framewise_displacement, in_millimetres
-from neurofoci.focus.spectra import standardise
 from neurofoci.imaging.grid import Array
 from neurofoci.simulate.head import MIRROR, Head, Source
 from neurofoci.simulate.scenario import log_uniform
@@ -117,7 +116,5 @@ def _spike_artefact(head: Head, courses: Courses, percent: float) -> Source:
     pattern = head.blob(head.pick_grey(rng, 15), rng.uniform(6, 16))
     if rng.random() < 0.4:
         pattern = _slab(head, rng) * head.blob(head.pick_grey(rng, 15), 45)
-    course = courses.jolts(round(log_uniform(rng, 1, 25)))
-    if rng.random() < 0.15:  # a loose coil element: the level jumps and stays
-        course = 0.3 * standardise(np.cumsum(course != 0) % 2 + 1e-3 * courses.white())
+    course = courses.spike_artefact()
     return Source("spike", rng.choice([-1, 1]) * percent * rng.uniform(1.5, 5) * pattern, course)

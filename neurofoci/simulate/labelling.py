@@ -6,6 +6,7 @@ import pandas as pd
 from neurofoci.focus.decomposition import decompose
 from neurofoci.focus.evaluation import overlap
 from neurofoci.focus.maps import Components, z_maps
+from neurofoci.focus.networks import Networks
 from neurofoci.focus.preparation import PreparedRun, high_passed, prepare
 from neurofoci.focus.spectra import standardise
 from neurofoci.imaging.grid import Array
@@ -15,10 +16,12 @@ _MATCH = 0.3  # the correlation in time, times that in space
 _RECOVERED = 0.5  # the correlation in time
 
 
-def analyse(simulated: SimulatedRun) -> tuple[PreparedRun, Components]:
+def analyse(
+    simulated: SimulatedRun, networks: Networks | None = None
+) -> tuple[PreparedRun, Components]:
     """With the default settings. The simulated series is overwritten."""
     run = prepare(simulated.series, simulated.mask, simulated.grid, simulated.tr_s)
-    return run, z_maps(run, decompose(run)[0])
+    return run, z_maps(run, decompose(run, networks=networks)[0])
 
 
 def label_components(

@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+TRAINING_TRS_S = [0.8, 1, 1.5, 2, 2, 2, 3, 3]
+
 
 @dataclass(frozen=True)
 class Focus:
@@ -72,7 +74,7 @@ def draw_scenario(seed: int, patient: bool, held_out: bool = False) -> Scenario:
     from families that the shipped models were never trained on.
     """
     rng = np.random.default_rng([seed, 1])
-    tr_s = float(rng.choice([0.7, 1.2, 1.8, 2.5] if held_out else [0.8, 1, 1.5, 2, 2, 2, 3, 3]))
+    tr_s = float(rng.choice([0.7, 1.2, 1.8, 2.5] if held_out else TRAINING_TRS_S))
     voxel_mm = float(rng.choice([2.8, 3.5, 4.5] if held_out else [3, 4, 4, 4, 4, 5]))
     return Scenario(
         tr_s=tr_s,

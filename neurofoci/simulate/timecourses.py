@@ -7,6 +7,7 @@ import numpy as np
 from neurofoci.focus.labelled import LabelledRun
 from neurofoci.focus.spectra import resample_courses, standardise
 from neurofoci.imaging.grid import Array
+from neurofoci.simulate.scenario import log_uniform
 
 _LABELS = {
     "neural": ("Known Signal", "Unknown Signal"),
@@ -79,6 +80,13 @@ class Courses:
         tail = self.rng.choice([0, 0, 0.3, 0.5, 1.0])
         kernel = [1, 1] if tail == 1 else tail ** np.arange(4)
         return np.convolve(course, kernel)[: self.n_volumes]
+
+    def spike_artefact(self) -> Array:
+        """A few jolts; or, as from a loose coil element, a level that jumps and stays."""
+        course = self.jolts(round(log_uniform(self.rng, 1, 25)))
+        if self.rng.random() < 0.15:
+            return 0.3 * standardise(np.cumsum(course != 0) % 2 + 1e-3 * self.white())
+        return course
 
     def _neural(self) -> Array:
         course = self.slow()

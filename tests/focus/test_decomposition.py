@@ -9,9 +9,7 @@ from neurofoci.focus.features import FEATURES, measure
 from neurofoci.focus.haemodynamics import event_course
 from neurofoci.focus.ica import ConvergenceError, fit_ica
 from neurofoci.focus.maps import regress, z_maps
-from neurofoci.focus.model import RHYTHM_NETWORK, SHIPPED
 from neurofoci.focus.preparation import high_passed, load_run, prepare
-from neurofoci.focus.rhythm import RhythmNetwork
 from neurofoci.imaging.nifti import write_frames
 from neurofoci.imaging.template import template_grid, template_mask
 from neurofoci.simulate.spikes import plant_spikes
@@ -113,9 +111,7 @@ def test_short_fast_slow_and_noise_free_runs_give_finite_features(n_volumes, tr_
     series = 100 + rng.normal(size=(n_volumes, rank)) @ rng.laplace(size=(rank, mask.sum()))
     run = prepare(series.astype(np.float32), mask, grid, tr_s)
     components = z_maps(run, decompose(run)[0])
-    table = measure(
-        components, rng.normal(size=(n_volumes, 6)), RhythmNetwork.load(SHIPPED / RHYTHM_NETWORK)
-    )
+    table = measure(run, components, rng.normal(size=(n_volumes, 6)))
     assert np.isfinite(components.maps).all()
     assert np.isfinite(table[list(FEATURES)].to_numpy(float)).all()
 

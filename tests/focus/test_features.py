@@ -84,16 +84,14 @@ def test_event_evidence_is_a_z_score_for_gaussian_courses_at_any_tr(tr_s):
 
 
 @pytest.mark.parametrize("tr_s", [0.7, 2.0, 3.0])
-@pytest.mark.parametrize("sign", [1, -1])
-def test_events_are_timed_signed_and_told_from_jolts(tr_s, sign):
+def test_events_are_timed_and_told_from_jolts(tr_s):
     n_volumes, onsets_s = round(400 / tr_s), np.array([42, 105, 190, 273, 336])
     jolts = np.zeros(n_volumes)
     jolts[np.rint(onsets_s / tr_s).astype(int)] = 1
-    courses = sign * np.column_stack([event_course(onsets_s, n_volumes, tr_s), jolts])
+    courses = np.column_stack([event_course(onsets_s, n_volumes, tr_s), jolts])
     courses = standardise(courses + np.random.default_rng(0).normal(0, 0.05, courses.shape))
-    events, sudden = measure_events(courses, tr_s), abruptness(sign * courses, tr_s)
+    events, sudden = measure_events(courses, tr_s), abruptness(courses, tr_s)
     assert events.z[0] > 6
-    assert events.polarity[0] == sign
     assert sudden[0] < 0 < sudden[1]
     assert event_onsets(events.activity[:, 0], tr_s) == pytest.approx(onsets_s, abs=tr_s + 1)
 

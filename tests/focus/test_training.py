@@ -14,9 +14,10 @@ from neurofoci.focus.haemodynamics import event_course
 from neurofoci.focus.labelled import RESERVED_SUBJECTS, read_labelled_runs
 from neurofoci.focus.lssvm import LSSVM, leave_one_out_errors
 from neurofoci.focus.maps import Components
-from neurofoci.focus.model import RHYTHM_NETWORK, SHIPPED, Model
+from neurofoci.focus.model import Model
+from neurofoci.focus.networks import shipped_networks
 from neurofoci.focus.preparation import high_passed
-from neurofoci.focus.rhythm import RhythmNetwork, rhythm_statistics
+from neurofoci.focus.rhythm import rhythm_statistics
 from neurofoci.focus.spectra import standardise
 from neurofoci.focus.training import DESIGNS, Design, fit_model
 from neurofoci.imaging.grid import Grid
@@ -46,15 +47,17 @@ def cohort(n_patients=6, n_controls=3, effect=6.0):
         run = pd.DataFrame(rng.uniform(0, 1, (15, len(FEATURES))), columns=list(FEATURES))
         run = run.assign(component=np.arange(15) + 1, n_clusters=1, artefact_reason=None)
         run["epileptic"] = (run["component"] == 4) & (person < n_patients)
-        run["event_z"] += effect * run["epileptic"]
+        run["response_z"] += effect * run["epileptic"]
         runs.append(run.assign(participant_id=f"sub-{person}", run=f"sub-{person}"))
     return runs
 
 
 def test_a_monotone_model_never_learns_the_wrong_direction():
-    runs = [run.assign(target=2 * run["epileptic"] - 1, rival=run["event_z"]) for run in cohort()]
-    model = fit_model(runs, Design({"event_z": (0, 3, 6), "rival": (6, 0)}), "test", "")
-    assert list(model.curves) == ["event_z"]
+    runs = [
+        run.assign(target=2 * run["epileptic"] - 1, rival=run["response_z"]) for run in cohort()
+    ]
+    model = fit_model(runs, Design({"response_z": (0, 3, 6), "rival": (6, 0)}), "test", "")
+    assert list(model.curves) == ["response_z"]
     assert np.array_equal(model.score(runs[0]) > 0, runs[0]["epileptic"])
 
 
@@ -71,10 +74,10 @@ def test_held_out_results_are_right_and_blind_to_the_persons_own_labels():
 
 def test_each_feature_gets_a_kruskal_wallis_test():
     table, tests = pd.concat(cohort()), site.compare_features(cohort()).set_index("feature")
-    groups = [part["event_z"] for _, part in table.groupby("epileptic")]
+    groups = [part["response_z"] for _, part in table.groupby("epileptic")]
     expected = stats.mannwhitneyu(*groups, use_continuity=False, method="asymptotic").pvalue
-    assert tests.loc["event_z", "p_value"] == pytest.approx(expected)
-    assert tests["p_value"].idxmin() == "event_z"
+    assert tests.loc["response_z", "p_value"] == pytest.approx(expected)
+    assert tests["p_value"].idxmin() == "response_z"
 
 
 def test_the_thesis_rule_takes_the_largest_overlap_and_correlated_smaller_ones():
@@ -131,6 +134,6 @@ def test_faulty_labels_are_named(study, rows, message, capsys):
 
 def test_the_shipped_filter_agrees_with_human_labels_of_unseen_subjects(real_data):
     runs = read_labelled_runs(real_data / "ic-labels", RESERVED_SUBJECTS)
-    network = RhythmNetwork.load(SHIPPED / RHYTHM_NETWORK)
+    network = shipped_networks().rhythm
     scores = [network.log_odds(rhythm_statistics(high_passed(r.mixing, 2.0), 2.0)) for r in runs]
     assert roc_auc_score(np.concatenate([r.is_noise for r in runs]), np.concatenate(scores)) > 0.93
