@@ -127,9 +127,9 @@ class People:
         rows = [row for row in self._sessions_table(person) if _session(row) in labels]
         if set(map(_session, rows)) != set(labels):
             return min(sessions, key=lambda s: (s.lower() not in _FIRST_VISITS, natural_order(s)))
-        if all("acqtime" in row and row["acqtime"].text for row in rows):
-            rows.sort(key=lambda row: _time(row["acqtime"]))
-        return labels[str(_session(rows[0]))]
+        dated = all("acqtime" in row and row["acqtime"].text for row in rows)
+        first = _earliest([row["acqtime"] for row in rows]) if dated else 0
+        return labels[str(_session(rows[first]))]
 
     def _sessions_table(self, person: str) -> list[Row]:
         if person not in self._visits:
@@ -191,11 +191,20 @@ def _loose(label: str) -> str:
     return re.sub(r"^((sub|ses)[-_])?0*(?=.)", "", label.casefold())
 
 
-def _time(cell: Cell) -> pd.Timestamp:
-    time = pd.to_datetime(cell.text, format="ISO8601", utc=True, errors="coerce")
-    if pd.isna(time):
+def _earliest(cells: list[Cell]) -> int:
+    """Dates that are not ISO's must agree on it, whether day, month or year comes first."""
+    texts = pd.Series([cell.text for cell in cells])
+    readings = [pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")]
+    if readings[0].isna().any():
+        texts = texts.mask(texts.str.match(r"\d+:"))  # a time of day alone would be today's
+        readings = [
+            pd.to_datetime(texts, format="mixed", utc=True, errors="coerce", **order)
+            for order in ({}, {"dayfirst": True}, {"yearfirst": True})
+        ]
+    if any(times.isna().any() for times in readings) or len({t.argmin() for t in readings}) > 1:
+        cell = cells[readings[0].isna().argmax()]
         raise InputError(
             f"{cell.place}: {cell.text!r} does not say for sure which session came first. Write "
-            "it as 2021-03-28T14:05:00, or choose with --session-label."
+            "the dates as 2021-03-28T14:05:00, or choose with --session-label."
         )
-    return time
+    return readings[0].argmin()

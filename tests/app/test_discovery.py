@@ -156,6 +156,9 @@ def test_every_scan_is_checked_and_each_fault_is_named(tmp_path):
         ("test", "retest", None),
         ("b", "a", "session_id\nses-b\nses-a\n"),
         ("b", "a", "session_id\tacq_time\nses-a\t2021-01-01\nses-b\t2020-06-01T10:00:00\n"),
+        ("b", "a", "session_id,acq_time\nses-a,02.01.2021\nses-b,28.06.2020\n"),
+        ("b", "a", "session_id,acq_time\nses-a,3 Apr 2021\nses-b,4 March 2021\n"),
+        ("b", "a", "session_id,acq_time\nses-a,2021/04/03\nses-b,2021/03/04\n"),
     ],
 )
 def test_a_cohort_takes_the_first_run_of_the_first_session(tmp_path, first, later, table):

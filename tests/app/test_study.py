@@ -146,9 +146,10 @@ def test_a_derivative_follows_the_sessions_table_of_its_dataset(tmp_path):
     write(path := tmp_path / "sub-01/sub-01_sessions.tsv", table.format("2021-02-01", "2019-03-01"))
     first = compare(root, ROWS, session="_ses-02").members[0]
     assert (first.scan.entities["ses"], first.covariates["age"]) == ("02", 60)
-    write(path, table.format("01/02/21", "01/03/19"))
-    with pytest.raises(InputError, match=r"line 2 \(sub-01\), column acq_time"):
-        compare(root, ROWS, session="_ses-02")
+    for dates in [("03/04/2021", "04/03/2021"), ("09:30", "14:05"), ("44287", "2019-03-01")]:
+        write(path, table.format(*dates))
+        with pytest.raises(InputError, match=r"line 2 \(sub-01\), column acq_time"):
+            compare(root, ROWS, session="_ses-02")
 
 
 @pytest.mark.parametrize(
