@@ -47,10 +47,11 @@ def summarise(
         events_s = event_onsets(events.activity[:, 0], components.tr_s)
     status = "focus" if len(chosen) else "none" if quality.grade == "good" else "inconclusive"
     automatic = table.loc[table["automatic_classification"] == "focus", "component"]
+    by_reader = bool((chosen["automatic_classification"] != "focus").any())
     n_voxels = np.count_nonzero(focus_map(table, components) > Z_THRESHOLD)
     return {
         "status": status,
-        "summary": _sentence(status, focus, bool(runners_up), quality),
+        "summary": _sentence(status, focus, bool(runners_up), by_reader, quality),
         "selected": focus.pop("component"),
         **focus,
         "threshold": model.threshold,
@@ -85,7 +86,9 @@ def _describe(row: pd.Series, atlas: Atlas) -> dict[str, Any]:
     }
 
 
-def _sentence(status: str, focus: dict[str, Any], any_candidate: bool, quality: Quality) -> str:
+def _sentence(
+    status: str, focus: dict[str, Any], any_candidate: bool, by_reader: bool, quality: Quality
+) -> str:
     problems = " and ".join(quality.problems)
     if status == "inconclusive":
         return f"Inconclusive: {problems}."
@@ -95,8 +98,9 @@ def _sentence(status: str, focus: dict[str, Any], any_candidate: bool, quality: 
     place = _PLACES.get(focus["side"], f"on the {focus['side']}")
     peak = ", ".join(f"{round(value)}" for value in focus["peak_mm"])
     kind = "deactivation" if focus["polarity"] == "negative" else "focus"
+    verb = "was chosen by a reader as" if by_reader else "is"
     doubt = f", but {problems}" if problems else ""
     return (
-        f"Component {focus['component']} is a possible epileptic {kind} {place} "
+        f"Component {focus['component']} {verb} a possible epileptic {kind} {place} "
         f"({focus['region']}, peak at {peak} mm){doubt}."
     )

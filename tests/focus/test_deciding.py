@@ -72,6 +72,9 @@ def test_a_doubtful_run_can_show_a_focus_but_not_rule_one_out(event_z, grade, st
     assert summary["status"] == status
     assert ("it is short" in summary["summary"]) == (grade == "doubtful")
     assert summary["polarity"] == ("negative" if status == "focus" else None)
+    forced = decide(decided, MODEL, overrides={1: "focus"})
+    sentence = summarise(forced, found, Quality(grade, [], {}), MODEL, load_atlas())["summary"]
+    assert ("chosen by a reader" in sentence) == (status != "focus")
 
 
 def test_the_thesis_model_has_the_four_published_features():
