@@ -93,9 +93,12 @@ def growth(
 def cores() -> Iterator[Row]:
     with TemporaryDirectory() as name:
         apart(datasets.runs, bids := Path(name, "bids"), paths.VOLUMES[1], paths.N_PARTICIPANTS)
-        one, two = (paths.neurofoci(bids, Path(name, str(n)), "group", n_cores=n) for n in (1, 2))
-    what = f"focus on {paths.N_PARTICIPANTS} people, two cores"
-    yield faster(what, 1.7, two.wall_s, "one core", one.wall_s)
+        times_s = [
+            paths.neurofoci(bids, Path(name, str(turn)), "group", n_cores=n_cores).wall_s
+            for turn, n_cores in enumerate([1, 2] * 3)
+        ]
+    what = f"focus on {paths.N_PARTICIPANTS} people, two cores, the best of 3 turns each"
+    yield faster(what, 1.7, min(times_s[1::2]), "one core", min(times_s[::2]))
 
 
 def ica() -> Iterator[Row]:
