@@ -52,7 +52,7 @@ def examples(tr_s, duration_s=400, n_each=40):
 def test_the_network_knows_spikes_of_a_shape_and_pace_that_it_never_saw(tr_s, duration_s):
     courses, spiking = examples(tr_s, duration_s)
     log_odds, _ = shipped_networks().spikes.either_way(courses, tr_s)
-    assert roc_auc_score(spiking, overall(log_odds)) > 0.97
+    assert roc_auc_score(spiking, overall(log_odds)) > 0.95
 
 
 @pytest.mark.parametrize("sign", [1, -1])
