@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from neurofoci.focus.haemodynamics import double_gamma
+from neurofoci.focus.haemodynamics import RESPONSE_S, double_gamma, sampled_response
 from neurofoci.focus.spectra import autocorrelation, standardise
 from neurofoci.imaging.grid import Array
 
@@ -49,9 +49,9 @@ def tapered(courses: Array, tr_s: float) -> Array:
 def measure_events(courses: Array, tr_s: float) -> Events:
     """Of courses that events raise."""
     courses = standardise(courses)
-    time_s, columns = np.arange(0, 30, tr_s), np.arange(courses.shape[1])
+    columns = np.arange(courses.shape[1])
     weights = inverse_spectra(autocorrelation(courses), tr_s)
-    responses = [double_gamma(time_s, peak_s) for peak_s in _PEAKS_S]
+    responses = [sampled_response(tr_s, peak_s) for peak_s in _PEAKS_S]
     activities = np.array([standardise(deconvolve(courses, h, weights)) for h in responses])
     scores = np.array([_skewness_z(activity) for activity in activities])
     best = scores.argmax(axis=0)
@@ -63,7 +63,7 @@ def abruptness(courses: Array, tr_s: float) -> Array:
 
     Courses are standardised, with events upwards.
     """
-    time_s = np.arange(0, 30, tr_s)
+    time_s = np.arange(0, RESPONSE_S, tr_s)
     jolts = [[1], [1, 1], [1, 0.3, 0.1], [1, 0.5, 0.25, 0.1], np.exp(-time_s / 25)]
     responses = [
         double_gamma(time_s + lead * tr_s, peak_s, undershoot)
@@ -78,11 +78,8 @@ def abruptness(courses: Array, tr_s: float) -> Array:
 def _evidence(courses: Array, shape: Array, weights: Array, signed: bool) -> Array:
     """The penalised log likelihood of the best few copies of `shape`, by matching pursuit."""
     volumes, columns = np.arange(len(courses))[:, None], np.arange(courses.shape[1])
-
-    def self_overlaps(series: Array) -> Array:
-        return np.fft.irfft(abs(np.fft.rfft(series, 2 * len(courses), 0)) ** 2 * weights, axis=0)
-
-    total, overlaps = self_overlaps(courses)[0] + 1e-12, self_overlaps(shape[:, None])
+    total = self_overlaps(courses, weights)[0] + 1e-12
+    overlaps = self_overlaps(shape[:, None], weights)
     matches, left, evidence = deconvolve(courses, shape, weights), 1.0, []
     for n_events in range(1, _N_PURSUED + 1):
         onsets = (np.abs(matches) if signed else matches).argmax(axis=0)
@@ -135,6 +132,12 @@ def deconvolve(courses: Array, response: Array, weights: Array) -> Array:
     length = 2 * len(courses)
     gain = np.fft.rfft(response, length).conj()[:, None] * weights
     return np.fft.irfft(np.fft.rfft(courses, length, axis=0) * gain, axis=0)[: len(courses)]
+
+
+def self_overlaps(columns: Array, weights: Array) -> Array:
+    """Each whitened column against itself, at every lag; `weights` comes from `inverse_spectra`."""
+    length = 2 * (len(weights) - 1)
+    return np.fft.irfft(abs(np.fft.rfft(columns, length, axis=0)) ** 2 * weights, axis=0)
 
 
 def _skewness_z(activity: Array) -> Array:

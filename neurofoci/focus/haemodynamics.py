@@ -8,13 +8,16 @@ from neurofoci.imaging.grid import Array
 
 Response = Callable[[Array], Array]
 
+RESPONSE_S = 30.0
+_PEAK_S = 5.0
+
 # The linearised balloon model of Khalidov et al. (2011), in 1/s.
 BALLOON_POLES = np.array([-1.02041, -3.09215, -0.32468 + 0.54872j, -0.32468 - 0.54872j])
 BALLOON_ZERO = -11.89811
 
 
 def double_gamma(
-    time_s: Array, peak_s: float = 5.0, undershoot: float = 0.1, sharpness: float = 5.0
+    time_s: Array, peak_s: float = _PEAK_S, undershoot: float = 0.1, sharpness: float = 5.0
 ) -> Array:
     """A gamma-shaped rise and fall, less a slower one. The defaults are close to SPM's."""
 
@@ -23,6 +26,11 @@ def double_gamma(
         return np.exp(power * (np.log(ratio) + 1 - ratio))
 
     return bump(peak_s, sharpness) - undershoot * bump(peak_s + 9, 13)
+
+
+def sampled_response(tr_s: float, peak_s: float = _PEAK_S) -> Array:
+    """`double_gamma` at each volume after an event, until it has died away."""
+    return double_gamma(np.arange(0, RESPONSE_S, tr_s), peak_s)
 
 
 def balloon(time_s: Array) -> Array:

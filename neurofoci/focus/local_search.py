@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from neurofoci.focus.contrasts import Contrasts, contrasts_around
 from neurofoci.focus.events import deconvolve, inverse_spectra
-from neurofoci.focus.haemodynamics import double_gamma
+from neurofoci.focus.haemodynamics import sampled_response
 from neurofoci.focus.maps import regress
 from neurofoci.focus.spectra import autocorrelation, standardise
 from neurofoci.focus.spike_network import SpikeNetwork, overall
@@ -96,9 +96,9 @@ def _shortlists(
     typical = inverse_spectra(autocorrelation(sample).mean(axis=1, keepdims=True), tr_s)
     unchanged = np.eye(len(cleaning), dtype=np.float32)
     for treatment in (unchanged, cleaning):
-        detector = deconvolve(treatment, double_gamma(np.arange(0, 30, tr_s)), typical)
+        detector = deconvolve(treatment, sampled_response(tr_s), typical).astype(np.float32)
         for scale in contrasts.scales:
-            activity = scale @ detector.T.astype(np.float32)
+            activity = scale @ detector.T
             level = np.sqrt(np.einsum("ij,ij->i", activity, activity) / len(cleaning)) + 1e-12
             activity /= level[:, None]
             skew = np.abs(np.einsum("ij,ij->i", activity * activity, activity))

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from neurofoci.focus.events import tapered, whitening_taps
-from neurofoci.focus.haemodynamics import double_gamma
+from neurofoci.focus.haemodynamics import sampled_response
 from neurofoci.imaging.grid import Array
 
 FORMAT_VERSION = 1
@@ -76,7 +76,7 @@ def views(courses: Array, tr_s: float) -> Array:
     correlations = fft.irfft(abs(plain) ** 2, length)[:, :n_volumes].T / n_volumes
     whitened = plain * spectra(whitening_taps(correlations, tr_s, floor=0.003).T)
     weighted = plain * abs(spectra(whitening_taps(correlations, tr_s).T)) ** 2
-    responses = (double_gamma(np.arange(0, 30, tr_s), peak_s) for peak_s in (4.0, 6.5))
+    responses = (sampled_response(tr_s, peak_s) for peak_s in (4.0, 6.5))
     filtered = np.stack([plain, whitened, *(weighted * spectra(h).conj() for h in responses)], 1)
     n_steps = round(length * tr_s / _STEP_S)
     seen = fft.irfft(filtered, n_steps)[..., : max(round(n_volumes * n_steps / length), 1)]

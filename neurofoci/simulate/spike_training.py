@@ -10,8 +10,8 @@ from autograd.misc.optimizers import adam
 from autograd.scipy.special import logsumexp
 from scipy.signal import lfilter
 
-from neurofoci.focus.events import deconvolve, inverse_spectra
-from neurofoci.focus.haemodynamics import double_gamma
+from neurofoci.focus.events import deconvolve, inverse_spectra, self_overlaps
+from neurofoci.focus.haemodynamics import sampled_response
 from neurofoci.focus.labelled import LabelledRun
 from neurofoci.focus.preparation import high_passed
 from neurofoci.focus.spectra import autocorrelation, resample_courses, standardise
@@ -135,11 +135,9 @@ def _real_courses(courses: Courses, real: LabelledRun, count: int) -> list[Array
 def _visible_amplitude(noise: Array, tr_s: float) -> Array:
     """The response that a matched filter would see one standard deviation above each column."""
     weights = inverse_spectra(autocorrelation(noise), tr_s)
-    response = double_gamma(np.arange(0, 30, tr_s))
-    power = np.abs(np.fft.rfft(response, 2 * len(noise)))[:, None] ** 2
-    return (
-        deconvolve(noise, response, weights).std(axis=0) / np.fft.irfft(power * weights, axis=0)[0]
-    )
+    response = sampled_response(tr_s)
+    gain = self_overlaps(response[:, None], weights)[0]
+    return deconvolve(noise, response, weights).std(axis=0) / gain
 
 
 def _responses(courses: Courses) -> Array:
