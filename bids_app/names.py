@@ -18,6 +18,10 @@ def read_entities(name: str) -> dict[str, str]:
     return dict(pair.split("-", 1) for pair in pairs if "-" in pair)
 
 
+def participant_of(name: str) -> str:
+    return f"sub-{read_entities(name)['sub']}"
+
+
 def comparable(entities: Mapping[str, str]) -> dict[str, str]:
     """Entities as different programs agree on them: fMRIPrep may write run-01 as run-1."""
     return {key: value.lstrip("0") if key == "run" else value for key, value in entities.items()}

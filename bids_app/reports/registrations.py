@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_app.names import natural_order, read_entities
+from bids_app.names import natural_order, participant_of
 from neurofoci.imaging.template import SPACE
 from neurofoci.tables import read_json
 
@@ -27,7 +27,7 @@ class Registration:
 
     @property
     def participant_id(self) -> str:
-        return f"sub-{read_entities(self.stem.name)['sub']}"
+        return participant_of(self.stem.name)
 
     @property
     def title(self) -> str:

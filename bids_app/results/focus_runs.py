@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_app.names import natural_order, read_entities
+from bids_app.names import natural_order, participant_of
 from neurofoci.tables import read_json
 
 METRICS = "_desc-focus_metrics.json"
@@ -22,7 +22,7 @@ class RunResult:
 
     @property
     def participant_id(self) -> str:
-        return f"sub-{read_entities(self.stem.name)['sub']}"
+        return participant_of(self.stem.name)
 
     @property
     def name(self) -> str:
