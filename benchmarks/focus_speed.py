@@ -9,7 +9,8 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.measuring import apart, run_command, run_function
+from benchmarks.measuring import apart, run_function
+from benchmarks.paths import neurofoci
 from bids_app.tools.simulated_bids import write_runs
 from neurofoci.focus.decomposition import decompose
 from neurofoci.focus.maps import z_maps
@@ -24,7 +25,7 @@ def measure(scenario: Scenario) -> dict[str, float]:
     with TemporaryDirectory() as folder:
         root = Path(folder, "in")
         apart(write_runs, root, {0: scenario})
-        cost = run_command("neurofoci", root, Path(folder, "out"), "participant", "--nprocs", 1)
+        cost = neurofoci(root, Path(folder, "out"), "participant")
         figures = {"command_s": cost.wall_s, "command_gb": cost.peak_gb}
         if scenario is LONG:
             return figures

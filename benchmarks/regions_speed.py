@@ -16,6 +16,7 @@ import pandas as pd
 from scipy import ndimage
 
 from benchmarks.measuring import Cost, apart, run_command, run_function
+from benchmarks.paths import CONTRAST, neurofoci
 from benchmarks.regions_reference import literal_loop
 from neurofoci.imaging.grid import Array
 from neurofoci.regions import stability
@@ -80,8 +81,8 @@ def whole_command() -> dict[str, float]:
         groups = [f"{group}={size}" for group, size in SIZES.items()]
         simulate = ["regions", folder / "bids", "--groups", *groups, "--voxel-mm", VOXEL_MM]
         run_command("neurofoci-tools", "simulate", *simulate)
-        ours = our_command(folder, "out", "--work-dir", folder / "work")
-        small = our_command(folder, "small", "--mem-mb", SMALL_MB)
+        ours = neurofoci(folder / "bids", folder / "out", *CONTRAST, "--work-dir", folder / "work")
+        small = neurofoci(folder / "bids", folder / "small", *CONTRAST, "--mem-mb", SMALL_MB)
         people, again = (
             pd.read_csv(folder / out / f"{STEM}_predictions.tsv", sep="\t")
             for out in ("out", "small")
@@ -108,11 +109,6 @@ def whole_command() -> dict[str, float]:
         "fold_accuracy": people.query("fold == 1").eval("group == predicted").mean(),
         "decoder_fold_accuracy": peer_accuracy,
     }
-
-
-def our_command(folder: Path, out: str, *options: object) -> Cost:
-    contrast = ["--modality", "GM", "--contrast", "AD:CN", "--nprocs", "1"]
-    return run_command("neurofoci", folder / "bids", folder / out, "group", *contrast, *options)
 
 
 def decoder(folder: Path, design: Design) -> tuple[Cost, float]:
