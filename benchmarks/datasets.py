@@ -17,7 +17,7 @@ VOXEL_MM = 3
 
 
 def cohort(bids: Path, n_people: int) -> None:
-    from bids_app.tools.simulated_bids import write_cohorts
+    from bids_app.cli.simulated_bids import write_cohorts
     from neurofoci.simulate.cohort import simulate_cohort
 
     sizes = dict.fromkeys(["AD", "CN"], n_people // 2)
@@ -25,10 +25,12 @@ def cohort(bids: Path, n_people: int) -> None:
 
 
 def runs(bids: Path, n_volumes: int, n_people: int = 1) -> None:
-    from bids_app.tools.simulated_bids import write_runs
-    from neurofoci.simulate.scenario import Focus, Scenario
+    from bids_app.cli.simulated_bids import write_runs
+    from neurofoci.simulate.scenario import PlantedFocus, Scenario
 
-    scenario = Scenario(Focus(n_spikes=n_volumes // 16), n_volumes=n_volumes, voxel_mm=VOXEL_MM)
+    scenario = Scenario(
+        PlantedFocus(n_spikes=n_volumes // 16), n_volumes=n_volumes, voxel_mm=VOXEL_MM
+    )
     write_runs(bids, dict.fromkeys(range(SEED, SEED + n_people), scenario))
 
 

@@ -22,28 +22,27 @@ from threadpoolctl import threadpool_limits
 from neurofoci.confounds import read_confounds
 from neurofoci.focus.decomposition import decompose
 from neurofoci.focus.features import measure
-from neurofoci.focus.files import read_numbers
-from neurofoci.focus.haemodynamics import event_course
-from neurofoci.focus.labelled import RESERVED_SUBJECTS, LabelledRun, read_labelled_runs
 from neurofoci.focus.maps import Components, z_maps
 from neurofoci.focus.model import ARTEFACT_FILTER, FOCUS_MODELS, Model, model_path
 from neurofoci.focus.networks import SHIPPED, shipped_networks
+from neurofoci.focus.networks.rhythm import rhythm_statistics
 from neurofoci.focus.preparation import PreparedRun, high_passed, prepare, read_series
-from neurofoci.focus.quality import assess, volume_change
-from neurofoci.focus.rhythm import rhythm_statistics
+from neurofoci.focus.preparation.quality import assess, volume_change
 from neurofoci.focus.selection import decide, filter_artefacts
-from neurofoci.focus.spectra import power_spectra
+from neurofoci.focus.timecourses.haemodynamics import event_course
+from neurofoci.focus.timecourses.spectra import power_spectra
 from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.template import template_on
 from neurofoci.intervals import wilson
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track
-from neurofoci.simulate.labelling import analyse, label_components, label_focus
+from neurofoci.simulate.labelled import RESERVED_SUBJECTS, LabelledRun, read_labelled_runs
 from neurofoci.simulate.run import simulate_run
-from neurofoci.simulate.scenario import Focus, draw_focus, draw_scenario
+from neurofoci.simulate.scenario import PlantedFocus, draw_focus, draw_scenario
 from neurofoci.simulate.spikes import draw_response, draw_spike_times, plant_spikes
-from neurofoci.tables import write_table
+from neurofoci.tables import read_own_table, write_table
+from training.labelling import analyse, label_components, label_focus
 
 FIRST_SEED = 2_000_000  # far from every training seed
 N_SIMULATED, N_HYBRIDS = 400, 100
@@ -102,7 +101,7 @@ def cohort(stem: Path, n_runs: int, make: Callable[[int], pd.DataFrame]) -> list
     def kept(seed: int) -> pd.DataFrame:
         if not (path := Path(f"{stem}-{seed}.tsv")).exists():
             write_table(path, make(seed))
-        return read_numbers(path)
+        return read_own_table(path)
 
     seeds = range(FIRST_SEED, FIRST_SEED + n_runs)
     return list(track(thread_map(kept, seeds, 2), stem.name, n_runs))
@@ -170,7 +169,7 @@ def pixar_run(data: Path) -> pd.DataFrame:
 
 
 def measured(
-    run: PreparedRun, components: Components, motion: Array | None, focus: Focus | None
+    run: PreparedRun, components: Components, motion: Array | None, focus: PlantedFocus | None
 ) -> pd.DataFrame:
     return measure(run, components, motion).assign(
         grade=assess(run, motion, volume_change(run.series)).grade,

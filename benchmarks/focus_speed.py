@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measuring import apart, run_function
 from benchmarks.paths import neurofoci
-from bids_app.tools.simulated_bids import write_runs
+from bids_app.cli.simulated_bids import write_runs
 from neurofoci.focus.decomposition import decompose
 from neurofoci.focus.maps import z_maps
 from neurofoci.focus.preparation import FWHM_MM, load_run

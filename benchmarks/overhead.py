@@ -43,7 +43,7 @@ def main() -> int:
     clock(sys.modules[__name__], "import_theirs", 1)
     import_theirs()
     clock(import_module("bids_app.inputs.dataset").Dataset, "images", 1)
-    clock(import_module("bids_app.runner").Runner, "run", 1)
+    clock(import_module("bids_app.engine.runner").Runner, "run", 1)
     clock(import_module("nipype_interfaces.base").Step, "_run_interface", -1)
     with redirect_stdout(sys.stderr):
         status = neurofoci([*sys.argv[1:], "--nprocs", "1"])

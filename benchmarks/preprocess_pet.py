@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from nibabel.affines import apply_affine
 
+from benchmarks.dynamic_pet import fdg_uptake, simulate_pet
 from benchmarks.preprocess_registration import TUNED_ON, grey_and_white, read_person
 from bids_app.cli.main import main as neurofoci
 from neurofoci.confounds import MOTION_COLUMNS
@@ -23,7 +24,6 @@ from neurofoci.imaging.template import SPACE
 from neurofoci.preprocess import itk
 from neurofoci.preprocess.morphology import dilate, foreground
 from neurofoci.progress import track
-from neurofoci.simulate.pet import fdg_uptake, simulate_pet
 from neurofoci.tables import read_json, write_json, write_table
 
 PLANTED_LABELS, DEFICIT = (107, 195), 0.2

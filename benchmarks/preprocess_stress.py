@@ -77,7 +77,7 @@ def bold_cases(mean: Volume) -> Iterator[Case]:
     yield moved("WRONG: back to front", mean, [0, 0, 180])
 
 
-def normalise(t1w: Volume) -> tuple[Normalised, quality.Quality]:
+def normalise(t1w: Volume) -> tuple[Normalised, quality.RegistrationQuality]:
     anatomy, start = extract_brain(t1w)
     warp = fine_warp(anatomy, start)
     warped = onto_template(anatomy.brain(2), warp.forward(), GRID)
@@ -85,7 +85,9 @@ def normalise(t1w: Volume) -> tuple[Normalised, quality.Quality]:
     return Normalised(anatomy, warp.forward()), judged
 
 
-def report(name: str, found: sitk.Transform, true_mm: Array, judged: quality.Quality) -> None:
+def report(
+    name: str, found: sitk.Transform, true_mm: Array, judged: quality.RegistrationQuality
+) -> None:
     shift = np.median(np.linalg.norm(brain_points(found) - true_mm, axis=1))
     verdict = "rejected" if judged.fault else "passed"
     print(f"{name:45} score {judged.score:5.2f} {verdict:8} shift {shift:5.1f} mm", flush=True)

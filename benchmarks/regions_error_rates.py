@@ -51,7 +51,7 @@ def null_cohort(name: str, seed: int) -> tuple[Array, Design]:
 
 def masks(name: str, seed: int) -> dict[str, float]:
     data, design = null_cohort(name, seed)
-    matrix, plan = residualised(data, design), stability.Plan(seed=seed)
+    matrix, plan = residualised(data, design), stability.ResamplingPlan(seed=seed)
     threshold = stability.calibrate_threshold(matrix, design, 0.05, plan)
     found, _ = stability.stability_maps(matrix, design.response(), plan.counts(design), threshold)
     scores = cross_validate(matrix, design, make_folds(design, seed), seed=seed).scores

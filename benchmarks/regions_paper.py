@@ -11,8 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bids_app.cli.main import main as neurofoci
-from bids_app.tools.simulated_bids import write_cohorts
-from neurofoci.simulate.cohort import PAPER_MRI_SIZES, PAPER_PET_SIZES, simulate_cohort
+from bids_app.cli.simulated_bids import write_cohorts
+from neurofoci.simulate.cohort import simulate_cohort
+
+PAPER_MRI_SIZES = {"AD": 198, "pMCI": 168, "sMCI": 241, "CN": 231}
+PAPER_PET_SIZES = {"AD": 71, "pMCI": 62, "sMCI": 85, "CN": 69}
 
 
 def main() -> int:

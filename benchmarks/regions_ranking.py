@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.regions_reference import prepare_simulated, residualised
 from neurofoci.imaging.grid import unmask
-from neurofoci.regions.stability import Plan, stability_maps
+from neurofoci.regions.stability import ResamplingPlan, stability_maps
 from neurofoci.simulate.cohort import simulate_cohort
 
 PEERS = {"Decoder": Decoder, "FREM": FREMClassifier, "SpaceNet": SpaceNetClassifier}
@@ -36,7 +36,11 @@ def precisions(
     matrix = residualised(data, design)
     images = nib.Nifti1Image(unmask(matrix.voxels(slice(None)), mask), cohort.grid.affine)
     mask_image = nib.Nifti1Image(mask.astype(np.uint8), cohort.grid.affine)
-    maps = {"neurofoci": stability_maps(matrix, design.response(), Plan().counts(design), 0.0)[1]}
+    maps = {
+        "neurofoci": stability_maps(
+            matrix, design.response(), ResamplingPlan().counts(design), 0.0
+        )[1]
+    }
     for name in peers:
         # joblib's default workers would linger for minutes, and hold up this process's end.
         with warnings.catch_warnings(action="ignore"), parallel_config("multiprocessing"):

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from neurofoci.imaging.grid import Array, Volume
+from neurofoci.kinds import kind_named
 from neurofoci.regions.cohort import assemble_cohort
 from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design
 from neurofoci.regions.images import Image
 from neurofoci.regions.matrix import Matrix
 from neurofoci.regions.preparation import FWHM_MM
-from neurofoci.simulate.cohort import Cohort
+from neurofoci.simulate.cohort import SimulatedCohort
 
 
 def literal_loop(data: Array, response: Array, counts: Array, threshold: float) -> Array:
@@ -31,7 +32,7 @@ def literal_loop(data: Array, response: Array, counts: Array, threshold: float) 
 def prepare(volumes: Sequence[Volume], modality: str = "GM") -> tuple[Array, Array]:
     """The matrix and mask that the app makes of these images by default."""
     loaders = [partial(Image.of, volume) for volume in volumes]
-    cohort = assemble_cohort(loaders, volumes[0].grid, modality, FWHM_MM)
+    cohort = assemble_cohort(loaders, volumes[0].grid, kind_named(modality), FWHM_MM)
     if cohort.rejected:
         raise ValueError(f"Quality control left out {cohort.rejected}.")
     return np.array(list(cohort.rows())), cohort.preparation.mask
@@ -42,7 +43,7 @@ def residualised(data: Array, design: Design) -> Matrix:
     return Matrix(np.asfortranarray(CovariateFit(design.covariates).residuals(data.T).T))
 
 
-def prepare_simulated(cohort: Cohort) -> tuple[Array, Array, Design]:
+def prepare_simulated(cohort: SimulatedCohort) -> tuple[Array, Array, Design]:
     """The matrix, mask and design, with the first group as patients and age and sex removed."""
     data, mask = prepare([Volume(image, cohort.grid) for image in cohort.images()], cohort.modality)
     people = cohort.people

@@ -41,12 +41,16 @@ def stability_map() -> dict[str, dict[str, float]]:
     data[design.labels, :N_PLANTED] -= 0.4
     one_pass, _ = run_function(lambda: design.response().astype(np.float32) @ data, 3)
     calibration, threshold = run_function(
-        lambda: stability.calibrate_threshold(Matrix(data), design, 0.05, stability.Plan())
+        lambda: stability.calibrate_threshold(
+            Matrix(data), design, 0.05, stability.ResamplingPlan()
+        )
     )
     shared = {"pass_s": one_pass.cpu_s, "lambda_s": calibration.cpu_s}
     return {
         kind: shared
-        | compare_with_loop(data, design.response(), stability.Plan(kind).counts(design), threshold)
+        | compare_with_loop(
+            data, design.response(), stability.ResamplingPlan(kind).counts(design), threshold
+        )
         for kind in ("bootstrap", "halves")
     }
 

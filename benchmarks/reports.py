@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from bids_app.tools.simulated_bids import write_runs
+from bids_app.cli.simulated_bids import write_runs
 from neurofoci.simulate.scenario import Scenario
 
 _COHORT = "group --modality GM --group-column age_group --contrast old:young --covariates sex"

@@ -13,10 +13,10 @@ from benchmarks.measuring import Cost, run_function
 def as_interfaces(bids: Path, options: list[str], work: Path) -> Cost:
     """The command's workflow under Nipype's own runner, without reports."""
     from bids_app.cli.parser import parse_settings
-    from bids_app.plan import make_plan
-    from bids_app.terminal import show_logs
-    from bids_app.workflows.focus import focus_job
-    from bids_app.workflows.regions import regions_jobs
+    from bids_app.cli.plan import make_plan
+    from bids_app.engine.terminal import show_logs
+    from bids_app.focus.workflow import focus_job
+    from bids_app.regions.workflow import regions_jobs
 
     show_logs(0)
     plan = make_plan(settings := parse_settings([str(bids), "unused", *options]))

@@ -1,4 +1,4 @@
-"""Head motion and non-steady volumes from a confounds table like fMRIPrep's."""
+"""Head motion from a confounds table like fMRIPrep's, and the volumes before the steady state."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,9 +25,15 @@ class Confounds:
     n_dummy: int | None
 
 
-def read_confounds(path: str | Path, bold_path: str | Path, n_volumes: int) -> Confounds:
+def read_confounds(
+    source: str | Path | pd.DataFrame, bold_path: object, n_volumes: int
+) -> Confounds:
     """Read the confounds of a run of `n_volumes`; `bold_path` is for messages."""
-    table = read_table(path).rename(columns=column_key)
+    if isinstance(source, pd.DataFrame):
+        table, path = source.map(str, na_action="ignore").astype(object), "The confounds table"
+    else:
+        table, path = read_table(source), str(source)
+    table = table.rename(columns=lambda name: column_key(str(name)))
     if len(table) != n_volumes:
         raise InputError(
             f"{path} has {len(table)} rows, but {bold_path} has {n_volumes} volumes. Give the "
@@ -53,3 +59,11 @@ def _complete(table: pd.DataFrame, name: str, path: str | Path) -> Array:
             f"{table.index[gaps[0]]}). Restore it, or run the preprocessing again."
         )
     return values
+
+
+def count_unsteady(series: Array) -> int:
+    """How many volumes at the start are brighter than the magnetisation's steady state."""
+    level = series.mean(axis=1, dtype=float)
+    excess = level - np.median(level[:50])
+    limit = max(8 * np.median(np.abs(excess[:50])), 0.02 * abs(np.median(level)))
+    return int(np.argmin(excess > limit))

@@ -44,3 +44,12 @@ def together(faults: Iterable[BaseException]) -> BaseException:
     if len(messages) == 1:
         return faults[0]
     return type(faults[0])("\n- ".join([f"{len(messages)} problems.", *messages]))
+
+
+def check_format(path: object, found: object, newest: int) -> None:
+    """Refuse a stored file unless its format version is one from 1 to `newest`."""
+    if found not in range(1, newest + 1):
+        raise InputError(
+            f"{path}: it has format version {found}, and this neurofoci reads versions up to "
+            f"{newest}. Upgrade neurofoci."
+        )

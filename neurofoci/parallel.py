@@ -1,5 +1,6 @@
 """Threads that change no result."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +12,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def available_cpus() -> int:
+    """Those that this process may use, which on a cluster are fewer than the machine's."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def effective_n_jobs(n_jobs: int | None) -> int:
+    """As in scikit-learn: None is one thread, -1 is all CPUs, and -2 all but one."""
+    if n_jobs is None or n_jobs > 0:
+        return n_jobs or 1
+    return max(1, available_cpus() + 1 + n_jobs)
+
+
 def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int = 1
 ) -> Iterator[Result]:
@@ -19,6 +33,7 @@ def thread_map(
     BLAS is held to one thread meanwhile, since its rounding can depend on its thread count.
     With items that do not depend on `n_jobs`, no result does either.
     """
+    n_jobs = effective_n_jobs(n_jobs)
     with threadpool_limits(1):
         if n_jobs == 1:
             yield from map(function, items)

@@ -39,9 +39,15 @@ def read_text(path: str | Path) -> str:
     except OSError as error:
         fix = "Fetch it with `datalad get`." if Path(path).is_symlink() else "Check the path."
         raise MissingInputError(f"{path}: {error.strerror}. {fix}") from error
-    if text.startswith("/annex/objects/"):
+    if is_annex_pointer(path):
         raise MissingInputError(f"{path}: its content is not here. Fetch it with `datalad get`.")
     return text
+
+
+def is_annex_pointer(path: str | Path) -> bool:
+    """Whether this is what an unlocked DataLad clone holds in place of a file."""
+    with Path(path).open("rb") as file:
+        return file.read(7) == b"/annex/"
 
 
 def read_json(path: str | Path) -> dict[str, Any]:
@@ -175,6 +181,13 @@ def write_table(path: str | Path, table: pd.DataFrame) -> None:
     inert.to_csv(
         path, sep="\t", index=False, na_rep="n/a", float_format="%.8g", lineterminator="\n"
     )
+
+
+def read_own_table(path: str | Path, text: Iterable[str] = ()) -> pd.DataFrame:
+    """A table from `write_table`. The `text` columns stay text, even where they hold numbers."""
+    types = dict.fromkeys(text, str)
+    table = pd.read_csv(path, sep="\t", na_values="n/a", keep_default_na=False, dtype=types)
+    return table.replace(f"^'(?={_FORMULA})", "", regex=True)
 
 
 def _inert(value: Any) -> Any:

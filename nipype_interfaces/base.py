@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from nipype.interfaces.base import BaseInterfaceInputSpec, SimpleInterface, traits
+from nipype.interfaces.base import (
+    BaseInterfaceInputSpec,
+    File,
+    SimpleInterface,
+    TraitedSpec,
+    traits,
+)
 from threadpoolctl import threadpool_limits
 
 from neurofoci.errors import describe
@@ -16,6 +22,10 @@ FAILURE_FILE = "failure.json"
 
 class StepInputSpec(BaseInterfaceInputSpec):
     num_threads = traits.Int(1, usedefault=True, nohash=True, desc="threads; changes no result")
+
+
+class OneFileOutputSpec(TraitedSpec):
+    out_file = File(exists=True)
 
 
 class Step(SimpleInterface):

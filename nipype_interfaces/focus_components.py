@@ -3,21 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from nipype.interfaces.base import File, TraitedSpec, isdefined, traits
 
 from neurofoci.focus import files, selection
 from neurofoci.focus.decomposition import decompose
-from neurofoci.focus.features import measure
-from neurofoci.focus.ica import MAX_ITERATIONS
-from neurofoci.focus.maps import Z_THRESHOLD, z_maps
-from neurofoci.focus.model import ARTEFACT_FILTER, Model, model_path
-from neurofoci.focus.networks import SHIPPED
-from neurofoci.focus.quality import Quality
-from neurofoci.focus.summary import focus_map, summarise
+from neurofoci.focus.decomposition.ica import MAX_ITERATIONS
+from neurofoci.focus.maps import Z_THRESHOLD
+from neurofoci.focus.model import Model, model_path
+from neurofoci.focus.selection.summary import focus_map
+from neurofoci.focus.stages import classify_components, measure_components
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.nifti import write_volume
-from neurofoci.tables import read_json, write_json, write_table
+from neurofoci.tables import read_json, read_own_table, write_json, write_table
 from nipype_interfaces.base import Step, StepInputSpec
 from nipype_interfaces.focus_preparation import read_prepared
 
@@ -76,8 +73,11 @@ class MeasureComponents(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs, n_jobs = self.inputs, self.inputs.num_threads
         run = read_prepared(inputs.prepared_files)
-        components = z_maps(run, files.read_mixing(inputs.mixing_file), n_jobs)
-        features = measure(run, components, files.read_motion(inputs.timeseries_file), n_jobs)
+        mixing, motion = (
+            files.read_mixing(inputs.mixing_file),
+            files.read_motion(inputs.timeseries_file),
+        )
+        components, features = measure_components(run, mixing, motion, n_jobs)
         record = read_json(inputs.method_file) | {"n_components": len(features)}
         outputs = {
             "components_file": folder / "components.nii.gz",
@@ -126,14 +126,15 @@ class ClassifyComponents(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs = self.inputs
         record, model = read_json(inputs.decomposition_file), Model.load(inputs.model_file)
-        quality = Quality(**record["quality"])
         components = files.read_components(
             inputs.components_file, inputs.mixing_file, inputs.mask_file, record["tr_s"]
         )
-        table = self._with_artefacts(files.read_numbers(inputs.features_file))
-        table = selection.decide(table, model, quality.grade != "unusable", inputs.overrides)
-        atlas = load_atlas(inputs.atlas_file or None)
-        summary = summarise(table, components, quality, model, atlas, record["n_dummy"])
+        table, atlas = read_own_table(inputs.features_file), load_atlas(inputs.atlas_file or None)
+        if isdefined(inputs.noise):
+            table = selection.label_artefacts(table, inputs.noise, inputs.noise_source)
+        table, summary = classify_components(
+            table, components, record, model, atlas, inputs.overrides
+        )
         outputs = {
             "metrics_file": folder / "metrics.tsv",
             "statmap_file": folder / "statmap.nii.gz",
@@ -147,10 +148,3 @@ class ClassifyComponents(Step):
         atlas_name = Path(inputs.atlas_file).name if inputs.atlas_file else None
         write_json(outputs["summary_file"], summary | {"space": inputs.space, "atlas": atlas_name})
         return outputs
-
-    def _with_artefacts(self, table: pd.DataFrame) -> pd.DataFrame:
-        if isdefined(self.inputs.noise):
-            return selection.label_artefacts(table, self.inputs.noise, self.inputs.noise_source)
-        if "artefact_reason" in table:
-            return table
-        return selection.filter_artefacts(table, Model.load(SHIPPED / ARTEFACT_FILTER))

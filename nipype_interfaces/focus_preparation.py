@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from nipype.interfaces.base import File, TraitedSpec, traits
 
-from neurofoci.confounds import Confounds, read_confounds
 from neurofoci.focus import files
-from neurofoci.focus.denoising import remove_artefacts
-from neurofoci.focus.preparation import FWHM_MM, PreparedRun, load_run, read_series
-from neurofoci.focus.quality import assess, volume_change
+from neurofoci.focus.preparation import FWHM_MM, PreparedRun, read_series
+from neurofoci.focus.selection.denoising import remove_artefacts
+from neurofoci.focus.stages import prepare_run
 from neurofoci.imaging.grid import unmask
-from neurofoci.imaging.nifti import read_header, read_volume, write_volume
-from neurofoci.tables import read_json, write_json
+from neurofoci.imaging.nifti import read_volume, write_volume
+from neurofoci.tables import read_json, read_own_table, write_json
 from nipype_interfaces.base import Step, StepInputSpec
 
 _SERIES, _MASK, _MEAN, _RECORD = "series.npy", "mask.nii.gz", "mean.nii.gz", "preparation.json"
@@ -45,28 +44,25 @@ class PrepareRun(Step):
     output_spec = _PrepareRunOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        inputs, confounds = self.inputs, Confounds(None, None)
-        if inputs.confounds_file:
-            n_volumes = read_header(inputs.in_file).n_volumes
-            confounds = read_confounds(inputs.confounds_file, inputs.in_file, n_volumes)
-        n_dummy = inputs.n_dummy if isinstance(inputs.n_dummy, int) else confounds.n_dummy
-        run, record = load_run(
+        inputs = self.inputs
+        graded = prepare_run(
             inputs.in_file,
             inputs.tr_s,
             inputs.mask_file or None,
-            n_dummy,
+            inputs.confounds_file or None,
+            inputs.n_dummy if isinstance(inputs.n_dummy, int) else None,
             inputs.fwhm_mm,
             inputs.num_threads,
-            unfiltered_path=folder / _UNFILTERED,
+            folder / _UNFILTERED,
         )
-        motion = None if confounds.motion is None else confounds.motion[record["n_dummy"] :]
-        change = volume_change(run.series)
-        times_s = (record["n_dummy"] + np.arange(len(change))) * run.tr_s
+        run = graded.run
         np.save(folder / _SERIES, run.series)
         write_volume(folder / _MASK, run.mask, run.grid)
         write_volume(folder / _MEAN, unmask(run.mean, run.mask), run.grid)
-        write_json(folder / _RECORD, record | {"quality": vars(assess(run, motion, change))})
-        files.write_timeseries(folder / "timeseries.tsv", times_s, change, motion)
+        write_json(folder / _RECORD, graded.record)
+        files.write_timeseries(
+            folder / "timeseries.tsv", graded.times_s, graded.change, graded.motion
+        )
         return {
             "prepared_files": [str(folder / name) for name in (_RECORD, _SERIES, _MASK, _MEAN)],
             "mask_file": folder / _MASK,
@@ -109,7 +105,7 @@ class Denoise(Step):
         inputs = self.inputs
         record, volume = read_json(inputs.decomposition_file), read_volume(inputs.mask_file)
         mask, tr_s = volume.data > 0, record["tr_s"]
-        table = files.read_numbers(inputs.metrics_file)
+        table = read_own_table(inputs.metrics_file)
         is_artefact = (table["classification"] == "artefact").to_numpy()
         if inputs.unfiltered_file:
             series = np.load(inputs.unfiltered_file)

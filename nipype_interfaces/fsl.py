@@ -11,7 +11,7 @@ from nipype.interfaces.base import Directory, File, TraitedSpec, traits
 
 from neurofoci.errors import InputError
 from neurofoci.focus import files
-from neurofoci.focus.matching import belongs_to
+from neurofoci.focus.decomposition.matching import belongs_to
 from neurofoci.fsl import fix, melodic
 from neurofoci.fsl.labels import write_labels
 from neurofoci.imaging.grid import Array, Volume, unmask

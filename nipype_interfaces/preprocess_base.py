@@ -15,7 +15,7 @@ from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.preprocess.anatomy import Anatomy, Normalised
 from neurofoci.preprocess.itk import read_transform
 from neurofoci.preprocess.morphology import NoHeadError
-from neurofoci.preprocess.quality import Quality
+from neurofoci.preprocess.quality import RegistrationQuality
 from neurofoci.tables import write_json
 from nipype_interfaces.base import StepInputSpec
 
@@ -55,7 +55,7 @@ def save_images(folder: Path, grid: Grid, **images: Array) -> dict[str, Path]:
     return files
 
 
-def save_quality(folder: Path, quality: Quality, **facts: Any) -> dict[str, Path]:
+def save_quality(folder: Path, quality: RegistrationQuality, **facts: Any) -> dict[str, Path]:
     path = folder / "metrics.json"
     write_json(path, {"passed": quality.fault is None} | asdict(quality) | facts)
     return {"metrics_file": path}

@@ -1,6 +1,5 @@
 """Interfaces over a people × voxels matrix: covariates, selection and classification."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +10,16 @@ from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, unmask
 from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.progress import track
-from neurofoci.regions import stability
-from neurofoci.regions.classifier import train_classifiers
+from neurofoci.regions import stages
 from neurofoci.regions.covariates import residualise_file
 from neurofoci.regions.design import Design
 from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.model import Model
-from neurofoci.regions.summaries import projection
+from neurofoci.regions.model import RegionsModel
 from neurofoci.regions.validation import (
-    check_folds,
-    covariate_scores,
-    cross_validate,
-    make_folds,
     permutation_scores,
 )
 from neurofoci.tables import write_json
-from nipype_interfaces.base import Step, StepInputSpec
+from nipype_interfaces.base import OneFileOutputSpec, Step, StepInputSpec
 
 
 class _DesignInputSpec(StepInputSpec):
@@ -119,28 +112,10 @@ class StabilitySelection(_Analysis):
     output_spec = _StabilitySelectionOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        (matrix, design), (procedure, seed, n_jobs) = self._load(), self._how
-        plan = stability.Plan("bootstrap" if procedure == "paper" else "halves", seed=seed)
-        threshold = stability.calibrate_threshold(matrix, design, self.inputs.alpha, plan, n_jobs)
-        response = design.response()
-        probabilities, importance = stability.stability_maps(
-            matrix, response, plan.counts(design), threshold, n_jobs
-        )
-        stable = probabilities >= plan.pi
-        summary = {"n_stable_voxels": stable.sum(), "lambda": threshold, "pi": plan.pi}
-        summary |= {"resampling": plan.resampling, "n_resamples": plan.n_resamples}
+        matrix, design = self._load()
+        maps, summary = stages.select_stable(matrix, design, self.inputs.alpha, *self._how)
         write_json(folder / "summary.json", summary)
-        return {"summary_file": folder / "summary.json"} | self._write_maps(
-            folder,
-            stable=stable,
-            selection=probabilities,
-            importance=importance,
-            effect=stability.correlations(matrix, response, n_jobs),
-        )
-
-
-class _JSONOutputSpec(TraitedSpec):
-    out_file = File(exists=True, desc="JSON")
+        return {"summary_file": folder / "summary.json"} | self._write_maps(folder, **maps)
 
 
 class CrossValidate(_Analysis):
@@ -148,17 +123,11 @@ class CrossValidate(_Analysis):
 
     label = "cross-validating"
     input_spec = _AnalysisInputSpec
-    output_spec = _JSONOutputSpec
+    output_spec = OneFileOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         matrix, design = self._load()
-        check_folds(design, folds := make_folds(design, self.inputs.seed))
-        held_out = vars(cross_validate(matrix, design, folds, *self._how))
-        alone = covariate_scores(design, folds) if design.covariates.size else None
-        write_json(
-            folder / "held_out.json",
-            held_out | {"labels": design.labels, "covariate_scores": alone},
-        )
+        write_json(folder / "held_out.json", stages.validate(matrix, design, *self._how))
         return {"out_file": folder / "held_out.json"}
 
 
@@ -203,19 +172,11 @@ class FitClassifier(_Analysis):
     output_spec = _FitClassifierOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
+        blank = RegionsModel.load(self.inputs.model_file)
+        removed = np.load(self.inputs.coefficients_file)
         matrix, design = self._load()
-        (classifier,) = train_classifiers(matrix, design, [np.arange(matrix.n_people)], *self._how)
-        weights, others = classifier.linear_form(matrix, design)
-        others -= weights @ np.load(self.inputs.coefficients_file)
-        model = replace(
-            Model.load(self.inputs.model_file), weights=weights, covariate_weights=others
-        )
+        model, maps, summary = stages.fit_model(blank, removed, matrix, design, *self._how)
         files = {"model_file": folder / "model.npz", "summary_file": folder / "summary.json"}
         model.save(files["model_file"])
-        summary = {
-            "n_voxels": classifier.selected.sum(),
-            "grid": [member.description for member in classifier.members],
-            "projection": projection(matrix, classifier),
-        }
         write_json(files["summary_file"], summary)
-        return files | self._write_maps(folder, selected=classifier.selected, weights=weights)
+        return files | self._write_maps(folder, **maps)

@@ -4,23 +4,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from nipype.interfaces.base import File, TraitedSpec, traits
 
-from neurofoci.errors import InputError
 from neurofoci.imaging.grid import unmask
-from neurofoci.imaging.masks import read_mask_on
 from neurofoci.imaging.nifti import write_volume
+from neurofoci.kinds import kind_named
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track
-from neurofoci.regions.cohort import Cohort, assemble_cohort
-from neurofoci.regions.covariates import Encoding, check_covariates
-from neurofoci.regions.design import Design
-from neurofoci.regions.images import Image, check_resampling, common_grid
-from neurofoci.regions.model import Model, Training
+from neurofoci.regions.images import Image
+from neurofoci.regions.outcome import TwoGroups
 from neurofoci.regions.preparation import FWHM_MM
-from neurofoci.regions.validation import check_group_sizes
+from neurofoci.regions.stages import MatrixOptions, build_matrix
 from neurofoci.tables import write_json, write_table
 from nipype_interfaces.base import Step, StepInputSpec
 
@@ -70,7 +65,7 @@ class _BuildMatrixInputSpec(StepInputSpec):
     )
     patients = traits.Str(mandatory=True, desc="the group that positive scores stand for")
     reference = traits.Str(mandatory=True, desc="the other group")
-    modality = traits.Enum("GM", "T1w", "pet", usedefault=True)
+    modality = traits.Str("GM", usedefault=True, desc="the kind of map")
     space = traits.Str("", usedefault=True, desc="recorded in the model")
     tracer = traits.Str("", usedefault=True, desc="recorded in the model")
     fwhm_mm = traits.Float(FWHM_MM, usedefault=True)
@@ -96,67 +91,37 @@ class BuildMatrix(Step):
     output_spec = _BuildMatrixOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        cohort = self._assemble()
-        people = pd.DataFrame(list(self.inputs.people))
-        covariates = pd.DataFrame(list(people["covariates"]), people.index)
-        kept = people.iloc[cohort.kept]
-        rejected = {people["participant_id"][row]: why for row, why in cohort.rejected.items()}
-        labels = (kept["group"] == self.inputs.patients).to_numpy()
-        sizes = {self.inputs.patients: labels.sum(), self.inputs.reference: (~labels).sum()}
-        try:
-            check_group_sizes(sizes)
-            check_covariates(covariates.iloc[cohort.kept], labels)
-        except InputError as error:
-            left_out = "".join(f" {who} was left out ({why})." for who, why in rejected.items())
-            raise type(error)(f"{error}{left_out}") from error
-        encoding = Encoding.of(covariates.iloc[cohort.kept])
-        units = kept["cv_group"].to_numpy(str) if "cv_group" in kept else None
-        files = {name: folder / file for name, file in _FILES.items()}
-        Design.of(labels, encoding.columns(covariates.iloc[cohort.kept]), units).save(
-            files["design_file"]
-        )
-        mask, grid = cohort.preparation.mask, cohort.preparation.grid
-        mean = cohort.write(files["out_file"], self.inputs.num_threads)
-        write_volume(files["mask_file"], mask, grid)
-        write_volume(files["mean_file"], unmask(mean, mask), grid)
-        write_table(files["people_file"], _people_table(people, covariates, cohort))
-        self._blank_model(cohort, encoding).save(files["model_file"])
-        summary = {"participants": list(kept["participant_id"]), "excluded": rejected}
-        write_json(files["summary_file"], summary | {"group_sizes": sizes} | _describe(cohort))
-        return files
-
-    def _assemble(self) -> Cohort:
-        inputs = self.inputs
-        paths = [inputs.in_files[person["image"]] for person in inputs.people]
-        grids = [Image.load_grid(path) for path in paths]
-        labels = np.array([person["group"] == inputs.patients for person in inputs.people])
-        check_resampling([person["participant_id"] for person in inputs.people], grids, labels)
-        grid = common_grid(grids)
-        within, reference = (
-            read_mask_on(path, grid) if path else None
-            for path in (inputs.mask_file, inputs.reference_region)
-        )
-        loaders = [partial(Image.load, path) for path in paths]
-        return assemble_cohort(
-            loaders, grid, inputs.modality, inputs.fwhm_mm, within, reference, inputs.num_threads
-        )
-
-    def _blank_model(self, cohort: Cohort, encoding: Encoding) -> Model:
-        inputs, survey = self.inputs, cohort.survey
-        training = Training(
-            inputs.patients,
-            inputs.reference,
-            inputs.modality,
+        inputs, files = self.inputs, {name: folder / file for name, file in _FILES.items()}
+        people = pd.DataFrame(list(inputs.people))
+        paths = [inputs.in_files[position] for position in people.pop("image")]
+        covariates = pd.DataFrame(list(people.pop("covariates")), people.index)
+        labels = (people["group"] == inputs.patients).to_numpy()
+        options = MatrixOptions(
+            kind_named(inputs.modality),
+            inputs.fwhm_mm,
+            inputs.mask_file or None,
+            inputs.reference_region or None,
             inputs.space,
             inputs.tracer,
-            dict(encoding.terms),
-            survey.min_likeness,
-            survey.zero_is_missing,
-            float(np.median(survey.levels)),
         )
-        return Model(
-            training, cohort.preparation, 0 * survey.typical, np.zeros(1 + encoding.n_columns)
+        built = build_matrix(
+            files["out_file"],
+            [partial(Image.load, path) for path in paths],
+            [Image.load_grid(path) for path in paths],
+            people,
+            covariates,
+            TwoGroups(labels, inputs.patients, inputs.reference),
+            options,
+            inputs.num_threads,
         )
+        mask, grid = built.model.preparation.mask, built.model.preparation.grid
+        built.design.save(files["design_file"])
+        built.model.save(files["model_file"])
+        write_volume(files["mask_file"], mask, grid)
+        write_volume(files["mean_file"], unmask(built.mean, mask), grid)
+        write_table(files["people_file"], built.people)
+        write_json(files["summary_file"], built.summary)
+        return files
 
 
 _FILES = {
@@ -168,26 +133,3 @@ _FILES = {
     "summary_file": "summary.json",
     "model_file": "blank.npz",
 }
-
-
-def _people_table(people: pd.DataFrame, covariates: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-    table = people.drop(columns=["covariates", "image"]).assign(
-        included=[row not in cohort.rejected for row in people.index],
-        registration_quality=cohort.first_look.likeness.round(4),
-        coverage=cohort.first_look.coverage.round(4),
-    )
-    return table.join(covariates.rename(columns={name: f"{name}_covariate" for name in table}))
-
-
-def _describe(cohort: Cohort) -> dict[str, Any]:
-    survey = cohort.survey
-    return {
-        "mask": {
-            "n_voxels": survey.mask.sum(),
-            "n_constant": survey.n_constant,
-            "n_missing": survey.n_missing,
-            "voxel_mm": cohort.preparation.grid.voxel_sizes_mm.round(3),
-        },
-        "intensity_scaling": cohort.preparation.scaling,
-        "min_registration_quality": cohort.first_look.min_likeness,
-    }

@@ -3,20 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from nipype.interfaces.base import File, TraitedSpec, traits
 
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.nifti import read_volume
-from neurofoci.regions.metrics import balanced_accuracy, p_value, performance
+from neurofoci.regions.stages import summarise
 from neurofoci.regions.summaries import cluster_table
 from neurofoci.tables import read_json, write_json, write_table
-from nipype_interfaces.base import Step, StepInputSpec
-
-
-class _FileOutputSpec(TraitedSpec):
-    out_file = File(exists=True)
+from nipype_interfaces.base import OneFileOutputSpec, Step, StepInputSpec
 
 
 class _GatherPermutationsInputSpec(StepInputSpec):
@@ -30,7 +24,7 @@ class GatherPermutations(Step):
 
     label = "gathering permutations"
     input_spec = _GatherPermutationsInputSpec
-    output_spec = _FileOutputSpec
+    output_spec = OneFileOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         chunks = [self.inputs.known, *self.inputs.chunks]
@@ -52,7 +46,7 @@ class TabulateClusters(Step):
 
     label = "naming clusters"
     input_spec = _TabulateClustersInputSpec
-    output_spec = _FileOutputSpec
+    output_spec = OneFileOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         stable, effect = read_volume(self.inputs.stable_file), read_volume(self.inputs.effect_file)
@@ -88,44 +82,12 @@ class SummariseRegions(Step):
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs = self.inputs
-        cohort, classifier = read_json(inputs.cohort_file), read_json(inputs.classifier_file)
-        held_out = read_json(inputs.held_out_file)
-        labels, scores = np.array(held_out["labels"]), np.array(held_out["scores"])
-        patients, reference = cohort["group_sizes"]
-        x, y = np.transpose(classifier["projection"])
-        predictions = {
-            "participant_id": cohort.pop("participants"),
-            "group": np.where(labels, patients, reference),
-            "predicted": np.where(scores > 0, patients, reference),
-            "score": scores,
-            "fold": np.add(held_out["folds"], 1),
-            "projection_x": x,
-            "projection_y": y,
-        }
-        metrics = {"patients": patients, "reference": reference} | performance(labels, scores)
-        metrics |= {"n_voxels": classifier["n_voxels"]} | read_json(inputs.stability_file)
-        metrics |= _covariates_alone(labels, held_out["covariate_scores"])
-        metrics |= {"n_folds": len(set(held_out["folds"]))} | cohort
-        metrics["excluded"] = dict(sorted((inputs.excluded | cohort["excluded"]).items()))
-        metrics["grid"] = [
-            point | {"balanced_accuracy": balanced_accuracy(labels, np.array(own))}
-            for point, own in zip(classifier["grid"], held_out["grid_scores"], strict=True)
-        ]
-        metrics |= inputs.description | self._permutation_test(metrics["balanced_accuracy"])
+        paths = inputs.cohort_file, inputs.stability_file, inputs.held_out_file
+        cohort, stable, held_out, fitted = map(read_json, [*paths, inputs.classifier_file])
+        permuted = read_json(inputs.permutations_file)["scores"] if inputs.permutations_file else {}
+        metrics, predictions = summarise(cohort, stable, held_out, fitted, list(permuted.values()))
+        metrics["excluded"] = dict(sorted((inputs.excluded | metrics["excluded"]).items()))
         files = {"metrics_file": folder / "metrics.json", "predictions_file": folder / "people.tsv"}
-        write_json(files["metrics_file"], metrics)
-        write_table(files["predictions_file"], pd.DataFrame(predictions))
+        write_json(files["metrics_file"], metrics | inputs.description)
+        write_table(files["predictions_file"], predictions)
         return files
-
-    def _permutation_test(self, observed: float) -> dict[str, Any]:
-        path = self.inputs.permutations_file
-        scores = list(read_json(path)["scores"].values()) if path else []
-        return {
-            "p_value": p_value(observed, scores) if scores else None,
-            "n_permutations": len(scores),
-            "permutation_scores": scores,
-        }
-
-
-def _covariates_alone(labels: np.ndarray, scores: list[float] | None) -> dict[str, Any]:
-    return {"covariates_alone": performance(labels, np.array(scores)) if scores else None}

@@ -21,11 +21,11 @@ def real_data():
 @pytest.fixture(scope="session")
 def patient(tmp_path_factory):
     """A dataset of one small simulated run with a strong focus on the left."""
-    from bids_app.tools.simulated_bids import write_runs
-    from neurofoci.simulate.scenario import Focus, Scenario
+    from bids_app.cli.simulated_bids import write_runs
+    from neurofoci.simulate.scenario import PlantedFocus, Scenario
 
     root = tmp_path_factory.mktemp("patient") / "étude 1, fMRI"
-    focus = Focus(centre_mm=(-48, -24, 10), radius_mm=13, amplitude_percent=5)
+    focus = PlantedFocus(centre_mm=(-48, -24, 10), radius_mm=13, amplitude_percent=5)
     write_runs(root, {7: Scenario(focus, n_volumes=160, voxel_mm=6)})
     return root
 

@@ -13,6 +13,7 @@ from bids_app.cli.tools import TOOLS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RELEASED = sorted(ROOT.glob("tests/release/manual-*/*.md"))
 FLAGS = {flag for action in build_parser()._actions for flag in action.option_strings}
 
 
@@ -21,8 +22,11 @@ def examples(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", list(filter(examples, PAGES + RELEASED)), ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_the_examples_of_a_page_run_in_order(page, tmp_path):
+    """Those of the last release's manual too, which are kept as they were published."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     blocks = examples(page)
     shell, python = ("\n".join(c for k, c in blocks if k == kind) for kind in ("sh", "python"))

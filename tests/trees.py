@@ -6,7 +6,7 @@ import nibabel as nib
 import numpy as np
 
 from bids_app.cli.parser import parse_settings
-from bids_app.plan import make_plan
+from bids_app.cli.plan import make_plan
 
 
 def make_tree(root, *names, n_volumes=30):

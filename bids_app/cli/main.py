@@ -4,16 +4,16 @@ import os
 from collections.abc import Sequence
 
 from bids_app.cli.parser import parse_settings
-from bids_app.exits import exit_code
+from bids_app.engine.exits import exit_code
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     def command() -> None:
         settings = parse_settings(arguments)
         limit_library_threads()
-        from bids_app import app  # only now, so that --help and usage errors are instant
+        from bids_app.cli import stages  # only now, so that --help is instant
 
-        app.run(settings)
+        stages.run(settings)
 
     return exit_code(command)
 

@@ -3,20 +3,17 @@
 import argparse
 import re
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from bids_app.exits import UnknownLevelError
+from bids_app.engine.exits import UnknownLevelError
+from bids_app.options.arguments import add_options, settings_of
 from bids_app.options.fields import path
+from bids_app.options.settings import Settings
 from bids_app.platforms.boutiques import PrintDescriptor
-from bids_app.settings import Settings
 from neurofoci import __version__
 from neurofoci.errors import UsageError
 
 LEVELS = ("participant", "group")
-OPTION_GROUPS: dict[str, Any] = {
-    group.name: group.type for group in fields(Settings) if is_dataclass(group.type)
-}
 
 
 class Parser(argparse.ArgumentParser):
@@ -55,32 +52,10 @@ def build_parser() -> Parser:
         default=argparse.SUPPRESS,
         help="print the Boutiques descriptor and exit",
     )
-    for name, options in OPTION_GROUPS.items():
-        group = parser.add_argument_group(options.__doc__)
-        for option in fields(options):
-            flags = option.metadata["flags"]
-            action = group.add_argument(
-                *flags,
-                *("--" + flag[2:].replace("-", "_") for flag in flags if "-" in flag[2:]),
-                dest=f"{name}.{option.name}",
-                default=argparse.SUPPRESS,
-                **_with_metavar(option.metadata["arguments"], option.name),
-            )
-            action.option_strings = list(flags)  # the underscore spellings stay out of --help
+    add_options(parser)
     return parser
 
 
-def _with_metavar(arguments: dict[str, Any], name: str) -> dict[str, Any]:
-    if "choices" in arguments or arguments.get("action") in ("store_true", "count"):
-        return arguments
-    return {"metavar": name.upper()} | arguments
-
-
 def parse_settings(arguments: Sequence[str] | None = None) -> Settings:
-    values = vars(build_parser().parse_args(arguments))
-    given: dict[str, dict[str, Any]] = {name: {} for name in OPTION_GROUPS}
-    for key in [key for key in values if "." in key]:
-        group, name = key.split(".")
-        value = values.pop(key)
-        given[group][name] = tuple(value) if isinstance(value, list) else value
-    return Settings(**values, **{name: OPTION_GROUPS[name](**given[name]) for name in given})
+    args = build_parser().parse_args(arguments)
+    return settings_of(args, args.output_dir, args.analysis_level)

@@ -6,18 +6,21 @@ from importlib import import_module
 
 from bids_app.cli.main import limit_library_threads
 from bids_app.cli.parser import Parser
-from bids_app.exits import exit_code
+from bids_app.engine.exits import exit_code
 from neurofoci import __version__
 
-TOOLS = {
-    "demo": "run both analyses on simulated data and compare with what was planted",
-    "simulate": "write a BIDS dataset with known truth",
-    "predict": "score new people with a saved regions model",
-    "train": "train a focus model",
-    "relabel": "override the verdicts on a run's components",
-    "export": "write each run's components as a MELODIC-style folder, for FSLeyes",
-    "train-fix": "train a FIX model on relabelled runs",
-    "brainlife": "run the config.json of a brainlife task",
+TOOLS = {  # each one's module in bids_app, and what it does
+    "demo": ("cli.demo", "run both analyses on simulated data and compare with what was planted"),
+    "simulate": ("cli.simulate", "write a BIDS dataset with known truth"),
+    "predict": ("regions.predict", "score new people with a saved regions model"),
+    "train": ("focus.train", "train a focus model"),
+    "relabel": ("cli.relabel", "override the verdicts on a run's components"),
+    "export": (
+        "focus.export",
+        "write each run's components as a MELODIC-style folder, for FSLeyes",
+    ),
+    "train-fix": ("focus.train_fix", "train a FIX model on relabelled runs"),
+    "brainlife": ("cli.brainlife", "run the config.json of a brainlife task"),
 }
 
 
@@ -25,8 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     def command() -> None:
         chosen = _chooser().parse_args(arguments)
         limit_library_threads()
-        tool = import_module(f"bids_app.tools.{chosen.tool.replace('-', '_')}")
-        parser = Parser(prog=f"neurofoci-tools {chosen.tool}", description=TOOLS[chosen.tool])
+        module, text = TOOLS[chosen.tool]
+        tool = import_module(f"bids_app.{module}")
+        parser = Parser(prog=f"neurofoci-tools {chosen.tool}", description=text)
         tool.add_arguments(parser)
         tool.run(parser.parse_args(chosen.arguments))
 
@@ -36,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _chooser() -> Parser:
     parser = Parser(
         prog="neurofoci-tools",
-        epilog="\n".join(["tools:", *(f"  {name:11}{text}" for name, text in TOOLS.items())]),
+        epilog="\n".join(["tools:", *(f"  {name:11}{text}" for name, (_, text) in TOOLS.items())]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"neurofoci {__version__}")

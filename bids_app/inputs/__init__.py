@@ -1,1 +1,1 @@
-"""What a dataset holds: its people, their scans, and the study asked of them."""
+"""What a dataset holds: its people and their scans."""

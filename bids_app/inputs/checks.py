@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bids_app import terminal
+from bids_app.engine import terminal
 from bids_app.inputs.scan import Scan
 from neurofoci.confounds import read_confounds
 from neurofoci.errors import InputError
-from neurofoci.focus.preparation import require_length
+from neurofoci.focus.preparation import require_length, require_tr
 from neurofoci.imaging.nifti import Header, read_header
 from neurofoci.preprocess.frames import frame_weights
 from neurofoci.preprocess.timing import slice_times
-
-TR_RANGE_S = (0.05, 20.0)
 
 
 def check_scans(
@@ -41,7 +39,7 @@ def _checked(scan: Scan, pet_window_min: tuple[float, float] | None, n_dummy: in
         needed.append(scan.t1w.path)
     for path in filter(None, needed):
         read_header(path)
-    if scan.modality == "pet":
+    if scan.kind.has_tracer:
         frame_weights(scan.path, scan.metadata, header.n_volumes, pet_window_min)
         return scan
     if scan.modality != "bold":
@@ -76,14 +74,10 @@ def _tr_s(scan: Scan, header: Header) -> float:
         if "RepetitionTime" not in scan.metadata and "VolumeTiming" in scan.metadata:
             gaps = np.diff(np.array(scan.metadata["VolumeTiming"], float))
             stated = gaps.mean() if np.ptp(gaps) < 0.01 * gaps.mean() else "uneven"
-        tr_s = round(float(str(stated).replace(",", ".")), 6)
     except (TypeError, ValueError):
-        tr_s = np.nan
-    if not TR_RANGE_S[0] <= tr_s <= TR_RANGE_S[1]:
-        raise InputError(
-            f"{scan.path}: its repetition time is {stated or 'not given'}. Volumes must be evenly "
-            "spaced, with RepetitionTime in seconds in the JSON sidecar."
-        )
+        stated = "unreadable"
+    fix = "Volumes must be evenly spaced, with RepetitionTime in seconds in the JSON sidecar."
+    tr_s = require_tr(scan.path, stated, fix)
     if header.tr_s and abs(header.tr_s - tr_s) >= 1e-3:
         terminal.note(
             f"{scan.path.name}: using the sidecar's TR of {tr_s:g} s, not the header's "

@@ -4,15 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from bids_app.inputs.dataset import Dataset
-from bids_app.inputs.scan import DATATYPES, Scan
-from bids_app.names import NIFTI, natural_order, read_entities
+from bids_app.inputs.names import NIFTI, natural_order, read_entities
+from bids_app.inputs.scan import Scan
 
 
 def with_companions(scan: Scan, dataset: Dataset, t1ws: list[Scan]) -> Scan:
     """`dataset` is the scan's own, and `t1ws` are the person's T1w images in it."""
     folder, t1w = scan.path.parent, _anatomy(scan, t1ws)
     if scan.space is None:
-        anatomy = t1w or (scan if DATATYPES[scan.modality] == "anat" else None)
+        anatomy = t1w or (scan if scan.kind.datatype == "anat" else None)
         lesion = _lesion(anatomy, dataset) if anatomy else None
         return replace(scan, t1w=t1w and replace(t1w, lesion=lesion), lesion=lesion)
     masks = dataset.matching(folder, f"_mask{NIFTI}", scan.entities | {"desc": "brain"})

@@ -5,13 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bids_app.inputs.scan import DATATYPES
-from bids_app.names import NIFTI, read_entities
-from bids_app.settings import Settings
+from bids_app.inputs.names import NIFTI, read_entities
+from bids_app.options.settings import Settings
 from neurofoci.errors import InputError, MissingInputError, UsageError
+from neurofoci.kinds import KINDS, kind_named
 from neurofoci.tables import read_json
 
-SUFFIXES = {"bold": "bold", "T1w": "T1w", "GM": "probseg", "pet": "pet"}
+_SUFFIXES = "|".join(kind.suffix for kind in KINDS.values())
 _FILTERED_ELSEWHERE = ("fmap", "sbref", "t2w", "flair", "roi", "dwi", "asl")  # by other NiPreps
 _LABEL = "[A-Za-z0-9+]+"
 _BIDS_NAME = rf"sub-{_LABEL}(_[a-z]+-{_LABEL})*_{_LABEL}{NIFTI}"
@@ -19,7 +19,7 @@ _NOT_INDEXED = (  # each searched in "/" plus the path under the root
     r"^/(?!sub-|$)",
     r"/\.",
     r"/(dwi|fmap|perf|eeg|ieeg|meg|beh|figures|log)$",
-    rf"^/[^/]+/(ses-[^/]+/)?(anat|func|pet)/(?!sub-[^/]*_({'|'.join(SUFFIXES.values())}){NIFTI})",
+    rf"^/[^/]+/(ses-[^/]+/)?(anat|func|pet)/(?!sub-[^/]*_({_SUFFIXES}){NIFTI})",
 )
 _ENDINGS_ONLY = {  # all that pybids is asked without a filter file; it indexes a third sooner
     "name": "endings",
@@ -28,16 +28,6 @@ _ENDINGS_ONLY = {  # all that pybids is asked without a filter file; it indexes 
         {"name": "extension", "pattern": r"[^./](\.[^/]+)$"},
     ],
 }
-
-
-def dataset_roots(settings: Settings) -> dict[str, Path]:
-    """Every input dataset by the name that its BIDS URIs use, bids_dir first."""
-    roots = {"raw": settings.bids_dir}
-    for name, root in settings.inputs.derivatives:
-        if name in roots:
-            raise UsageError(f"Two datasets are named {name}. Write --derivatives NAME={root}.")
-        roots[name] = root
-    return roots
 
 
 class Dataset:
@@ -75,16 +65,17 @@ class Dataset:
             for key, value in filters.items()
         }
         query = {key: query[key] for key in query if key != "datatype"}
-        query["suffix"] = SUFFIXES[modality]
+        kind = kind_named(modality)
+        query["suffix"] = kind.suffix
         try:
             found = self._layout.get(return_type="filename", extension=[".nii", ".nii.gz"], **query)
         except (ValueError, TypeError) as error:
             raise UsageError(f"{self._options.filter_file}: {error}") from error
         paths = [self.root / Path(name).relative_to(self._layout.root) for name in found]
         # Not asked of pybids, which would take the datatype from a folder above the dataset.
-        paths = [path for path in paths if path.parent.name == DATATYPES[modality]]
-        if modality == "GM":
-            paths = [path for path in paths if read_entities(path.name).get("label") == "GM"]
+        paths = [path for path in paths if path.parent.name == kind.datatype]
+        if kind.label:
+            paths = [path for path in paths if read_entities(path.name).get("label") == kind.label]
         return sorted(filter(self._is_well_named, paths))
 
     def _is_well_named(self, path: Path) -> bool:
@@ -120,12 +111,12 @@ def read_filters(settings: Settings) -> dict[str, dict[str, Any]]:
     """The filter file's entities for each modality."""
     path = settings.inputs.filter_file
     given = {key.lower(): value for key, value in read_json(path).items()} if path else {}
-    if unknown := set(given) - {*map(str.lower, SUFFIXES), *_FILTERED_ELSEWHERE}:
+    if unknown := set(given) - {*map(str.lower, KINDS), *_FILTERED_ELSEWHERE}:
         raise InputError(
             f"{path}: {min(unknown)} is no kind of image. Put the entities under one of "
-            f"{', '.join(SUFFIXES)}."
+            f"{', '.join(KINDS)}."
         )
-    filters = {modality: given.get(modality.lower(), {}) for modality in SUFFIXES}
+    filters = {modality: given.get(modality.lower(), {}) for modality in KINDS}
     for modality, entities in filters.items():
         if not isinstance(entities, dict) or any(isinstance(v, dict) for v in entities.values()):
             raise InputError(f'{path}: write entities for {modality} as in {{"session": "02"}}.')

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from bids_app.engine.terminal import listing
 from bids_app.inputs.companions import with_companions
-from bids_app.inputs.dataset import SUFFIXES, Dataset, dataset_roots, read_filters
-from bids_app.inputs.scan import DATATYPES, Scan
+from bids_app.inputs.dataset import Dataset, read_filters
+from bids_app.inputs.names import natural_order, read_entities
+from bids_app.inputs.scan import Scan
 from bids_app.inputs.variants import acquisition, in_one_template, one_per_run
-from bids_app.names import natural_order, read_entities
-from bids_app.settings import Settings
-from bids_app.terminal import listing
+from bids_app.options.settings import Settings, dataset_roots
 from neurofoci.errors import InputError, MissingInputError, NothingSelectedError
+from neurofoci.kinds import KINDS, kind_named
 from neurofoci.tables import read_json
 
 
@@ -37,8 +38,9 @@ class Finder:
 
     def anatomical_modalities(self) -> list[str]:
         """What a contrast is run on by default: the template-space images, or else the raw."""
-        return [m for m in ("T1w", "GM", "pet") if self._in_template(m)] or [
-            m for m in ("T1w", "pet") if self._raw(m)
+        kinds = [kind for kind in KINDS.values() if kind.name != "bold"]
+        return [kind.name for kind in kinds if self._in_template(kind.name)] or [
+            kind.name for kind in kinds if kind.raw_suffix == kind.suffix and self._raw(kind.name)
         ]
 
     def has(self, modality: str) -> bool:
@@ -110,7 +112,8 @@ class Finder:
     def _raw(self, modality: str) -> list[Scan]:
         if self._options.space and self._in_template(modality):
             return []
-        scans = self._selected("T1w" if modality == "GM" else modality)
+        source = kind_named(modality).raw_suffix
+        scans = self._selected(source) if source else []
         return [
             replace(scan, modality=modality)
             for scan in scans
@@ -125,9 +128,12 @@ class Finder:
 
     def _nothing(self, modality: str) -> InputError:
         options, root = self._options, self._main.root
-        sought = "label-GM_probseg or a raw T1w" if modality == "GM" else SUFFIXES[modality]
+        kind = kind_named(modality)
+        sought = kind.suffix
+        if kind.label:
+            sought = f"label-{kind.label}_{sought} or a raw {kind.raw_suffix}"
         text = f"{root} has no {modality} scan to analyse: sought sub-*/[ses-*/]"
-        text += f"{DATATYPES[modality]}/sub-*_{sought} images, raw or in a template space."
+        text += f"{kind.datatype}/sub-*_{sought} images, raw or in a template space."
         if others := [scan.path.name for scan in self._selected(modality)]:
             return MissingInputError(
                 f"{text} Those found, such as {others[0]}, are neither raw nor preprocessed into "
@@ -139,7 +145,7 @@ class Finder:
             text += f" {self._main.misnamed[0].name} is no BIDS name; see --skip-bids-validation."
         if not any(root.glob("sub-*/")):
             text += " It has no sub-* folder: give the top of the dataset, which holds them."
-        if found := [name for name in SUFFIXES if self._all(name)]:
+        if found := [name for name in KINDS if self._all(name)]:
             return MissingInputError(f"{text} It has {listing(found)}: choose with --modality.")
         return MissingInputError(f"{text} For images with other names, use --image-pattern.")
 

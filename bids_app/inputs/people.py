@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_app.names import natural_order
-from bids_app.settings import Settings
-from bids_app.terminal import listing
+from bids_app.engine.terminal import listing
+from bids_app.inputs.names import natural_order
+from bids_app.options.settings import Settings
 from neurofoci.errors import InputError, MissingInputError, UsageError
 from neurofoci.tables import column_key, parse_number, read_json, read_table
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bids_app.names import build_name
-
-DATATYPES = {"bold": "func", "T1w": "anat", "GM": "anat", "pet": "pet"}
+from bids_app.inputs.names import build_name
+from neurofoci.kinds import MapKind, kind_named
 
 
 @dataclass(frozen=True)
@@ -15,7 +14,7 @@ class Scan:
 
     Attributes
     ----------
-    modality : bold, T1w, GM or pet. A raw GM scan is the T1w to derive the map from.
+    modality : the name of its `kind`. A raw GM scan is the T1w to derive the map from.
     entities : as in the file name, such as {"sub": "01", "run": "02"}.
     space : the template space, or None for a raw scan.
     uri : the BIDS URI, for `Sources`.
@@ -42,6 +41,10 @@ class Scan:
     echoes: "tuple[Scan, ...]" = field(default=(), compare=False, repr=False)
 
     @property
+    def kind(self) -> MapKind:
+        return kind_named(self.modality)
+
+    @property
     def participant_id(self) -> str:
         return f"sub-{self.entities['sub']}"
 
@@ -54,4 +57,4 @@ class Scan:
 
         It has the scan's entities without desc. Keywords add or replace some; None removes one.
         """
-        return build_name(DATATYPES[self.modality], self.entities | {"desc": None} | entities)
+        return build_name(self.kind.datatype, self.entities | {"desc": None} | entities)

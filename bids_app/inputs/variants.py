@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from bids_app.engine.terminal import listing
+from bids_app.inputs.names import NATIVE_SPACES, comparable, natural_order
 from bids_app.inputs.scan import Scan
-from bids_app.names import NATIVE_SPACES, comparable, natural_order
-from bids_app.terminal import listing
 from neurofoci.errors import InputError, NothingSelectedError, UsageError
 
 _SPACES = ("MNI152NLin2009cAsym", "MNI152NLin6Asym", "MNI152NLin2009aSym")

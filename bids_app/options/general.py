@@ -1,17 +1,16 @@
 """Options that do not belong to one method."""
 
-import os
 from argparse import ArgumentTypeError
 from dataclasses import dataclass
 from pathlib import Path
 
 from bids_app.options.fields import existing_path, megabytes, number, option, path
-
-MODALITIES = ("bold", "T1w", "GM", "pet")
+from neurofoci.kinds import KINDS
+from neurofoci.parallel import available_cpus
 
 
 def modality(text: str) -> str:
-    return {name.lower(): name for name in MODALITIES}.get(text.lower(), text)
+    return {name.lower(): name for name in KINDS}.get(text.lower(), text)
 
 
 def contrast(text: str) -> tuple[str, ...]:
@@ -54,7 +53,7 @@ class InputOptions:
         nargs="+",
         action="extend",
         type=modality,
-        choices=MODALITIES,
+        choices=tuple(KINDS),
         help="bold for focus; T1w, GM or pet for regions (default: bold; with a contrast, "
         "what the dataset has)",
     )
@@ -224,6 +223,5 @@ class ExecutionOptions:
     @property
     def n_threads(self) -> int:
         """`--nprocs`, held to the CPUs that this process may use."""
-        affinity = getattr(os, "sched_getaffinity", None)
-        available = len(affinity(0)) if affinity else os.cpu_count() or 1
+        available = available_cpus()
         return min(self.nprocs or available, available)

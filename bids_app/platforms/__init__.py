@@ -1,1 +1,1 @@
-"""Adapters to the places where neurofoci runs: SLURM, Boutiques and brainlife."""
+"""Adapters to the places where neurofoci runs: Boutiques and brainlife."""

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from bids_app.cli.parser import OPTION_GROUPS
-from bids_app.derivative import BIDS_VERSION, DESCRIPTION
-from bids_app.names import as_label, build_name
-from bids_app.terminal import listing
+from bids_app.engine.derivative import BIDS_VERSION, DESCRIPTION
+from bids_app.engine.terminal import listing
+from bids_app.inputs.names import as_label, build_name
+from bids_app.options.settings import OPTION_GROUPS
 from neurofoci.errors import InputError, MissingInputError, UsageError
 from neurofoci.tables import read_json, write_json, write_table
 

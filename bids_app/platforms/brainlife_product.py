@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from bids_app.publishing import publish
-from bids_app.results.focus_runs import deciding_run, read_results
+from bids_app.engine.publishing import publish
+from bids_app.focus.results import deciding_run, read_results
+from bids_app.regions import files
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.resampling import resample
@@ -47,14 +48,15 @@ def _focus(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:
 
 
 def _regions(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:
-    paths = sorted(output_dir.glob("group/contrast-*_metrics.json"))
-    masks = sorted(output_dir.glob("group/contrast-*_desc-stable_mask.nii.gz"))
+    stems = files.published_stems(output_dir)
     texts = [
         f"{m['patients']} against {m['reference']}, {m['modality']}: held-out balanced accuracy "
         f"{m['balanced_accuracy']:.2f}; {m['n_stable_voxels']} stable voxels."
-        for m in map(read_json, paths)
+        for m in (read_json(files.METRICS.of(stem)) for stem in stems)
     ]
-    return [message("success", text) for text in texts], next(iter(masks), None)
+    return [message("success", text) for text in texts], Path(
+        files.STABLE.of(stems[0])
+    ) if stems else None
 
 
 def _picture(mask: Volume) -> bytes:

@@ -1,5 +1,1 @@
-"""Self-contained HTML reports, drawn from the output folder alone."""
-
-from bids_app.reports.pages import publish_reports
-
-__all__ = ["publish_reports"]
+"""The kit that pages are made of: viewer, figures, templates and wording."""

@@ -7,15 +7,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, UndefinedError
 from markupsafe import Markup
 
+from bids_app.engine.derivative import analysed_by
 from bids_app.reports import wording
 from bids_app.reports.chart import Chart
 from bids_app.reports.colours import RAMPS
 from bids_app.reports.cuts import TEMPLATE_BOX
 from bids_app.reports.packing import Packed, pack_template
-from bids_app.reports.provenance import analysed_by
 from bids_app.reports.references import Bibliography
 from neurofoci import __version__
 
@@ -91,10 +92,15 @@ class Page:
         return path
 
 
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A table's rows for a template, with None for a missing cell."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(_HERE / "templates"),
+        loader=FileSystemLoader(sorted(_HERE.parent.glob("*/templates"))),
         autoescape=True,
         undefined=StrictUndefined,
     )

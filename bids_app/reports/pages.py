@@ -1,32 +1,36 @@
 """Which pages there are, whether each is up to date, and publishing it with its figures."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from bids_app import terminal
-from bids_app.publishing import is_current, publish, record_name, record_of, recorded_files
-from bids_app.runner import Runner
-from bids_app.settings import Settings
-from neurofoci import __version__
+from bids_app.engine import terminal
+from bids_app.engine.publishing import (
+    fingerprint_of,
+    is_current,
+    publish,
+    record_name,
+    record_of,
+    recorded_files,
+)
+from bids_app.engine.runner import Runner
 from neurofoci.errors import InputError
 
-Drawer = Callable[[Path], dict[str, bytes]]
+Drawer = Callable[[Path, str], dict[str, bytes]]
 GROUP = "group"
 _MEM_MB_PER_PAGE = 600
 
 
 def publish_reports(
-    settings: Settings, runner: Runner, participant_ids: Iterable[str], group: bool
+    runner: Runner, participant_ids: Iterable[str], group: bool, drawer: Callable[[], Drawer]
 ) -> list[Path]:
     """Bring the pages of these participants, and the group's, up to date, and return them.
 
     Whoever has no results gets no page. A page that cannot be drawn is one of the runner's
-    failures, and stops no other.
+    failures, and stops no other. `drawer` is called only if there is something to draw.
     """
-    output_dir, options = settings.output_dir, settings.execution
+    output_dir, options = runner.settings.output_dir, runner.settings.execution
     n_jobs = options.n_threads
     if options.mem_mb:
         n_jobs = max(min(n_jobs, options.mem_mb // _MEM_MB_PER_PAGE), 1)
@@ -39,7 +43,8 @@ def publish_reports(
             for name, fingerprint in present.items()
             if options.reports_only or not is_current(output_dir, _job_name(name), fingerprint)
         }
-        runner.failures |= _publish_all(output_dir, stale, n_jobs)
+        if stale:
+            runner.failures |= _publish_all(output_dir, stale, drawer(), n_jobs)
         pages += [name for name in present if _job_name(name) not in runner.failures]
     return [output_dir / f"{name}.html" for name in pages]
 
@@ -60,23 +65,17 @@ def _fingerprint(output_dir: Path, name: str) -> str | None:
         return None
     if name == GROUP:
         paths += [*output_dir.glob("sub-*.html"), *output_dir.glob("sub-*/**/*_metrics.json")]
-    facts = sorted(
-        (str(path.relative_to(output_dir)), stat.st_size, stat.st_mtime_ns)
-        for path in paths
-        if path.exists() and (stat := path.stat())
-    )
-    return hashlib.sha256(repr([__version__, facts]).encode()).hexdigest()[:16]
+    return fingerprint_of(None, paths, output_dir)
 
 
-def _publish_all(output_dir: Path, stale: dict[str, str], n_jobs: int) -> dict[str, InputError]:
-    if not stale:
-        return {}
+def _publish_all(
+    output_dir: Path, stale: dict[str, str], draw: Drawer, n_jobs: int
+) -> dict[str, InputError]:
     progress, faults = terminal.JobProgress(len(stale)), {}
     progress.step(f"{terminal.listing(list(stale), 3)}: drawing reports")
-    drawers = list(map(_drawer, stale))  # before the workers start, so that they share the imports
     n_workers = min(n_jobs, len(stale))  # processes, since drawing is mostly Python
     with (ProcessPoolExecutor if n_workers > 1 else ThreadPoolExecutor)(n_workers) as pool:
-        attempts = pool.map(partial(_attempt, output_dir), stale, stale.values(), drawers)
+        attempts = pool.map(partial(_attempt, output_dir, draw), stale, stale.values())
         for name, fault in zip(stale, attempts, strict=True):
             progress.job_done()
             if fault:
@@ -85,9 +84,9 @@ def _publish_all(output_dir: Path, stale: dict[str, str], n_jobs: int) -> dict[s
     return faults
 
 
-def _attempt(output_dir: Path, name: str, fingerprint: str, draw: Drawer) -> InputError | None:
+def _attempt(output_dir: Path, draw: Drawer, name: str, fingerprint: str) -> InputError | None:
     try:
-        _publish_page(output_dir, name, fingerprint, draw(output_dir))
+        _publish_page(output_dir, name, fingerprint, draw(output_dir, name))
     except (ValueError, LookupError, FileNotFoundError) as error:
         return _undrawable(output_dir, name, error)
     return None
@@ -97,17 +96,6 @@ def _publish_page(output_dir: Path, name: str, fingerprint: str, files: dict[str
     record = record_of(fingerprint, files)
     stale = [old for old in recorded_files(output_dir, _job_name(name)) if old not in files]
     publish(output_dir, {**files, record_name(_job_name(name)): record}, stale)
-
-
-def _drawer(name: str) -> Drawer:
-    """Imported only now, so that a command with nothing to draw loads nothing that draws."""
-    if name == GROUP:
-        from bids_app.reports.group_page import draw_group
-
-        return draw_group
-    from bids_app.reports.participant_page import draw_participant
-
-    return partial(draw_participant, participant_id=name)
 
 
 def _undrawable(output_dir: Path, name: str, error: Exception) -> InputError:

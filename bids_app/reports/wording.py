@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from bids_app.terminal import counted
+from bids_app.engine.terminal import counted
+from neurofoci.kinds import kind_named
 
 MISSING = "–"
-_MODALITIES = {"GM": "grey matter", "T1w": "T1-weighted MRI", "pet": "PET"}
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -37,7 +37,7 @@ def point(mm: Iterable[float]) -> str:
 
 
 def p_value(value: float | None) -> str:
-    return MISSING if value is None else f"{value:.2g}"
+    return MISSING if pd.isna(value) else f"{value:.2g}"
 
 
 def listed(items: Iterable[Any]) -> str:
@@ -46,7 +46,7 @@ def listed(items: Iterable[Any]) -> str:
 
 
 def modality(name: str) -> str:
-    return _MODALITIES.get(name, name)
+    return kind_named(name).title
 
 
 def opening(text: str) -> str:

@@ -7,16 +7,11 @@ import pandas as pd
 
 from neurofoci.confounds import MOTION_COLUMNS
 from neurofoci.focus.maps import Components
-from neurofoci.focus.motion import framewise_displacement
 from neurofoci.focus.preparation import read_series, stored_positions
 from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.nifti import read_volume, write_frames
-from neurofoci.tables import write_table
-
-
-def read_numbers(path: str | Path) -> pd.DataFrame:
-    """A table that we wrote, such as desc-ica_metrics.tsv, with its numbers as numbers."""
-    return pd.read_csv(path, sep="\t", na_values="n/a", keep_default_na=False)
+from neurofoci.motion import framewise_displacement
+from neurofoci.tables import read_own_table, write_table
 
 
 def write_mixing(path: str | Path, mixing: Array) -> None:
@@ -25,7 +20,7 @@ def write_mixing(path: str | Path, mixing: Array) -> None:
 
 
 def read_mixing(path: str | Path) -> Array:
-    return read_numbers(path).to_numpy(float)
+    return read_own_table(path).to_numpy(float)
 
 
 def write_rows(path: str | Path, rows: Array, mask: Array, grid: Grid, tr_s: float = 1.0) -> None:
@@ -61,5 +56,5 @@ def write_timeseries(path: str | Path, times_s: Array, change: Array, motion: Ar
 
 
 def read_motion(timeseries_path: str | Path) -> Array | None:
-    table = read_numbers(timeseries_path)
+    table = read_own_table(timeseries_path)
     return np.asarray(table[list(MOTION_COLUMNS)], float) if MOTION_COLUMNS[0] in table else None

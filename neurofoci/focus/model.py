@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from neurofoci.errors import InputError
+from neurofoci.errors import InputError, check_format
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.networks import SHIPPED
 from neurofoci.tables import read_json
@@ -57,9 +57,10 @@ class Model:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         content = read_json(path)
+        check_format(path, content.get("format_version", 1), FORMAT_VERSION)
         try:
-            if (content["format_version"], content["kind"]) != (FORMAT_VERSION, "components"):
-                raise ValueError("it has another kind or format version")
+            if content["kind"] != "components":
+                raise ValueError("it has another kind")
             curves = {name: _curve(name, curve) for name, curve in content["curves"].items()}
             if not curves or not np.isfinite([content["intercept"], content["threshold"]]).all():
                 raise ValueError("it needs curves, and a finite intercept and threshold")

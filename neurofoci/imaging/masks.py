@@ -1,24 +1,22 @@
 """Masks as people give them: 0 and 1, 0 and 255, labels, or probabilities."""
 
-from pathlib import Path
-
 import numpy as np
 from nibabel.affines import apply_affine
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.imaging.nifti import read_volume
+from neurofoci.imaging.nifti import Source, read_volume
 from neurofoci.imaging.resampling import resample
 
 
-def read_mask(path: str | Path) -> Volume:
+def read_mask(path: Source) -> Volume:
     """The voxels above one half, or above half the top value where that is under 1."""
     volume = read_volume(path)
     values = np.where(np.isfinite(volume.data), volume.data, 0)
     return Volume(values > min(1, values.max()) / 2, volume.grid)
 
 
-def read_mask_on(path: str | Path, grid: Grid) -> Array:
+def read_mask_on(path: Source, grid: Grid) -> Array:
     """The voxels of `grid` whose centres lie in the mask. There must be some."""
     mask = resample(read_mask(path), grid, order=0)
     if not mask.any():

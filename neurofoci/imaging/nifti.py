@@ -1,6 +1,7 @@
 """Reading and writing NIfTI files, a volume at a time and always in RAS+ order."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,18 +42,41 @@ class Header:
     tr_s: float | None
 
 
-def read_header(path: str | Path) -> Header:
+@dataclass(frozen=True, eq=False)
+class LoadedImage:
+    """A nibabel image, which can be read like a file. Messages call it by its `name`."""
+
+    image: Any
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Source = str | Path | LoadedImage
+
+
+def as_source(image: Any, name: str) -> Source:
+    """From a path or a nibabel image."""
+    if isinstance(image, str | os.PathLike):
+        return Path(image)
+    if getattr(image, "affine", None) is None:
+        raise InputError(f"{name} is neither a path nor a nibabel image with an affine.")
+    return LoadedImage(image, image.get_filename() or name)
+
+
+def read_header(path: Source) -> Header:
     """Check a file's geometry and size without reading its voxels."""
     return _describe(_load(path))
 
 
-def read_frames(path: str | Path) -> Iterator[Array]:
+def read_frames(path: Source) -> Iterator[Array]:
     """Yield each volume as scaled float32 in RAS+ order. NaN stays NaN: the caller decides."""
     nifti = _load(path)
     yield from _frames(path, nifti, _describe(nifti))
 
 
-def read_volume(path: str | Path) -> Volume:
+def read_volume(path: Source) -> Volume:
     """Read a 3D image, or a 4D one with a single volume."""
     header = _describe(nifti := _load(path))
     if header.n_volumes > 1:
@@ -69,6 +93,12 @@ def write_volume(path: str | Path, data: Array, grid: Grid) -> None:
     _write(path, [data], grid, (), dtype)
 
 
+def to_image(data: Array, grid: Grid) -> nib.Nifti1Image:
+    """A 3D or 4D array as the nibabel image that writing it would give."""
+    dtype = np.uint8 if data.dtype == bool else np.float32
+    return nib.Nifti1Image(grid.to_stored(data).astype(dtype), grid.stored_affine)
+
+
 def write_frames(
     path: str | Path, frames: Iterable[Array], grid: Grid, n_volumes: int, tr_s: float = 1.0
 ) -> None:
@@ -76,8 +106,12 @@ def write_frames(
     _write(path, frames, grid, (n_volumes,), np.float32, tr_s)
 
 
-def _frames(path: str | Path, nifti: Any, header: Header) -> Iterator[Array]:
+def _frames(path: Source, nifti: Any, header: Header) -> Iterator[Array]:
     shape, dtype = nifti.get_data_shape()[:3], nifti.get_data_dtype()
+    if isinstance(path, LoadedImage):
+        volumes = np.asanyarray(path.image.dataobj).reshape(*shape, -1)
+        yield from (header.grid.to_ras(v.astype(np.float32)) for v in np.moveaxis(volumes, 3, 0))
+        return
     size = math.prod(shape) * dtype.itemsize
     with _naming_faults(path), _open(path, "rb") as file:
         scaling = [None if term is None else np.float32(term) for term in nifti.get_slope_inter()]
@@ -136,8 +170,18 @@ def _naming_faults(path: str | Path) -> Iterator[None]:
         ) from error
 
 
-def _load(path: str | Path) -> Any:
-    """The checked NIfTI header. `nibabel.load` takes several times as long, trying each format."""
+def _load(path: Source) -> Any:
+    """The checked NIfTI header."""
+    if not isinstance(path, LoadedImage):
+        return _load_file(path)
+    header = nib.Nifti1Image.from_image(path.image).header
+    if fault := _find_fault(header):
+        raise InputError(f"{path}: {fault}")
+    return header
+
+
+def _load_file(path: str | Path) -> Any:
+    """`nibabel.load` takes several times as long, trying each format."""
     with _naming_faults(path), _open(path, "rb") as file:
         block = file.read(nib.Nifti2Header.sizeof_hdr)
         kind = nib.Nifti2Header if nib.Nifti2Header.may_contain_header(block) else nib.Nifti1Header

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from neurofoci.focus.motion import framewise_displacement
 from neurofoci.imaging.grid import Array, Grid, Volume, unmask
 from neurofoci.imaging.template import template_grid, template_mask
+from neurofoci.motion import framewise_displacement
 from neurofoci.parallel import thread_map
 from neurofoci.preprocess.anatomy import Normalised
 from neurofoci.preprocess.bias import bias_field, without_bias

@@ -9,7 +9,6 @@ import SimpleITK as sitk
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.template import template_grid, template_mask, template_on
 from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy, Normalised
-from neurofoci.preprocess.contrast import Tissues
 from neurofoci.preprocess.greedy import (
     AFFINE,
     MUTUAL_INFORMATION,
@@ -21,8 +20,9 @@ from neurofoci.preprocess.greedy import (
 from neurofoci.preprocess.itk import chain, linear
 from neurofoci.preprocess.morphology import dilate, foreground
 from neurofoci.preprocess.placement import crown, placed
-from neurofoci.preprocess.quality import COREGISTRATION_MINIMUM, Quality, judged
+from neurofoci.preprocess.quality import COREGISTRATION_MINIMUM, RegistrationQuality, judged
 from neurofoci.preprocess.resolution import blurred, coarsened
+from neurofoci.preprocess.tissues import Tissues
 
 _SEARCH_MM, _FINAL_MM = 7, 3.5
 _DEPTHS_MM, _PITCHES_DEG = (0, 25, 50), (0, -25, 25)  # a slab may lie at any height
@@ -36,7 +36,7 @@ class Coregistration:
 
     own: sitk.Transform
     to_template: sitk.Transform
-    quality: Quality
+    quality: RegistrationQuality
 
 
 def coregister(image: Volume, person: Normalised | None, resolution_mm: float) -> Coregistration:

@@ -17,7 +17,7 @@ _DETAIL_MM = 4, 20
 
 
 @dataclass(frozen=True)
-class Quality:
+class RegistrationQuality:
     """`score` is the correlation of two images' anatomical detail. `fault` is None if it passed."""
 
     score: float
@@ -25,7 +25,9 @@ class Quality:
     fault: str | None
 
 
-def template_quality(warped: Volume, anatomy: Anatomy, warp: Warp, minimum: float) -> Quality:
+def template_quality(
+    warped: Volume, anatomy: Anatomy, warp: Warp, minimum: float
+) -> RegistrationQuality:
     """Judge a T1w that `warp` has put on the template, wherever it has healthy tissue."""
     grid = warped.grid
     mask = template_mask(grid) & (warped.data != 0)
@@ -44,7 +46,7 @@ def detail_correlation(first: Array, second: Array, mask: Array, grid: Grid) -> 
     return float(np.corrcoef(one, other)[0, 1]) if one.std() and other.std() else 0.0
 
 
-def judged(score: float, minimum: float, matrix: Array) -> Quality:
+def judged(score: float, minimum: float, matrix: Array) -> RegistrationQuality:
     """The verdict on a score, and on the matrix that leads away from the template."""
     largest, _, smallest = np.linalg.svd(matrix[:3, :3], compute_uv=False)
     fault = None
@@ -52,4 +54,4 @@ def judged(score: float, minimum: float, matrix: Array) -> Quality:
         fault = f"scores {score:.2f}, under the minimum of {minimum:g}"
     elif smallest < _SCALES[0] or largest > min(_SCALES[1], _MOST_STRETCH * smallest):
         fault = f"scales the brain by {smallest:.2f} to {largest:.2f}, which no head needs"
-    return Quality(round(score, 4), minimum, fault)
+    return RegistrationQuality(round(score, 4), minimum, fault)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from neurofoci.confounds import count_unsteady
 from neurofoci.errors import InputError
-from neurofoci.focus.preparation import count_unsteady
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_frames, read_header, read_volume
 from neurofoci.preprocess.bold import Run

@@ -13,7 +13,13 @@ from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design, Stream
 from neurofoci.regions.discriminant import Discriminant, nested_discriminants
 from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.stability import N_RESAMPLES, Plan, Resampled, inverse_root, stable_threshold
+from neurofoci.regions.stability import (
+    N_RESAMPLES,
+    Resampled,
+    ResamplingPlan,
+    inverse_root,
+    stable_threshold,
+)
 
 Procedure = Literal["ensemble", "paper"]
 PAPER_PIS = (0.5, 0.7, 0.9)
@@ -27,7 +33,7 @@ _BATCH_VALUES = 2**24
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class VoxelSet:
     """One grid point: the voxels whose `statistic`, the largest λ that keeps them with
     probability `pi`, reaches the discriminant's threshold."""
 
@@ -62,12 +68,12 @@ class Member:
 class Classifier:
     """Every grid point, most of them with no weight, and the `gains` that standardise voxels."""
 
-    members: list[Member]
+    members: list[VoxelSet]
     rows: Array
     gains: Array
 
     @property
-    def used(self) -> list[Member]:
+    def used(self) -> list[VoxelSet]:
         return [member for member in self.members if member.weight]
 
     @property
@@ -78,8 +84,11 @@ class Classifier:
     def selected(self) -> Array:
         return np.any([member.selected for member in self.used], axis=0)
 
-    def linear_form(self, matrix: Matrix, design: Design) -> tuple[Array, Array]:
-        """The weights of the voxels, and of an intercept and the covariates, that give `scores`."""
+    def linear_form(self, matrix: Matrix, design: Design, removed: Array) -> tuple[Array, Array]:
+        """The weights of the voxels, and of an intercept and the covariates, that give `scores`.
+
+        They apply to the voxels as they were before the fit `removed` was taken from them.
+        """
         weights, raw_scores = np.zeros(matrix.n_voxels), np.zeros(matrix.n_people)
         for member in self.used:
             dual = member.weight * member.gain * member.discriminant.dual
@@ -90,7 +99,7 @@ class Classifier:
                 raw_scores += part @ block
         others = -CovariateFit(design.covariates, self.rows).coefficients(raw_scores)
         others[0] -= sum(member.weight * member.offset for member in self.used)
-        return weights, others
+        return weights, others - weights @ removed
 
 
 def train_classifiers(
@@ -158,7 +167,7 @@ class _Training:
         if not whole_grid:
             blend = blend[: np.flatnonzero(blend[:, 2])[-1] + 1]
         points = zip(blend, grid(0, None), strict=False)
-        members = [Member(*point, *values) for values, point in points]
+        members = [VoxelSet(*point, *values) for values, point in points]
         return Classifier(members, self.rows, gains)
 
     def _rankings(
@@ -172,7 +181,9 @@ class _Training:
         if procedure == "ensemble":
             return [(0.5, correlations)]
         counts = np.zeros((N_RESAMPLES, matrix.n_people))
-        counts[:, rows] = Plan("bootstrap", seed=self._seed).counts(self.design.subset(rows))
+        counts[:, rows] = ResamplingPlan("bootstrap", seed=self._seed).counts(
+            self.design.subset(rows)
+        )
         resampled = Resampled(self.design.response(rows), counts)
         fit = CovariateFit(self.design.covariates, rows)
 

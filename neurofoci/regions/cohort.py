@@ -8,6 +8,7 @@ import numpy as np
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid
+from neurofoci.kinds import MapKind
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track
 from neurofoci.regions.images import Image
@@ -28,7 +29,7 @@ class Cohort:
     rejected: dict[int, str]
     survey: Survey
     preparation: Preparation
-    quantitative: bool
+    kind: MapKind
 
     @property
     def kept(self) -> list[int]:
@@ -38,7 +39,7 @@ class Cohort:
         """The prepared voxels of each person who is kept."""
 
         def prepare(row: int) -> Array:
-            image = self.loaders[row]().on(self.preparation.grid, not self.quantitative)
+            image = self.loaders[row]().on(self.preparation.grid, not self.kind.has_true_zeros)
             return self.preparation(image.data[self.preparation.mask])
 
         return thread_map(prepare, track(self.kept, "smoothing"), n_jobs)
@@ -63,7 +64,7 @@ class Cohort:
 def assemble_cohort(
     loaders: Sequence[Loader],
     grid: Grid,
-    modality: str,
+    kind: MapKind,
     fwhm_mm: float,
     within: Array | None = None,
     reference: Array | None = None,
@@ -74,12 +75,12 @@ def assemble_cohort(
     The analysis keeps `within` a mask if one is given. T1w and PET images are scaled, to a
     `reference` region if one is given; grey-matter maps keep their values.
     """
-    quantitative = modality == "GM"
+    quantitative = kind.quantitative
 
     def look_at(chosen: Sequence[Loader]) -> Survey:
         def images() -> Iterator[Image]:
             listed = track(chosen, "checking images")
-            return thread_map(lambda load: load().on(grid, not quantitative), listed, n_jobs)
+            return thread_map(lambda load: load().on(grid, not kind.has_true_zeros), listed, n_jobs)
 
         return survey_cohort(images, grid, quantitative, within)
 
@@ -97,7 +98,7 @@ def assemble_cohort(
     preparation = Preparation(
         grid, survey.mask, fwhm_mm, survey.typical, *_scaling(survey, quantitative, reference)
     )
-    return Cohort(loaders, first_look, rejected, survey, preparation, quantitative)
+    return Cohort(loaders, first_look, rejected, survey, preparation, kind)
 
 
 def _scaling(survey: Survey, quantitative: bool, reference: Array | None) -> tuple[str, Array]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array
 from neurofoci.regions.covariates import CovariateFit
+from neurofoci.regions.outcome import TwoGroups
 from neurofoci.tables import numbers, read_table, write_table
 
 Resampling = Literal["halves", "bootstrap"]
@@ -32,23 +33,29 @@ class Design:
 
     Attributes
     ----------
-    labels : True for patients.
+    outcome : what is predicted.
     covariates : (people, terms), without an intercept.
     units : numbers that people share when they must stay in one fold, such as a site's.
+    blocks : numbers that people share when their outcomes may be exchanged.
     """
 
-    labels: Array
+    outcome: TwoGroups
     covariates: Array
     units: Array
+    blocks: Array
 
     @classmethod
-    def of(cls, labels: Array, covariates: Array | None = None, units: Array | None = None) -> Self:
-        n = len(labels)
-        return cls(
-            np.asarray(labels, bool),
-            np.empty((n, 0)) if covariates is None else np.column_stack([covariates]).astype(float),
-            np.arange(n) if units is None else np.unique(units, return_inverse=True)[1],
-        )
+    def of(cls, labels: Any, covariates: Any = None, units: Any = None) -> Self:
+        """`labels` is an outcome, or two values of which the later in order means patient."""
+        outcome = labels if isinstance(labels, TwoGroups) else TwoGroups.of(labels)
+        n = len(outcome.values)
+        terms = np.empty((n, 0)) if covariates is None else np.column_stack([covariates])
+        numbers = np.arange(n) if units is None else np.unique(units, return_inverse=True)[1]
+        return cls(outcome, terms.astype(float), numbers, numbers)
+
+    @property
+    def labels(self) -> Array:
+        return self.outcome.values
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -67,7 +74,7 @@ class Design:
         write_table(path, table.assign(label=self.labels.astype(int), unit=units))
 
     def subset(self, rows: Array) -> Self:
-        return self.of(self.labels[rows], self.covariates[rows], self.units[rows])
+        return self.of(self.outcome.take(rows), self.covariates[rows], self.units[rows])
 
     def response(self, rows: Array | slice = slice(None)) -> Array:
         """The labels of `rows` less their fit on the covariates, at unit norm; zero elsewhere."""
@@ -81,7 +88,7 @@ class Design:
 
         There are fewer folds if there are fewer units, or fewer people in a group.
         """
-        counts = np.column_stack([np.bincount(self.units, y) for y in (self.labels, ~self.labels)])
+        counts = np.column_stack([np.bincount(self.units, y) for y in self.outcome.strata])
         totals = counts.sum(axis=0)
         filled = np.zeros((max(1, int(min(n_folds, len(counts), *totals))), 2))
         shares, fold_of_unit = counts / np.maximum(totals, 1), np.empty(len(counts), int)
@@ -97,7 +104,7 @@ class Design:
 
         Of half-samples, the second `number / 2` are the complements of the first.
         """
-        groups = [np.flatnonzero(self.labels), np.flatnonzero(~self.labels)]
+        groups = map(np.flatnonzero, self.outcome.strata)
         counts = np.zeros((number if kind == "bootstrap" else number // 2, len(self.labels)))
         for extra, rows in enumerate(groups):
             size = len(rows)
@@ -115,15 +122,16 @@ class Design:
         (families of patients) exchange labels whole; otherwise labels stay within their unit.
         """
         propensity = self.labels - CovariateFit(self.covariates).residuals(self.labels * 1.0)
-        sizes, n_patients = np.bincount(self.units), np.bincount(self.units, self.labels)
+        sizes, n_patients = np.bincount(self.blocks), np.bincount(self.blocks, self.labels)
         if np.all((n_patients == 0) | (n_patients == sizes)):
-            unit_propensity = np.bincount(self.units, propensity) / sizes
-            return replace(self, labels=_exchange(n_patients > 0, unit_propensity, rng)[self.units])
+            unit_propensity = np.bincount(self.blocks, propensity) / sizes
+            labels = _exchange(n_patients > 0, unit_propensity, rng)[self.blocks]
+            return replace(self, outcome=replace(self.outcome, values=labels))
         labels = self.labels.copy()
         for unit in range(len(sizes)):
-            rows = self.units == unit
+            rows = self.blocks == unit
             labels[rows] = _exchange(labels[rows], propensity[rows], rng)
-        return replace(self, labels=labels)
+        return replace(self, outcome=replace(self.outcome, values=labels))
 
 
 def _exchange(labels: Array, propensity: Array, rng: np.random.Generator) -> Array:

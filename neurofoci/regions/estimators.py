@@ -20,7 +20,7 @@ from neurofoci.regions.matrix import Matrix, block_slices
 
 _FLOATS = [np.float64, np.float32]
 _COUNT = [Interval(Integral, 0, None, closed="left")]
-_SHARED = {"random_state": ["random_state"], "n_jobs": [Interval(Integral, 1, None, closed="left")]}
+_SHARED = {"random_state": ["random_state"], "n_jobs": [Integral, None]}
 
 
 class CovariateRemover(TransformerMixin, BaseEstimator):
@@ -115,7 +115,9 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         if covariates is not None:
             check_consistent_length(y, covariates := check_array(covariates, ensure_2d=False))
         matrix, design = Matrix(X), Design.of(y == _two_classes(y)[1], covariates)
-        plan = stability.Plan(self.resampling, self.n_resamples, self.pi, _seed(self.random_state))
+        plan = stability.ResamplingPlan(
+            self.resampling, self.n_resamples, self.pi, _seed(self.random_state)
+        )
         self.threshold_ = self.threshold
         if self.threshold_ is None:
             self.threshold_ = stability.calibrate_threshold(
@@ -187,8 +189,7 @@ class RegionsClassifier(ClassifierMixin, BaseEstimator):
         (fitted,) = train_classifiers(
             matrix, design, [np.arange(len(y))], self.procedure, seed, self.n_jobs
         )
-        weights, others = fitted.linear_form(matrix, design)
-        others -= weights @ fit
+        weights, others = fitted.linear_form(matrix, design, fit)
         self.coef_, self.intercept_ = np.concatenate([weights, others[1:]])[None], others[:1]
         self.support_ = fitted.selected
         self.grid_ = [member.description for member in fitted.members]

@@ -13,7 +13,7 @@ from nibabel.affines import apply_affine
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.masks import read_mask_on
-from neurofoci.imaging.nifti import read_frames, read_header, read_volume
+from neurofoci.imaging.nifti import Source, read_frames, read_header, read_volume
 from neurofoci.imaging.resampling import resample
 
 
@@ -31,7 +31,7 @@ class Image:
 
     @classmethod
     def read(
-        cls, path: str | Path, mask: str | Path | None = None, frame_weights: Sequence[float] = ()
+        cls, path: Source, mask: Source | None = None, frame_weights: Sequence[float] = ()
     ) -> Self:
         """Read a 3D image, or the weighted sum of a series' frames."""
         if frame_weights:
@@ -130,6 +130,5 @@ def _faces(volume: Array) -> Array:
 
 def _read_saved_header(file: BinaryIO) -> tuple[Grid, bool]:
     header = json.loads(file.readline())
-    return Grid(tuple(header["shape"]), np.array(header["affine"]), header["axes"]), header[
-        "masked"
-    ]
+    grid = Grid(tuple(header["shape"]), np.array(header["affine"]), header["axes"])
+    return grid, header["masked"]

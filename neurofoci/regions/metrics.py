@@ -46,8 +46,9 @@ def p_value(observed: float, permuted: Sequence[float]) -> float:
     return (1 + sum(score >= observed - 1e-9 for score in permuted)) / (1 + len(permuted))
 
 
-def holm(p_values: Array) -> Array:
-    """Adjust p-values so that their family-wise error holds, whatever their dependence."""
-    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return adjusted.clip(max=1)
+def holm(p_values: Any) -> Array:
+    """Holm's adjustment for family-wise error. A missing p-value is no test, and gives NaN."""
+    values = np.array(p_values, float)
+    order = np.argsort(values)[: np.isfinite(values).sum()]
+    values[order] = np.maximum.accumulate(values[order] * np.arange(len(order), 0, -1))
+    return values.clip(max=1)

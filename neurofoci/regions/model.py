@@ -4,7 +4,7 @@ import json
 import math
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,9 +12,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from neurofoci.errors import InputError, MissingInputError
+from neurofoci.errors import InputError, MissingInputError, check_format
 from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.nifti import MAX_VOXELS
+from neurofoci.kinds import MapKind, kind_named
 from neurofoci.regions.cells import Cells
 from neurofoci.regions.covariates import Encoding, with_intercept
 from neurofoci.regions.images import Image
@@ -22,7 +23,7 @@ from neurofoci.regions.preparation import Preparation
 from neurofoci.regions.survey import covered
 
 FORMAT = "neurofoci regions model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 500 * 10**6
 _MAX_MISSING_WEIGHT = 0.05
 _MAX_TISSUE_RATIO = 3.0
@@ -39,7 +40,7 @@ class Training:
 
     patients: str
     reference: str
-    modality: str
+    kind: MapKind
     space: str
     tracer: str
     covariates: dict[str, Any]
@@ -49,7 +50,7 @@ class Training:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class RegionsModel:
     """The score is `weights` · prepared voxels + `covariate_weights` · (1, covariates)."""
 
     training: Training
@@ -71,7 +72,7 @@ class Model:
     def image_score(self, image: Image) -> float:
         """The rest of the score. Raises InputError for an image unlike those trained on."""
         training, preparation = self.training, self.preparation
-        image = image.on(preparation.grid, training.modality != "GM")
+        image = image.on(preparation.grid, not training.kind.has_true_zeros)
         values = image.data[preparation.mask]
         missing = ~covered(image, training.zero_is_missing)[preparation.mask]
         cells = self._cells
@@ -98,7 +99,7 @@ class Model:
         description = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
-            "training": vars(self.training),
+            "training": asdict(self.training),
             "shape": preparation.grid.shape,
             "stored_axes": preparation.grid.stored_axes,
             "fwhm_mm": preparation.fwhm_mm,
@@ -135,16 +136,17 @@ class Model:
     @classmethod
     def _from_arrays(cls, arrays: dict[str, Array]) -> Self:
         description = json.loads(arrays.pop("description").tobytes())
-        if (found := description["format"], description["format_version"]) != (
-            FORMAT,
-            FORMAT_VERSION,
-        ):
-            raise ValueError(f"it is a {found} of version {description['format_version']}")
+        if description["format"] != FORMAT:
+            raise ValueError(f"it is a {description['format']}")
+        check_format("the file", description["format_version"], FORMAT_VERSION)
         n_x, n_y, n_z = (int(size) for size in description["shape"])
         if not 0 < (size := math.prod((n_x, n_y, n_z))) <= min(MAX_VOXELS, 8 * arrays["mask"].size):
             raise ValueError("its grid and mask disagree")
         mask = np.unpackbits(arrays["mask"], count=size).view(bool).reshape(n_x, n_y, n_z)
-        training = Training(**description["training"])
+        facts = description["training"]
+        if description["format_version"] == 1:
+            facts["kind"] = asdict(kind_named(facts.pop("modality")))
+        training = Training(**facts | {"kind": MapKind(**facts["kind"])})
         n_terms = 1 + Encoding(training.covariates).n_columns
         shapes: dict[str, tuple[int, ...]] = {"affine": (4, 4), "covariate_weights": (n_terms,)}
         shapes |= dict.fromkeys(["typical", "reference", "weights"], (mask.sum(),))

@@ -24,7 +24,7 @@ _MIN_NULL_VOXELS = 256
 
 
 @dataclass(frozen=True)
-class Plan:
+class ResamplingPlan:
     """How to resample, and the share `pi` of resamples that makes a voxel stable."""
 
     resampling: Resampling = "halves"
@@ -135,7 +135,7 @@ def _share(kept: Array) -> Array:
 
 
 def calibrate_threshold(
-    matrix: Matrix, design: Design, alpha: float, plan: Plan, n_jobs: int = 1
+    matrix: Matrix, design: Design, alpha: float, plan: ResamplingPlan, n_jobs: int = 1
 ) -> float:
     """The λ at which any voxel is stable in at most a share `alpha` of permuted cohorts."""
     n_maps = max(_MIN_NULL_MAPS, math.ceil(10 / alpha) - 1)

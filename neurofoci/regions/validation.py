@@ -5,18 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurofoci.errors import InputError, UsageError
+from neurofoci.errors import UsageError
 from neurofoci.imaging.grid import Array
 from neurofoci.parallel import thread_map
 from neurofoci.regions.classifier import Classifier, Procedure, train_classifiers
 from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design, Stream
 from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.metrics import balanced_accuracy
 
 N_FOLDS = 10
-MIN_GROUP_SIZE = 3
-MAX_PEOPLE = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +23,6 @@ class HeldOut:
     folds: Array
     scores: Array
     grid_scores: Array
-
-
-def check_group_sizes(sizes: dict[str, int]) -> None:
-    if min(sizes.values()) < MIN_GROUP_SIZE or sum(sizes.values()) > MAX_PEOPLE:
-        counted = " and ".join(f"{size} {group}" for group, size in sizes.items())
-        raise InputError(
-            f"There are {counted} with a usable image. Cross-validation needs at least "
-            f"{MIN_GROUP_SIZE} people in each group, and takes at most {MAX_PEOPLE:,} in all."
-        )
 
 
 def make_folds(design: Design, seed: int) -> Array:
@@ -99,7 +87,7 @@ def permutation_scores(
         folds = make_folds(permuted, seed)
         trained = _train_by_fold(matrix, permuted, folds, procedure, seed, 1, whole_grid=False)
         scores = np.sum([fitted.scores * test for test, fitted in trained], axis=0)
-        return balanced_accuracy(permuted.labels, scores)
+        return permuted.outcome.statistic(scores)
 
     return thread_map(score, numbers, n_jobs)
 

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from neurofoci.focus.motion import HEAD_RADIUS_MM, framewise_displacement, in_millimetres
 from neurofoci.imaging.grid import Array
+from neurofoci.motion import HEAD_RADIUS_MM, framewise_displacement, in_millimetres
 from neurofoci.simulate.head import MIRROR, Head, Source
 from neurofoci.simulate.scenario import log_uniform
 from neurofoci.simulate.timecourses import Courses

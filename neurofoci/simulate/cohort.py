@@ -31,9 +31,7 @@ POSTERIOR = (
     Region("posterior cingulate", (0, -52, 30), 14),
     Region("left parietal", (-42, -62, 42), 13),
 )
-# The group sizes of Janousova et al. (2011), and a share of the full deficit for each group.
-PAPER_MRI_SIZES = {"AD": 198, "pMCI": 168, "sMCI": 241, "CN": 231}
-PAPER_PET_SIZES = {"AD": 71, "pMCI": 62, "sMCI": 85, "CN": 69}
+# The share of the full deficit in each group of Janousova et al. (2011).
 PAPER_SEVERITY = {"AD": 1.0, "pMCI": 0.8, "sMCI": 0.35, "CN": 0.0}
 
 _MODALITIES = ("GM", "T1w", "pet")
@@ -45,7 +43,7 @@ _SEVERITY_SD = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
+class SimulatedCohort:
     """People and their images, which are made on demand.
 
     Attributes
@@ -93,7 +91,7 @@ def simulate_cohort(
     mean_age: Mapping[str, float] | None = None,
     n_sites: int = 2,
     seed: int = 0,
-) -> Cohort:
+) -> SimulatedCohort:
     """Simulate groups of the given sizes. One seed gives the same people in every modality.
 
     People differ by smooth local noise (10%) and by a dozen brain-wide patterns. T1w and PET
@@ -135,7 +133,7 @@ def simulate_cohort(
     gains = np.ones(len(people)) if modality == "GM" else rng.lognormal(6, 0.3, len(people))
     arrays = (_anatomy(modality, grid)[brain], patterns, loadings, gains)
     single: Any = [array.astype(np.float32) for array in arrays]
-    return Cohort(people, modality, grid, brain, planted, seed, *single)
+    return SimulatedCohort(people, modality, grid, brain, planted, seed, *single)
 
 
 def _people(

@@ -6,14 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from neurofoci.focus.labelled import LabelledRun
 from neurofoci.imaging.clusters import side_of
 from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.imaging.smoothing import MaskedSmoother
+from neurofoci.simulate.activity import draw_networks
 from neurofoci.simulate.artefacts import draw_artefacts, draw_motion, motion_sources
 from neurofoci.simulate.head import Head, Source
-from neurofoci.simulate.networks import draw_networks
-from neurofoci.simulate.scenario import Focus, Scenario
+from neurofoci.simulate.labelled import LabelledRun
+from neurofoci.simulate.scenario import PlantedFocus, Scenario
 from neurofoci.simulate.spikes import draw_spike_times, spike_sources
 from neurofoci.simulate.timecourses import Courses
 
@@ -99,7 +99,7 @@ def _add_disease(
     return head, sources, Truth(head.volume(zone), side_of(head.coordinates_mm[zone, 0]), times_s)
 
 
-def _draw_centre(head: Head, rng: np.random.Generator, focus: Focus) -> Array:
+def _draw_centre(head: Head, rng: np.random.Generator, focus: PlantedFocus) -> Array:
     if focus.centre_mm:
         return np.array(focus.centre_mm)
     if focus.heterotopic:

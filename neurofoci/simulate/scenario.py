@@ -9,7 +9,7 @@ TRAINING_TRS_S = [0.8, 1, 1.5, 2, 2, 2, 3, 3]
 
 
 @dataclass(frozen=True)
-class Focus:
+class PlantedFocus:
     """An onset zone, and the spikes that arise in it.
 
     Attributes
@@ -52,7 +52,7 @@ class Scenario:
     lesion, dropout : a patch of altered tissue; signal loss in one temporal lobe.
     """
 
-    focus: Focus | None = Focus()
+    focus: PlantedFocus | None = PlantedFocus()
     tr_s: float = 2.0
     n_volumes: int = 200
     voxel_mm: float = 4.0
@@ -93,9 +93,9 @@ def draw_scenario(seed: int, patient: bool, held_out: bool = False) -> Scenario:
     )
 
 
-def draw_focus(rng: np.random.Generator, held_out: bool = False) -> Focus:
+def draw_focus(rng: np.random.Generator, held_out: bool = False) -> PlantedFocus:
     """A focus of random size, strength and spike count, at a place still to be chosen."""
-    return Focus(
+    return PlantedFocus(
         radius_mm=log_uniform(rng, 6, 15),
         n_spikes=round(log_uniform(rng, 3, 130)),
         amplitude_percent=log_uniform(rng, 0.7, 3.0) * (-1 if rng.random() < 0.1 else 1),

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from neurofoci.focus.haemodynamics import Response, balloon, double_gamma, event_course
+from neurofoci.focus.timecourses.haemodynamics import Response, balloon, double_gamma, event_course
 from neurofoci.imaging.grid import Array
+from neurofoci.simulate.activity import DEFAULT_NETWORK_MM
 from neurofoci.simulate.head import MIRROR, Head, Source
-from neurofoci.simulate.networks import DEFAULT_NETWORK_MM
-from neurofoci.simulate.scenario import Focus
+from neurofoci.simulate.scenario import PlantedFocus
 
 
 def plant_spikes(
@@ -57,7 +57,7 @@ def draw_response(rng: np.random.Generator, family: str) -> Response:
     )
 
 
-def draw_zone(head: Head, rng: np.random.Generator, centre_mm: Array, focus: Focus) -> Array:
+def draw_zone(head: Head, rng: np.random.Generator, centre_mm: Array, focus: PlantedFocus) -> Array:
     """The response's strength in each voxel, up to 1. It follows the grey matter more or less."""
     shape = head.blob(
         centre_mm, focus.radius_mm * rng.uniform(0.8, 1.25, 3), rng.choice([2, 2, 4, 8])
@@ -69,7 +69,7 @@ def draw_zone(head: Head, rng: np.random.Generator, centre_mm: Array, focus: Foc
 def spike_sources(
     head: Head,
     rng: np.random.Generator,
-    focus: Focus,
+    focus: PlantedFocus,
     centre_mm: Array,
     times_s: Array,
     n_volumes: int,

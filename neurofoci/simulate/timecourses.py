@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurofoci.focus.labelled import LabelledRun
-from neurofoci.focus.spectra import resample_courses, standardise
+from neurofoci.focus.timecourses.spectra import resample_courses, standardise
 from neurofoci.imaging.grid import Array
+from neurofoci.simulate.labelled import LabelledRun
 from neurofoci.simulate.scenario import log_uniform
 
 _LABELS = {

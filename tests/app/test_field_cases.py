@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from bids_app.cli.parser import parse_settings
-from bids_app.plan import make_plan
-from bids_app.workflows.focus import init_focus_wf
+from bids_app.cli.plan import make_plan
+from bids_app.focus.workflow import init_focus_wf
 from tests.commands import file_of, neurofoci, validator_errors, verdict, voxels
 
 BIN = Path(sys.executable).parent
@@ -105,7 +105,7 @@ def test_a_new_result_removes_the_map_on_the_anatomy_that_it_outdates(analysed, 
     out = shutil.copytree(analysed, tmp_path / "out")
     native = "sub-01/func/sub-01_task-rest_space-T1w_desc-focus_mask.nii.gz"
     (out / native).write_text("from a run that had a transform")
-    assert neurofoci(patient, out, "participant") == 0
+    assert neurofoci(patient, out, "participant", "--random-seed", 1) == 0
     assert not (out / native).exists()
 
 

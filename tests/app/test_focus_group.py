@@ -9,10 +9,10 @@ import pytest
 from nibabel.affines import from_matvec
 from scipy.stats import binomtest
 
-from bids_app.results.agreement import agreement
-from bids_app.results.focus_runs import read_results
-from bids_app.results.focus_table import publish_table
-from bids_app.results.onset_zones import find_zones
+from bids_app.focus.agreement import agreement
+from bids_app.focus.onset_zones import find_zones
+from bids_app.focus.results import read_results
+from bids_app.focus.table import publish_table
 from neurofoci.errors import InputError
 from tests.trees import write
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from fsl.data import fixlabels
 
-from bids_app.results.focus_runs import read_results
-from bids_app.results.reader_labels import kept_overrides
+from bids_app.focus.reader_labels import kept_overrides
+from bids_app.focus.results import read_results
 from tests.commands import components, file_of, neurofoci, tool, verdict, voxels
 from tests.trees import write
 

@@ -11,11 +11,11 @@ import pytest
 from nipype.interfaces.base import File, TraitedSpec, traits
 from nipype.pipeline.engine import Node, Workflow
 
-from bids_app.exits import StepError
-from bids_app.jobs import Job
+from bids_app.engine.exits import StepError
+from bids_app.engine.jobs import Job
+from bids_app.engine.runner import open_runner
 from bids_app.options.general import ExecutionOptions
-from bids_app.runner import open_runner
-from bids_app.settings import Settings
+from bids_app.options.settings import Settings
 from neurofoci.errors import InputError
 from nipype_interfaces.base import Step, StepInputSpec
 

@@ -6,7 +6,7 @@ import pytest
 from bids_app.cli.parser import parse_settings
 from bids_app.inputs.people import People
 from bids_app.inputs.scan import Scan
-from bids_app.inputs.study import Study
+from bids_app.regions.study import Study
 from neurofoci.errors import InputError, UsageError
 from tests.trees import make_tree, plan_of, write
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from neurofoci.errors import InputError
 from neurofoci.focus.maps import Components
 from neurofoci.focus.model import Curve, Model, model_path
-from neurofoci.focus.quality import Quality
+from neurofoci.focus.preparation.quality import RunQuality
 from neurofoci.focus.selection import decide, label_artefacts
-from neurofoci.focus.summary import summarise
+from neurofoci.focus.selection.summary import summarise
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Grid
 
@@ -68,12 +68,12 @@ def test_a_doubtful_run_can_show_a_focus_but_not_rule_one_out(event_z, grade, st
     decided = decide(table([event_z]).assign(**place), MODEL)
     mixing, mask = np.random.default_rng(0).normal(size=(50, 1)), np.ones((2, 2, 2), bool)
     found = Components(np.full((1, 8), 8.0), mixing, mask, Grid((2, 2, 2), np.eye(4)), 2.0)
-    summary = summarise(decided, found, Quality(grade, ["it is short"], {}), MODEL, load_atlas())
+    summary = summarise(decided, found, RunQuality(grade, ["it is short"], {}), MODEL, load_atlas())
     assert summary["status"] == status
     assert ("it is short" in summary["summary"]) == (grade == "doubtful")
     assert summary["polarity"] == ("negative" if status == "focus" else None)
     forced = decide(decided, MODEL, overrides={1: "focus"})
-    sentence = summarise(forced, found, Quality(grade, [], {}), MODEL, load_atlas())["summary"]
+    sentence = summarise(forced, found, RunQuality(grade, [], {}), MODEL, load_atlas())["summary"]
     assert ("chosen by a reader" in sentence) == (status != "focus")
 
 

@@ -4,12 +4,12 @@ from scipy import stats
 
 from neurofoci.errors import InputError
 from neurofoci.focus.decomposition import decompose
-from neurofoci.focus.denoising import remove_artefacts
+from neurofoci.focus.decomposition.ica import ConvergenceError, fit_ica
 from neurofoci.focus.features import FEATURES, measure
-from neurofoci.focus.haemodynamics import event_course
-from neurofoci.focus.ica import ConvergenceError, fit_ica
 from neurofoci.focus.maps import regress, z_maps
 from neurofoci.focus.preparation import high_passed, load_run, prepare
+from neurofoci.focus.selection.denoising import remove_artefacts
+from neurofoci.focus.timecourses.haemodynamics import event_course
 from neurofoci.imaging.nifti import write_frames
 from neurofoci.imaging.template import template_grid, template_mask
 from neurofoci.simulate.spikes import plant_spikes

@@ -7,12 +7,17 @@ from nibabel.affines import from_matvec
 from scipy import linalg, signal
 from sklearn.linear_model import lars_path
 
-from neurofoci.focus import activelets
-from neurofoci.focus.events import abruptness, event_onsets, measure_events
-from neurofoci.focus.haemodynamics import BALLOON_POLES, BALLOON_ZERO, balloon, event_course
-from neurofoci.focus.spatial import Anatomy, activation_asymmetry, spatial_features
-from neurofoci.focus.spectra import resample_courses, standardise
-from neurofoci.focus.temporal import gini, motion_correlation, sine_coefficients
+from neurofoci.focus.features import activelets
+from neurofoci.focus.features.spatial import MaskGeometry, activation_asymmetry, spatial_features
+from neurofoci.focus.features.temporal import gini, motion_correlation, sine_coefficients
+from neurofoci.focus.timecourses.events import abruptness, event_onsets, measure_events
+from neurofoci.focus.timecourses.haemodynamics import (
+    BALLOON_POLES,
+    BALLOON_ZERO,
+    balloon,
+    event_course,
+)
+from neurofoci.focus.timecourses.spectra import resample_courses, standardise
 from neurofoci.imaging.grid import Grid
 from neurofoci.imaging.template import template_grid, template_mask
 from neurofoci.simulate.timecourses import Courses
@@ -108,14 +113,14 @@ def test_asymmetry_matches_mirrored_pairs_on_a_lopsided_grid(n_extra):
     z = np.random.default_rng(0).normal(size=(9 + n_extra, 6, 5))  # slice 4 is the midline
     expected = abs(sum((z[4 - step] - z[4 + step]).sum() for step in range(1, 5))) * 8 / 1000
     grid = Grid(z.shape, from_matvec(2.0 * np.eye(3), [-8, -5, -4]))
-    anatomy = Anatomy.of(np.ones(z.shape, bool), grid)
+    anatomy = MaskGeometry.of(np.ones(z.shape, bool), grid)
     assert activation_asymmetry(z.ravel(), anatomy) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("voxel_mm", [2.5, 4])
 def test_map_features_do_not_depend_on_the_grid(voxel_mm):
     grid = template_grid(voxel_mm)
-    anatomy = Anatomy.of(template_mask(grid), grid)
+    anatomy = MaskGeometry.of(template_mask(grid), grid)
 
     def blob(centre_mm, sigma_mm=6):
         squares = ((anatomy.coordinates_mm - centre_mm) ** 2).sum(axis=1)

@@ -3,17 +3,17 @@ import pytest
 from scipy import signal
 from sklearn.metrics import roc_auc_score
 
-from neurofoci.focus.contrasts import Contrasts
 from neurofoci.focus.decomposition import decompose
+from neurofoci.focus.decomposition.surround import LocalSignals
 from neurofoci.focus.features import measure
-from neurofoci.focus.haemodynamics import balloon, event_course
-from neurofoci.focus.labelled import LabelledRun
 from neurofoci.focus.maps import z_maps
 from neurofoci.focus.networks import shipped_networks
+from neurofoci.focus.networks.spikes import SpikeNetwork, overall
 from neurofoci.focus.preparation import high_passed, prepare
-from neurofoci.focus.spike_network import SpikeNetwork, overall
+from neurofoci.focus.timecourses.haemodynamics import balloon, event_course
 from neurofoci.imaging.template import template_grid, template_mask
-from neurofoci.simulate.spike_training import fit_spike_network
+from neurofoci.simulate.labelled import LabelledRun
+from training.spikes import fit_spike_network
 
 GRID = template_grid(5)
 MASK = template_mask(GRID)
@@ -81,7 +81,7 @@ def test_a_short_training_learns_spikes_and_repeats_itself(tmp_path):
 def test_cleaning_takes_a_network_out_of_a_course_and_leaves_spikes():
     network = high_passed(fluctuations(np.random.default_rng(1), N_VOLUMES, 1)[:, 0], TR_S)
     nodes = sum(blob([x, y, 30]) for x in (-40, 40) for y in (-50, 20))
-    cleaning = Contrasts.of(run_of((2 * network, nodes)).series, PLACES_MM).cleaning()
+    cleaning = LocalSignals.of(run_of((2 * network, nodes)).series, PLACES_MM).cleaning()
     spikes = high_passed(SPIKES, TR_S)
     assert np.corrcoef(spikes, spikes + 3 * network)[0, 1] < 0.5
     assert np.corrcoef(spikes, cleaning @ (spikes + 3 * network))[0, 1] > 0.85

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from nibabel.orientations import axcodes2ornt, ornt_transform
 
-from bids_app.tools.simulated_bids import write_run
+from bids_app.cli.simulated_bids import write_run
 from neurofoci.imaging.grid import Grid
 from tests.commands import components, file_of, neurofoci, verdict, voxels
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from neurofoci.focus.labelled import read_labelled_runs
-from neurofoci.focus.motion import framewise_displacement
+from neurofoci.motion import framewise_displacement
+from neurofoci.simulate.labelled import read_labelled_runs
 from neurofoci.simulate.run import simulate_run
 from neurofoci.simulate.scenario import Scenario, draw_scenario
 from neurofoci.simulate.spikes import plant_spikes

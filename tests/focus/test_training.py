@@ -6,34 +6,29 @@ import pytest
 from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from neurofoci.focus import site
 from neurofoci.focus.features import FEATURES
-from neurofoci.focus.haemodynamics import event_course
-from neurofoci.focus.labelled import RESERVED_SUBJECTS, read_labelled_runs
-from neurofoci.focus.lssvm import LSSVM, leave_one_out_errors
+from neurofoci.focus.fitting import site
+from neurofoci.focus.fitting.curves import FAMILIES, CurveFamily, fit_model
+from neurofoci.focus.fitting.lssvm import leave_one_out_errors, solve
 from neurofoci.focus.maps import Components
 from neurofoci.focus.model import Model
 from neurofoci.focus.networks import shipped_networks
+from neurofoci.focus.networks.rhythm import rhythm_statistics
 from neurofoci.focus.preparation import high_passed
-from neurofoci.focus.rhythm import rhythm_statistics
-from neurofoci.focus.spectra import standardise
-from neurofoci.focus.training import DESIGNS, Design, fit_model
+from neurofoci.focus.timecourses.haemodynamics import event_course
+from neurofoci.focus.timecourses.spectra import standardise
 from neurofoci.imaging.grid import Grid
+from neurofoci.simulate.labelled import RESERVED_SUBJECTS, read_labelled_runs
 from tests.commands import file_of, tool, verdict
-
-
-@parametrize_with_checks([LSSVM()])
-def test_lssvm_follows_scikit_learn(estimator, check):
-    check(estimator)
 
 
 def test_lssvm_is_ridge_regression_with_exact_leave_one_out():
     rng = np.random.default_rng(0)
     x, y, weights = rng.normal(size=(20, 3)), np.resize([1, -1], 20), rng.uniform(0.2, 2, 20)
     expected = Ridge(alpha=0.25).fit(x, y, weights).predict(x)
-    assert LSSVM(4).fit(x, y, weights).decision_function(x) == pytest.approx(expected)
+    slopes, intercept = solve(x, y, weights, 4)
+    assert x @ slopes + intercept == pytest.approx(expected)
     refitted = [
         Ridge(alpha=0.25).fit(x[m], y[m], weights[m]).predict(x[~m])[0]
         for m in ~np.eye(20, dtype=bool)
@@ -56,17 +51,17 @@ def test_a_monotone_model_never_learns_the_wrong_direction():
     runs = [
         run.assign(target=2 * run["epileptic"] - 1, rival=run["response_z"]) for run in cohort()
     ]
-    model = fit_model(runs, Design({"response_z": (0, 3, 6), "rival": (6, 0)}), "test", "")
+    model = fit_model(runs, CurveFamily({"response_z": (0, 3, 6), "rival": (6, 0)}), "test", "")
     assert list(model.curves) == ["response_z"]
     assert np.array_equal(model.score(runs[0]) > 0, runs[0]["epileptic"])
 
 
 def test_held_out_results_are_right_and_blind_to_the_persons_own_labels():
     runs = cohort()
-    before = site.leave_one_patient_out(runs, DESIGNS["default"], 0.95)
+    before = site.leave_one_patient_out(runs, FAMILIES["default"], 0.95)
     assert before["correct"].all()
     runs[0] = runs[0].assign(epileptic=runs[0]["component"] == 9)
-    after = site.leave_one_patient_out(runs, DESIGNS["default"], 0.95)
+    after = site.leave_one_patient_out(runs, FAMILIES["default"], 0.95)
     kept = ["selected", "top_score", "threshold"]
     assert after.loc[0, kept].equals(before.loc[0, kept])
     assert not after.loc[0, "correct"]

@@ -5,7 +5,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from bids_app.tools.simulated_bids import write_runs
+from bids_app.cli.simulated_bids import write_runs
 from neurofoci.simulate.scenario import Scenario
 from tests.commands import components, file_of, neurofoci, tool, verdict, voxels
 from tests.trees import write

@@ -9,7 +9,7 @@ from PIL import Image
 
 from bids_app.cli import tools
 from bids_app.cli.parser import parse_settings
-from bids_app.plan import make_plan
+from bids_app.cli.plan import make_plan
 from bids_app.platforms.brainlife import Config
 from bids_app.platforms.brainlife_product import write_product
 from tests.platforms.brainlife_task import Task
@@ -53,6 +53,11 @@ def test_the_picture_has_the_left_on_the_left(task, x_step):
     (task.folder / "group").mkdir()
     image = nib.Nifti1Image(ball.astype(np.uint8), affine)
     image.to_filename(task.folder / f"{STEM}_desc-stable_mask.nii.gz")
+    metrics = {"patients": "AD", "reference": "CN", "modality": "GM"}
+    write(
+        task.folder / f"{STEM}_metrics.json",
+        metrics | {"balanced_accuracy": 1, "n_stable_voxels": 9},
+    )
     write_product(task.folder, task.folder, "group")
     picture = Image.open(io.BytesIO(base64.b64decode(task.product()[-1]["base64"])))
     pixels = np.array(picture.convert("RGB"), int)

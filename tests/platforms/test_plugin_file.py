@@ -3,7 +3,7 @@ from nipype.interfaces.utility import Merge
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.cli.main import main
-from bids_app.platforms.slurm import SlurmPlugin
+from bids_app.engine.slurm import SlurmPlugin
 from tests.platforms.running import CONTRAST, PATH, results
 from tests.trees import write
 

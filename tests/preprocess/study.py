@@ -5,9 +5,9 @@ import json
 import numpy as np
 
 from bids_app.cli.parser import parse_settings
-from bids_app.plan import make_plan
-from bids_app.runner import open_runner
-from bids_app.workflows.preprocessing import preprocess
+from bids_app.cli.plan import make_plan
+from bids_app.engine.runner import open_runner
+from bids_app.preprocess.stage import preprocess
 from tests.preprocess import phantom
 from tests.preprocess.phantom import rigid
 

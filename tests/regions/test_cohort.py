@@ -9,6 +9,7 @@ from scipy import stats
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Grid, Volume
+from neurofoci.kinds import kind_named
 from neurofoci.regions.cohort import assemble_cohort
 from neurofoci.regions.images import Image, check_resampling
 from neurofoci.simulate.cohort import Region, simulate_cohort
@@ -34,7 +35,7 @@ def ixi(real_data):
 
 def assemble(images, grid, modality="GM", **options):
     loaders = [partial(Image.of, Volume(image, grid)) for image in images]
-    return assemble_cohort(loaders, grid, modality, 4.0, **options)
+    return assemble_cohort(loaders, grid, kind_named(modality), 4.0, **options)
 
 
 def matrix(cohort):

@@ -12,9 +12,9 @@ from nilearn.image import resample_img
 
 from bids_app.cli import tools
 from bids_app.cli.main import main
-from bids_app.tools.simulated_bids import write_cohorts
+from bids_app.cli.simulated_bids import write_cohorts
 from neurofoci.errors import InputError
-from neurofoci.regions.model import Model
+from neurofoci.regions.model import RegionsModel
 from neurofoci.simulate.cohort import Region, simulate_cohort
 from nipype_interfaces import regions, regions_cohort
 
@@ -216,7 +216,7 @@ def test_predict_resamples_other_grids_and_refuses_what_it_would_misread(
 def test_a_damaged_model_is_refused(study, tmp_path, fault):
     source, path = study[2] / f"{STEM}_model.npz", tmp_path / "model.npz"
     arrays = dict(np.load(source))
-    newer = arrays["description"].tobytes().replace(b'"format_version": 1', b'"format_version": 2')
+    newer = arrays["description"].tobytes().replace(b'"format_version": 2', b'"format_version": 9')
     changes = {
         "pickle": {"weights": np.array([print], object)},
         "version": {"description": np.frombuffer(newer, np.uint8)},
@@ -226,7 +226,7 @@ def test_a_damaged_model_is_refused(study, tmp_path, fault):
     if fault == "cut":
         path.write_bytes(source.read_bytes()[:5000])
     with pytest.raises(InputError, match="not a whole neurofoci regions model"):
-        Model.load(path)
+        RegionsModel.load(path)
 
 
 def test_a_dynamic_template_space_pet_equals_its_duration_weighted_mean(tmp_path):

@@ -6,7 +6,7 @@ from benchmarks.regions_reference import literal_loop, residualised
 from neurofoci.regions import stability
 from neurofoci.regions.design import Design, Stream
 from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.stability import Plan
+from neurofoci.regions.stability import ResamplingPlan
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def cohort():
 @pytest.mark.parametrize("threshold", [0.1, 0.45])
 def test_selection_equals_the_literal_loop(cohort, resampling, threshold):
     data, design = cohort
-    counts = Plan(resampling).counts(design)
+    counts = ResamplingPlan(resampling).counts(design)
     expected = literal_loop(data.astype(float), design.labels, counts, threshold)
     found, _ = stability.stability_maps(Matrix(data), design.response(), counts, threshold)
     assert 0 < expected.mean() < 1
@@ -32,7 +32,7 @@ def test_selection_equals_the_literal_loop(cohort, resampling, threshold):
 
 def test_the_screen_only_drops_hopeless_voxels(cohort):
     data, design = cohort
-    counts = Plan().counts(design)
+    counts = ResamplingPlan().counts(design)
     expected = literal_loop(data.astype(float), design.labels, counts, 0.45)
     found = stability.selection_probabilities(Matrix(data), design.response(), counts, 0.45)
     assert found[expected > 0.1] == pytest.approx(expected[expected > 0.1])
@@ -41,7 +41,7 @@ def test_the_screen_only_drops_hopeless_voxels(cohort):
 
 def test_importance_is_the_mean_probability_over_lambda(cohort):
     data, design = cohort[0][:, :200].astype(float), cohort[1]
-    counts = Plan(n_resamples=20).counts(design)
+    counts = ResamplingPlan(n_resamples=20).counts(design)
     grid = np.linspace(0.002, 0.998, 250)
     curves = np.array([literal_loop(data, design.labels, counts, value) for value in grid])
     _, importance = stability.stability_maps(Matrix(data), design.response(), counts, 0.3)
@@ -50,7 +50,7 @@ def test_importance_is_the_mean_probability_over_lambda(cohort):
 
 def test_the_screened_null_maximum_equals_that_of_all_voxels(cohort):
     data, design = cohort
-    plan, maxima = Plan(n_resamples=20), []
+    plan, maxima = ResamplingPlan(n_resamples=20), []
     for number in range(199):
         rng = Stream.NULL_MAPS.generator(0, number)
         permuted = design.permuted(rng)
@@ -63,15 +63,17 @@ def test_the_screened_null_maximum_equals_that_of_all_voxels(cohort):
 def test_half_the_complementary_halves_keep_what_the_whole_sample_keeps(cohort):
     data, design = cohort
     whole = np.abs(stability.correlations(Matrix(data), design.response())) > 0.3
-    halves = literal_loop(data.astype(float), design.labels, Plan().counts(design), 0.3) >= 0.5
+    halves = (
+        literal_loop(data.astype(float), design.labels, ResamplingPlan().counts(design), 0.3) >= 0.5
+    )
     assert (whole & halves).sum() / (whole | halves).sum() > 0.9
 
 
 def test_resamples_keep_both_groups_and_halves_are_complementary(cohort):
-    labels, halves = cohort[1].labels, Plan().counts(cohort[1])
+    labels, halves = cohort[1].labels, ResamplingPlan().counts(cohort[1])
     assert (halves[:50] + halves[50:] == 1).all()
     assert set(halves @ labels) == {18, 19} and set(halves @ ~labels) == {22}
-    assert set(Plan("bootstrap").counts(cohort[1]) @ labels) == {37}
+    assert set(ResamplingPlan("bootstrap").counts(cohort[1]) @ labels) == {37}
 
 
 def test_a_null_mask_is_rarely_filled_though_the_groups_differ_in_age():
@@ -81,7 +83,7 @@ def test_a_null_mask_is_rarely_filled_though_the_groups_differ_in_age():
         labels = np.arange(40) < 20
         design = Design.of(labels, age := rng.normal(6 * labels, 7))
         data = rng.normal(size=(40, 300)) + np.outer(age, rng.normal(0, 0.2, 300))
-        matrix, plan = residualised(data, design), Plan(n_resamples=20, seed=seed)
+        matrix, plan = residualised(data, design), ResamplingPlan(n_resamples=20, seed=seed)
         threshold = stability.calibrate_threshold(matrix, design, 0.05, plan)
         found, _ = stability.stability_maps(
             matrix, design.response(), plan.counts(design), threshold

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,7 +40,7 @@ def test_a_held_out_label_changes_no_score_in_its_fold(procedure):
     folds, labels = np.arange(40) % 4, design.labels.copy()
     labels[0] = False
     before = held_out_scores(data, design, folds, procedure)
-    after = held_out_scores(data, replace(design, labels=labels), folds, procedure)
+    after = held_out_scores(data, Design.of(labels, design.covariates), folds, procedure)
     assert (before[folds == 0] == after[folds == 0]).all()
     assert (before[folds != 0] != after[folds != 0]).all()
 

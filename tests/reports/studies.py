@@ -8,11 +8,11 @@ import pandas as pd
 from nibabel.orientations import axcodes2ornt, ornt_transform
 
 from bids_app.cli.parser import parse_settings
-from bids_app.reports import publish_reports
-from bids_app.runner import Runner
+from bids_app.cli.stages import report
+from bids_app.engine.runner import Runner
 from neurofoci.imaging.template import SPACE, template_grid, template_on
 from neurofoci.simulate.run import simulate_run
-from neurofoci.simulate.scenario import Focus, Scenario
+from neurofoci.simulate.scenario import PlantedFocus, Scenario
 from tests.trees import write
 
 PATIENTS, REFERENCE = '<img src=x onerror="alert(1)">', "</script>{{ 7 * 7 }} & co"
@@ -60,7 +60,7 @@ def write_cohort(root, storage, side):
 def write_runs(root):
     """Two patients with their onset zones, and a control whose run is too short to use."""
     for seed, (person, (storage, side)) in enumerate(RUNS.items()):
-        focus = side and Focus(CENTRES[side], radius_mm=12, amplitude_percent=6)
+        focus = side and PlantedFocus(CENTRES[side], radius_mm=12, amplitude_percent=6)
         run = simulate_run(seed, Scenario(focus, n_volumes=150 if side else 50, voxel_mm=6))
         stem = root / f"{person}/func/{person}_task-rest_space-{SPACE}_desc-preproc_bold"
         series = np.stack(list(run.frames()), axis=-1)
@@ -100,4 +100,4 @@ def draw(output_dir, *options, people=None):
     settings = parse_settings([str(output_dir), str(output_dir), "group", *options])
     runner = Runner(settings, output_dir / "unused")
     people = people or [path.name for path in sorted(output_dir.glob("sub-*/"))]
-    return publish_reports(settings, runner, people, group=True), runner.failures
+    return report(set(people), "group", runner), runner.failures

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_app.results.focus_runs import read_results
+from bids_app.focus.results import read_results
 from tests.commands import components, file_of, tool, verdict, voxels
 from tests.reports import studies
 from tests.reports.studies import COVARIATE, PATIENTS, REFERENCE

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_curve
 
+from bids_app.regions.charts import roc_points
+from bids_app.regions.report import beats_chance
 from bids_app.reports import wording
 from bids_app.reports.chart import Axis
-from bids_app.reports.experiment import beats_chance
-from bids_app.reports.regions_charts import roc_points
 from tests.commands import components, file_of, verdict
 from tests.reports import studies
 from tests.reports.looking import words

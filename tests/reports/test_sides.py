@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 
 import pytest
 from PIL import Image
@@ -71,6 +70,6 @@ def test_focus_on_a_t1w_whose_head_lies_off_centre(own_foci, person, letter):
     assert "T1w, whose coordinates are the scanner's" in words(own_foci / f"{person}.html")
     assert marked_sides(Image.open(file_of(own_foci, "desc-focus.png", person))) == [letter, letter]
 
-    os.utime(stem.with_suffix(".nii.gz"), (0, 0))  # as if left from an earlier verdict
+    stem.with_suffix(".nii.gz").unlink()  # as a new verdict does
     studies.draw(own_foci, people=[person])
     assert "T1w, warped to the template" in words(own_foci / f"{person}.html")

@@ -1,0 +1,57 @@
+"""`--dry-run`: what would be analysed, and about how much memory it needs."""
+
+from bids_app.cli.plan import Plan
+from bids_app.focus.memory import focus_gb
+from bids_app.inputs.scan import Scan
+from bids_app.options.settings import Settings
+from bids_app.preprocess.memory import preprocessing_gb
+from bids_app.regions.comparison import Comparison
+from bids_app.regions.experiment import regions_gb
+
+
+def describe_plan(plan: Plan, settings: Settings) -> str:
+    lines = []
+    compared = {member.scan for comparison in plan.comparisons for member in comparison.members}
+    for scan in sorted({*plan.scans, *plan.faults} - compared, key=Scan.stem):
+        needed_gb = 0 if scan in plan.faults else _scan_gb(scan, settings)
+        memory = f", about {needed_gb:.1f} GB" if needed_gb else ""
+        lines += [f"{_describe_scan(scan, plan)}{memory}", *_describe_companions(scan)]
+    for comparison in plan.comparisons:
+        lines += _describe_comparison(comparison, plan, settings)
+    if plan.unfetched:
+        lines.append("A real run needs the missing content. In a DataLad clone, use `datalad get`.")
+    return "\n".join([*lines, f"Nothing was written to {settings.output_dir}."])
+
+
+def _describe_scan(scan: Scan, plan: Plan) -> str:
+    text = f"{scan.path}: {scan.modality}, {scan.space or 'to be preprocessed'}"
+    if scan in plan.unfetched:
+        return f"{text}, content missing"
+    return f"{text}, faulty" if scan in plan.faults else text
+
+
+def _describe_companions(scan: Scan) -> list[str]:
+    files = {"mask": scan.mask, "confounds": scan.confounds, "lesion": scan.lesion}
+    files |= {"T1w": scan.t1w.path if scan.t1w else None}
+    files |= {f"echo {echo.entities['echo']}": echo.path for echo in scan.echoes}
+    return [f"  {role}: {path.name}" for role, path in files.items() if path]
+
+
+def _describe_comparison(comparison: Comparison, plan: Plan, settings: Settings) -> list[str]:
+    members = comparison.members
+    sizes = " against ".join(f"{name} (n = {n})" for name, n in comparison.group_sizes.items())
+    covariates = ", ".join(members[0].covariates if members else []) or "none"
+    title = f"{comparison.modality}: {sizes}; covariates: {covariates}"
+    if members and not any(member.scan in plan.faults for member in members):
+        needs = [regions_gb(comparison, settings), *(_scan_gb(m.scan, settings) for m in members)]
+        title += f"; about {max(needs):.1f} GB"
+    return [
+        title,
+        *(f"  {member.group}: {_describe_scan(member.scan, plan)}" for member in members),
+        *(f"  left out: {person}: {reason}" for person, reason in comparison.excluded.items()),
+        *(f"  note: {note}" for note in comparison.notes),
+    ]
+
+
+def _scan_gb(scan: Scan, settings: Settings) -> float:
+    return max(preprocessing_gb(scan, settings), focus_gb(scan) if scan.modality == "bold" else 0)

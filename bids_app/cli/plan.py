@@ -1,0 +1,143 @@
+"""What a command will analyse, found and checked before any work starts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from bids_app.engine import terminal
+from bids_app.engine.plugins import read_plugin_file
+from bids_app.inputs.checks import check_scans
+from bids_app.inputs.discovery import Finder
+from bids_app.inputs.scan import Scan
+from bids_app.inputs.tracers import of_tracers
+from bids_app.options.settings import Settings
+from bids_app.regions.comparison import Comparison
+from bids_app.regions.study import plan_comparisons
+from neurofoci.errors import InputError, MissingInputError, UsageError, together
+from neurofoci.imaging.nifti import read_header
+from neurofoci.tables import is_annex_pointer
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`scans` are all that are sound, and `faults` says what is wrong with each other one."""
+
+    scans: list[Scan]
+    comparisons: list[Comparison]
+    faults: dict[Scan, InputError]
+    onset_zones: dict[str, Path] | None = None
+
+    @property
+    def runs(self) -> list[Scan]:
+        return [scan for scan in self.scans if scan.modality == "bold"]
+
+    @cached_property
+    def unfetched(self) -> set[Scan]:
+        """The scans that lack the content of a file, as in a DataLad clone."""
+        return {
+            scan
+            for scan, fault in self.faults.items()
+            if isinstance(fault, MissingInputError) or _is_placeholder(scan.path)
+        }
+
+
+def _is_placeholder(path: Path) -> bool:
+    """A dangling link, an empty file, or the pointer of an unlocked DataLad clone."""
+    return not (path.is_file() and path.stat().st_size) or is_annex_pointer(path)
+
+
+def make_plan(settings: Settings) -> Plan:
+    finder = Finder(settings)
+    modalities = _modalities(finder, settings)
+    anatomical = [name for name in modalities if name != "bold"]
+    is_group = settings.analysis_level == "group"
+    if settings.regions.reference_region and "pet" not in modalities:
+        raise UsageError("--reference-region scales PET alone. Add --modality pet, or drop it.")
+    comparisons = plan_comparisons(anatomical, finder, settings) if is_group and anatomical else []
+    comparisons = [_without_rejected(comparison, finder) for comparison in comparisons]
+    found = [member.scan for comparison in comparisons for member in comparison.members]
+    for modality in modalities:
+        if modality == "bold" or not is_group:
+            tracers = settings.inputs.tracers if modality == "pet" else ()
+            found += of_tracers(finder.scans(modality), finder, tracers)
+    window_min, n_dummy = settings.preprocessing.pet_window_min, settings.focus.dummy_scans or 0
+    sound, faults = check_scans(found, finder.with_metadata, window_min, n_dummy)
+    faults |= {scan: InputError(why) for scan in sound if (why := finder.rejection(scan))}
+    comparisons = [comparison.with_scans(sound, {}) for comparison in comparisons]
+    return Plan(
+        [sound[scan] for scan in sound if scan not in faults],
+        comparisons,
+        faults,
+        _onset_zones(found, settings),
+    )
+
+
+def check_plan(plan: Plan, settings: Settings) -> None:
+    """Stop now if a group's result would suffer, something is missing, or nothing is left.
+
+    A dry run stops as a real one would, except for content that DataLad has yet to fetch.
+    """
+    excused = plan.unfetched if settings.execution.dry_run else set()
+    faults = {scan: fault for scan, fault in plan.faults.items() if scan not in excused}
+    spoils_cohort = plan.comparisons and any(scan.modality != "bold" for scan in faults)
+    if spoils_cohort or (faults and not (plan.scans or excused)):
+        raise together(faults.values())
+    _check_named_files(settings)
+    if plan.comparisons:
+        from bids_app.regions.checks import check_comparison
+
+        for comparison in plan.comparisons:
+            check_comparison(comparison, settings)
+    if plan.runs:
+        from bids_app.focus.backends import check_backends
+
+        check_backends(plan.runs, settings)
+    for fault in faults.values():
+        terminal.note(f"Skipped: {fault}")
+
+
+def _check_named_files(settings: Settings) -> None:
+    """Steps read these only after preprocessing, which may take hours."""
+    for path in filter(None, [settings.regions.analysis_mask, settings.regions.reference_region]):
+        read_header(path)
+    if settings.execution.plugin_file:
+        read_plugin_file(settings.execution)
+    if settings.analysis.atlas:
+        from neurofoci.imaging.atlas import load_atlas
+
+        load_atlas(settings.analysis.atlas)
+
+
+def _without_rejected(comparison: Comparison, finder: Finder) -> Comparison:
+    scans = (member.scan for member in comparison.members)
+    return comparison.with_scans({}, {s: why for s in scans if (why := finder.rejection(s))})
+
+
+def _onset_zones(scans: list[Scan], settings: Settings) -> dict[str, Path] | None:
+    if not settings.study.truth:
+        return None
+    from bids_app.focus.onset_zones import find_zones
+
+    if not (people := {scan.participant_id for scan in scans if scan.modality == "bold"}):
+        raise UsageError("--truth scores the focus analysis. Add --modality bold.")
+    return find_zones(settings.study.truth, people)
+
+
+def _modalities(finder: Finder, settings: Settings) -> list[str]:
+    inputs, study = settings.inputs, settings.study
+    asked = list(dict.fromkeys(inputs.modalities))
+    is_foreign = inputs.image_pattern or inputs.image_column
+    if settings.analysis_level != "group" and (study.contrasts or study.truth or is_foreign):
+        raise UsageError(
+            "--contrast, --truth, --image-pattern and --image-column belong to the group level. "
+            "Write group instead of participant."
+        )
+    if is_foreign and (len(asked) != 1 or asked == ["bold"]):
+        raise UsageError("Say what these images are, with one --modality: GM, T1w or pet.")
+    if asked == ["bold"] and study.contrasts:
+        raise UsageError("A contrast needs --modality GM, T1w or pet; bold is for focus.")
+    if asked:
+        return asked
+    if settings.analysis_level == "group" and (study.contrasts or not finder.has("bold")):
+        return finder.anatomical_modalities() or ["GM"]
+    return ["bold"]

@@ -1,0 +1,109 @@
+"""Simulated cohorts and runs as BIDS derivative datasets, with their truth beside them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from bids_app.engine.derivative import BIDS_VERSION, DESCRIPTION, check_writable
+from bids_app.inputs.names import build_name
+from neurofoci import __version__
+from neurofoci.confounds import MOTION_COLUMNS
+from neurofoci.errors import UsageError
+from neurofoci.imaging.grid import Array, Grid
+from neurofoci.imaging.nifti import write_frames, write_volume
+from neurofoci.imaging.template import SPACE
+from neurofoci.progress import track
+from neurofoci.simulate.cohort import SimulatedCohort
+from neurofoci.simulate.run import SimulatedRun, simulate_run
+from neurofoci.simulate.scenario import Scenario
+from neurofoci.tables import write_json, write_table
+
+TRUTH = Path("derivatives", "truth")
+_COHORT_FILES: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "GM": ("anat", "label-GM_desc-modulated_probseg", {}),
+    "T1w": ("anat", "desc-preproc_T1w", {"SkullStripped": True}),
+    "pet": ("pet", "desc-preproc_pet", {"SkullStripped": True, "TracerName": "FDG"}),
+}
+
+
+def planted_path(root: Path, modality: str) -> Path:
+    return root / TRUTH / "group" / f"mod-{modality}_space-{SPACE}_desc-planted_mask.nii.gz"
+
+
+def write_cohorts(folder: Path, cohorts: Sequence[SimulatedCohort]) -> None:
+    """The same people in one or more modalities, and the planted voxels of each."""
+    with _new_dataset(folder, "Simulated cohort") as root:
+        write_table(root / "participants.tsv", cohorts[0].people)
+        for cohort in cohorts:
+            datatype, ending, sidecar = _COHORT_FILES[cohort.modality]
+            people = list(cohort.people["participant_id"])
+            for row, person in enumerate(track(people, f"simulating {cohort.modality}")):
+                stem = root / build_name(datatype, {"sub": person[4:], "space": SPACE})
+                _write_image(f"{stem}_{ending}.nii.gz", cohort.image(row), cohort.grid)
+                if sidecar:
+                    write_json(f"{stem}_{ending}.json", sidecar)
+            _write_image(planted_path(root, cohort.modality), cohort.truth, cohort.grid)
+
+
+def write_runs(folder: Path, scenarios: Mapping[int, Scenario]) -> None:
+    """A person for each seed, named as fMRIPrep would, and the onset zone of each patient."""
+    with _new_dataset(folder, "Simulated fMRI runs") as root:
+        people = []
+        for index, seed in enumerate(track(scenarios, "simulating runs"), 1):
+            run = simulate_run(seed, scenarios[seed])
+            write_run(root, f"{index:02}", run)
+            people.append(
+                {
+                    "participant_id": f"sub-{index:02}",
+                    "group": "patient" if run.truth.side else "control",
+                    "side": run.truth.side,
+                    "n_spikes": len(run.truth.spike_times_s),
+                }
+            )
+        write_table(root / "participants.tsv", pd.DataFrame(people))
+
+
+def write_run(root: Path, subject: str, run: SimulatedRun) -> None:
+    stem = root / build_name("func", {"sub": subject, "task": "rest"})
+    series = f"{stem}_space-{SPACE}_desc-preproc_bold"
+    _write_image(f"{stem}_space-{SPACE}_desc-brain_mask.nii.gz", run.mask, run.grid)
+    write_frames(f"{series}.nii.gz", run.frames(), run.grid, len(run.series), run.tr_s)
+    sidecar = {"RepetitionTime": run.tr_s, "TaskName": "rest", "SkullStripped": True}
+    write_json(f"{series}.json", sidecar)
+    motion = pd.DataFrame(run.motion, columns=MOTION_COLUMNS)
+    write_table(f"{stem}_desc-confounds_timeseries.tsv", motion)
+    if run.truth.onset_zone is not None:
+        zone = root / TRUTH / build_name("anat", {"sub": subject, "space": SPACE, "label": "SOZ"})
+        _write_image(f"{zone}_mask.nii.gz", run.truth.onset_zone, run.grid)
+        events = root / TRUTH / f"{stem.relative_to(root)}_events.tsv"
+        events.parent.mkdir(parents=True, exist_ok=True)
+        write_table(events, pd.DataFrame({"onset": run.truth.spike_times_s, "duration": 0}))
+
+
+def _write_image(path: str | Path, data: Array, grid: Grid) -> None:
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    write_volume(path, data, grid)
+
+
+@contextmanager
+def _new_dataset(folder: Path, name: str) -> Iterator[Path]:
+    """A hidden folder whose content moves into `folder` once it is whole, description last."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UsageError(f"{folder} exists and is not empty. Choose a new folder.")
+    check_writable(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=folder) as hidden:
+        root = Path(hidden)
+        (root / TRUTH).mkdir(parents=True)
+        for top, title in [(root, name), (root / TRUTH, f"{name}: what was planted")]:
+            description = {"Name": title, "BIDSVersion": BIDS_VERSION, "DatasetType": "derivative"}
+            made_by = [{"Name": "neurofoci-tools simulate", "Version": __version__}]
+            write_json(top / DESCRIPTION, description | {"GeneratedBy": made_by})
+            (top / ".bidsignore").write_text("*_timeseries.tsv\ngroup\n")
+        yield root
+        for path in sorted(root.iterdir(), key=lambda path: path.name == DESCRIPTION):
+            path.rename(folder / path.name)

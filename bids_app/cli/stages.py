@@ -1,0 +1,112 @@
+"""The stages of one command: plan, check, preprocess, analyse, report.
+
+A stage imports its workflows when it starts, so a command loads only the libraries that it uses.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from bids_app.cli.plan import Plan, check_plan, make_plan
+from bids_app.engine import terminal
+from bids_app.engine.derivative import check_folders
+from bids_app.engine.runner import Runner, open_runner
+from bids_app.inputs.scan import Scan
+from bids_app.options.settings import Settings
+from bids_app.regions.comparison import Comparison
+from neurofoci.errors import MissingInputError, together
+
+
+def run(settings: Settings) -> None:
+    """Do what the settings ask. Whatever can be finished is, before any fault is raised."""
+    check_folders(settings)
+    if settings.execution.reports_only:
+        _rebuild_reports(settings)
+        return
+    plan = make_plan(settings)
+    if settings.execution.dry_run:
+        from bids_app.cli.dry_run import describe_plan
+
+        terminal.result(describe_plan(plan, settings))
+    check_plan(plan, settings)
+    if settings.execution.dry_run:
+        return
+    with open_runner(settings) as runner:
+        ready, failed = _preprocess(plan.scans, runner)
+        if plan.runs:
+            _focus(plan, ready, failed, runner)
+        if plan.comparisons:
+            _regions([c.with_scans(ready, failed) for c in plan.comparisons], runner)
+        elif cohort := [scan for scan in ready if scan.modality != "bold"]:
+            terminal.result(_describe_ready(cohort, settings))
+        if not settings.regions.permutation_shard:
+            report({scan.participant_id for scan in plan.scans}, settings.analysis_level, runner)
+    if faults := [*plan.faults.values(), *runner.failures.values()]:
+        raise together(faults)
+
+
+def _preprocess(scans: list[Scan], runner: Runner) -> tuple[dict[Scan, Scan], dict[Scan, str]]:
+    """Each scan in the template space, or the reason why it is not."""
+    ready = {scan: scan for scan in scans if scan.space}
+    if not (raw := [scan for scan in scans if not scan.space]):
+        return ready, {}
+    from bids_app.preprocess.stage import preprocess
+
+    done, failed = preprocess(raw, runner)
+    return ready | done, failed
+
+
+def _describe_ready(cohort: list[Scan], settings: Settings) -> str:
+    scans = terminal.counted(len(cohort), "scan")
+    if all(scan.space for scan in cohort):
+        return f"{scans} in a template space already. Go on to the group level."
+    return f"{scans} ready for the group level: {settings.output_dir}"
+
+
+def _focus(plan: Plan, ready: dict[Scan, Scan], failed: dict[Scan, str], runner: Runner) -> None:
+    from bids_app.focus.stage import analyse_runs
+    from bids_app.focus.table import publish_table
+
+    output_dir = runner.settings.output_dir
+    results, lost = analyse_runs([ready[scan] for scan in plan.runs if scan in ready], runner)
+    if results and runner.settings.analysis_level == "group":
+        faults = {**plan.faults, **failed, **lost}
+        reasons = {s.path.name: str(why) for s, why in faults.items() if s.modality == "bold"}
+        terminal.result(publish_table(output_dir, results, reasons, plan.onset_zones))
+    if results:
+        terminal.result(f"For research use only. Results: {output_dir}")
+
+
+def _regions(comparisons: list[Comparison], runner: Runner) -> None:
+    from bids_app.regions.table import summarise
+    from bids_app.regions.workflow import regions_jobs
+
+    if not runner.run(regions_jobs(comparisons, runner.settings)):
+        terminal.result(summarise(comparisons, runner.settings))
+
+
+def report(participant_ids: set[str], level: str, runner: Runner) -> list[Path]:
+    """Draw these people's pages, and at the group level the group's; say which to open."""
+    from bids_app.reports.pages import publish_reports
+
+    pages = publish_reports(runner, sorted(participant_ids), level == "group", _drawer)
+    if first := min(pages, default=None):  # group.html, if there is one
+        others = f" and {len(pages) - 1} more beside it" if len(pages) > 1 else ""
+        terminal.result(f"Report: {first}{others}")
+    return pages
+
+
+def _drawer() -> Callable[[Path, str], dict[str, bytes]]:
+    from bids_app.cli.pages import draw_page
+
+    return draw_page
+
+
+def _rebuild_reports(settings: Settings) -> None:
+    labels = settings.inputs.participants
+    people = {path.name for path in settings.output_dir.glob("sub-*/")}
+    with open_runner(settings) as runner:
+        pages = report({p for p in people if not labels or p[4:] in labels}, "group", runner)
+    if runner.failures:
+        raise together(runner.failures.values())
+    if not pages:
+        raise MissingInputError(f"{settings.output_dir} holds no results. Drop --reports-only.")

@@ -1,0 +1,1 @@
+"""Jobs and their runner, Nipype's plugins, publishing, the terminal and exit codes."""

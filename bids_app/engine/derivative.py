@@ -1,0 +1,121 @@
+"""The output folder as a BIDS derivative dataset."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+from bids_app.engine.exits import OutputError
+from bids_app.engine.publishing import publish
+from bids_app.options.settings import Settings, dataset_roots
+from neurofoci import __version__
+from neurofoci.errors import UsageError, check_format
+from neurofoci.tables import read_json
+
+DESCRIPTION = "dataset_description.json"
+BIDS_VERSION = "1.10.0"
+FORMAT_VERSION = 1  # of the output folder; a folder that states none has version 1
+NOT_IN_BIDS = (
+    "*.html",
+    "figures",
+    "group",
+    "*_components.*",
+    "*_decomposition.json",
+    "*_metrics.*",
+    "*_mixing.*",
+    "*_statmap.*",
+    "*_timeseries.*",
+    "*_xfm.*",
+    "*_boldref.*",
+    "*_desc-underlay_T1w.*",
+    "**/pet/*_mask.*",
+    "*_model.json",
+    "*_labels.tsv",
+)
+README = """\
+Results of neurofoci, for research use only.
+
+group.html and sub-*.html are the reports. group/ holds the regions analyses and the table of
+focus results; sub-*/ holds preprocessing and each run's focus analysis. logs/ records which
+files were made together, so that a later run can tell whether they are up to date.
+"""
+
+
+def check_folders(settings: Settings) -> None:
+    """Refuse, before any work, to write into an input or where nothing can be written."""
+    folders = {"output": settings.output_dir, "work": settings.execution.work_dir}
+    for role, folder in folders.items():
+        if folder:
+            for root in dataset_roots(settings).values():
+                _check_outside(role, folder, root)
+            check_writable(folder)
+    description = settings.output_dir / DESCRIPTION
+    if description.exists() and not _is_ours(read_json(description)):
+        raise UsageError(
+            f"{settings.output_dir} holds a dataset that neurofoci did not write. Choose another "
+            f"output folder, such as {settings.output_dir / 'derivatives' / 'neurofoci'}."
+        )
+    check_version(settings.output_dir)
+
+
+def check_version(output_dir: Path) -> None:
+    """Refuse an output folder that a later release wrote in a format unknown to this one."""
+    if (path := output_dir / DESCRIPTION).exists():
+        check_format(output_dir, read_json(path).get("NeurofociFormatVersion", 1), FORMAT_VERSION)
+
+
+def _is_ours(description: dict[str, Any]) -> bool:
+    makers = description.get("GeneratedBy")
+    return isinstance(makers, list) and any(
+        isinstance(maker, dict) and maker.get("Name") == "neurofoci" for maker in makers
+    )
+
+
+def _check_outside(role: str, folder: Path, root: Path) -> None:
+    if folder.resolve().is_relative_to(root.resolve()):
+        parts = folder.resolve().relative_to(root.resolve()).parts
+        if not parts or parts[0].startswith("sub-"):
+            raise UsageError(
+                f"The {role} folder {folder} would write into the input dataset. Choose another, "
+                f"such as {root / 'derivatives' / 'neurofoci'}."
+            )
+
+
+def check_writable(folder: Path) -> None:
+    nearest = next(parent for parent in [folder, *folder.parents] if os.path.lexists(parent))
+    try:
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise OutputError(
+            f"{folder} cannot be written: {error.strerror}. Choose a folder that you may write "
+            "to; in a container, mount it without the read-only flag."
+        ) from error
+
+
+def describe_dataset(settings: Settings) -> None:
+    """Write the top-level files, keeping what the user or an earlier run added to them."""
+    output_dir = settings.output_dir
+    earlier = read_json(output_dir / DESCRIPTION) if (output_dir / DESCRIPTION).exists() else {}
+    links = {name: root.as_uri() for name, root in dataset_roots(settings).items()}
+    description = {"Name": "neurofoci results"} | earlier
+    description |= {
+        "BIDSVersion": BIDS_VERSION,
+        "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": "neurofoci", "Version": __version__}],
+        "NeurofociFormatVersion": FORMAT_VERSION,
+        "DatasetLinks": earlier.get("DatasetLinks", {}) | links,
+    }
+    ignore = output_dir / ".bidsignore"
+    ignored = dict.fromkeys(
+        [*NOT_IN_BIDS, *(ignore.read_text().splitlines() if ignore.exists() else [])]
+    )
+    lines = "".join(f"{pattern}\n" for pattern in ignored)
+    publish(output_dir, {DESCRIPTION: description, ignore.name: lines.encode()})
+    if not (output_dir / "README").exists():
+        publish(output_dir, {"README": README.encode()})
+
+
+def analysed_by(output_dir: Path) -> str:
+    """The version that last computed anything here, which may not be the one that draws."""
+    path = output_dir / DESCRIPTION
+    return read_json(path)["GeneratedBy"][0]["Version"] if path.exists() else __version__

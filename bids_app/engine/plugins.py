@@ -1,0 +1,116 @@
+"""Which Nipype plugin runs the jobs, and with how many threads for each step."""
+
+import gc
+import logging
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, wait
+from pathlib import Path
+from typing import Any
+
+import yaml
+from nipype.pipeline import plugins
+from nipype.pipeline.engine import Node
+from nipype.pipeline.plugins.base import GraphPluginBase, SGELikeBatchManagerBase
+
+from bids_app.engine.slurm import SlurmPlugin
+from bids_app.options.general import ExecutionOptions
+from bids_app.options.settings import Settings
+from neurofoci.errors import UsageError
+from neurofoci.tables import read_text
+
+Callback = Callable[[Node, str], None]
+
+
+class LocalPlugin(plugins.MultiProcPlugin):
+    """MultiProc that finishes one job before it starts the next, and notices a killed worker."""
+
+    def run(self, *arguments: Any, **keywords: Any) -> None:
+        progress = logging.getLogger("neurofoci.progress")
+        level = progress.level
+        progress.setLevel(logging.WARNING)  # several processes' bars would overwrite each other
+        gc.freeze()  # MultiProc collects garbage at every poll
+        try:
+            super().run(*arguments, **keywords)
+        except KeyboardInterrupt:
+            for worker in self.pool._processes.values():
+                worker.kill()
+            raise
+        finally:
+            self.pool.shutdown(cancel_futures=True)
+            gc.unfreeze()
+            progress.setLevel(level)
+
+    def _send_procs_to_workers(self, *arguments: Any, **keywords: Any) -> None:
+        """With nothing to start, sleep until a step ends: polling takes a fifth of a core."""
+        n_started = self.proc_done.sum()
+        super()._send_procs_to_workers(*arguments, **keywords)
+        if self.proc_done.sum() == n_started:
+            running = [self._task_obj[task] for task, _ in self.pending_tasks]
+            wait(running, return_when=FIRST_COMPLETED)
+
+    def _sort_jobs(self, jobids: Any, scheduler: str = "") -> list[int]:
+        return sorted(jobids, key=lambda index: self.procs[index].fullname.split(".")[1])
+
+    def _async_callback(self, future: Any) -> None:
+        """Unused: a fault raised in a callback would be lost, and the run would hang."""
+
+    def _get_result(self, taskid: int) -> Any:
+        future = self._task_obj[taskid]
+        return future.result() if future.done() else None
+
+
+def threads_per_step(options: ExecutionOptions, n_workflows: int) -> int:
+    if options.plugin_file:
+        return options.omp_nthreads or 1
+    shared = max(1, options.n_threads // n_workflows)
+    return min(options.omp_nthreads or shared, options.n_threads)
+
+
+def is_serial(options: ExecutionOptions, n_workflows: int) -> bool:
+    """Whether there is room for only one step at a time, which then runs in this process."""
+    return not options.plugin_file and (
+        options.n_threads < 2 * threads_per_step(options, n_workflows)
+    )
+
+
+def make_plugin(options: ExecutionOptions, n_workflows: int, callback: Callback) -> Any:
+    arguments: dict[str, Any] = {"status_callback": callback}
+    if is_serial(options, n_workflows):
+        return plugins.LinearPlugin(arguments)
+    kind, given = read_plugin_file(options) if options.plugin_file else (LocalPlugin, {})
+    if kind is LocalPlugin:
+        arguments |= {"n_procs": options.n_threads, "raise_insufficient": False}
+        if options.mem_mb:
+            arguments["memory_gb"] = options.mem_mb / 1024
+    plugin = kind(plugin_args=arguments | given)
+    # The runner reports faults itself, and Nipype's crash file fails for a step that was killed.
+    plugin._report_crash = lambda *_, **__: None
+    return plugin
+
+
+def scratch_parent(settings: Settings) -> Path | None:
+    """Where a temporary work folder goes. A cluster's nodes do not share the system's own."""
+    options = settings.execution
+    if options.plugin_file and issubclass(read_plugin_file(options)[0], SGELikeBatchManagerBase):
+        settings.output_dir.mkdir(parents=True, exist_ok=True)
+        return settings.output_dir
+    return None
+
+
+def read_plugin_file(options: ExecutionOptions) -> tuple[type, dict[str, Any]]:
+    ours = {"MultiProc": LocalPlugin, "SLURM": SlurmPlugin}
+    try:
+        content = yaml.safe_load(read_text(str(options.plugin_file)))
+        name, arguments = content["plugin"], dict(content.get("plugin_args") or {})
+        kind = ours.get(name) or getattr(plugins, f"{name}Plugin")
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise UsageError(
+            f"{options.plugin_file}: it must be YAML with `plugin`, the name of a Nipype plugin "
+            "such as SLURM, and optionally `plugin_args`."
+        ) from error
+    if issubclass(kind, GraphPluginBase):
+        raise UsageError(
+            f"{options.plugin_file}: {name} does not wait for its jobs, and neurofoci needs one "
+            "stage's results to plan the next. Name a plugin that waits, such as SLURM."
+        )
+    return kind, arguments

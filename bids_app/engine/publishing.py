@@ -1,0 +1,89 @@
+"""Putting results into the output folder whole, with a record of what they were made from."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from neurofoci import __version__
+from neurofoci.tables import read_json, write_json, write_table
+
+RECORDS = "logs"
+Content: TypeAlias = Path | dict[str, Any] | pd.DataFrame | bytes
+
+
+def publish(output_dir: Path, files: Mapping[str, Content], stale: Iterable[str] = ()) -> None:
+    """Write files under `output_dir`, each from a path or its content, and remove `stale` ones.
+
+    Nothing is replaced or removed until every new file is on the disk under a hidden name.
+    """
+    staged: dict[Path, Path] = {}
+    try:
+        for name, content in files.items():
+            target = output_dir / name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            staged[target] = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+            _write(staged[target], content)
+        for name in stale:
+            (output_dir / name).unlink(missing_ok=True)
+        for target, part in staged.items():
+            part.replace(target)
+    finally:
+        for part in staged.values():
+            part.unlink(missing_ok=True)
+
+
+def _write(path: Path, content: Content) -> None:
+    if isinstance(content, Path):
+        shutil.copyfile(content, path)
+    elif isinstance(content, bytes):
+        path.write_bytes(content)
+    elif isinstance(content, pd.DataFrame):
+        write_table(path, content)
+    else:
+        write_json(path, content)
+
+
+def record_name(job_name: str) -> str:
+    return f"{RECORDS}/{job_name}.json"
+
+
+def crash_log_name(job_name: str) -> str:
+    return f"{RECORDS}/{job_name}_crash.txt"
+
+
+def fingerprint_of(settings: Any, paths: Iterable[Path], root: Path = Path("/")) -> str:
+    """Changes with the version, the `settings`, and the size or time of any of these files."""
+    stats = ((str(path.relative_to(root)), path.stat()) for path in paths if path.is_file())
+    files = sorted((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats)
+    text = json.dumps([__version__, settings, files], sort_keys=True, default=repr)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def record_of(fingerprint: str, names: Iterable[str]) -> dict[str, Any]:
+    """What `is_current` and `recorded_files` read."""
+    return {"version": __version__, "fingerprint": fingerprint, "files": list(names)}
+
+
+def is_current(output_dir: Path, job_name: str, fingerprint: str) -> bool:
+    """Whether this job's files are all there, made from the same inputs and settings."""
+    record = _read_record(output_dir, job_name)
+    return record.get("fingerprint") == fingerprint and all(
+        (output_dir / name).exists() for name in record["files"]
+    )
+
+
+def recorded_files(output_dir: Path, job_name: str) -> list[str]:
+    """The files that this job last published."""
+    names = _read_record(output_dir, job_name).get("files", [])
+    return [name for name in names if not Path(name).is_absolute() and ".." not in name]
+
+
+def _read_record(output_dir: Path, job_name: str) -> dict[str, Any]:
+    path = output_dir / record_name(job_name)
+    return read_json(path) if path.exists() else {}

@@ -1,0 +1,69 @@
+"""`--truth`: each patient's onset zone, and the focus results scored against it."""
+
+import re
+from pathlib import Path
+
+from bids_app.engine.terminal import listing
+from bids_app.focus import files
+from bids_app.focus.results import RunResult
+from bids_app.inputs.names import NATIVE_SPACES, read_entities
+from neurofoci.errors import InputError, MissingInputError
+from neurofoci.focus.fitting.evaluation import Overlap, overlap
+from neurofoci.imaging.masks import read_mask, touched_by
+from neurofoci.imaging.nifti import read_header, read_volume
+
+
+def find_zones(truth_dir: Path, participants: set[str]) -> dict[str, Path]:
+    """The onset zone of each of these people who has one; one in a template space wins."""
+    paths = sorted(truth_dir.rglob("sub-*_mask.nii*"))
+    paths = [path for path in paths if re.search(r"(?i)_label-SOZ_.*nii(\.gz)?$", path.name)]
+    if not paths:
+        raise MissingInputError(
+            f"{truth_dir} holds no sub-*_label-SOZ_mask.nii.gz. Give --truth the folder with the "
+            "patients' onset zones."
+        )
+    zones = {}
+    for person in participants:
+        own = [path for path in paths if path.name.startswith(f"{person}_")]
+        own = [path for path in own if _space(path) not in {*NATIVE_SPACES, None}] or own
+        if len(own) > 1:
+            raise InputError(
+                f"{person} has several onset zones: {listing([str(path) for path in own])}. Join "
+                "them in one mask, or keep one."
+            )
+        if own and not read_mask(own[0]).data.any():
+            raise InputError(f"{own[0]}: the mask is empty. Remove it if this person is a control.")
+        if own:
+            zones[person] = own[0]
+    return zones
+
+
+def overlap_with(result: RunResult, zone_path: Path) -> Overlap:
+    """Whether a run's focus touches an onset zone on any grid."""
+    if result.metrics["status"] != "focus":
+        return Overlap(False, False)
+    z = read_volume(_map_in_space_of(zone_path, result))
+    return overlap(z.data, touched_by(read_mask(zone_path), z.grid), z.grid)
+
+
+def _space(path: Path) -> str | None:
+    return read_entities(path.name).get("space")
+
+
+def _map_in_space_of(zone_path: Path, result: RunResult) -> Path:
+    template, space = result.path(files.FOCUS_MAP), _space(zone_path)
+    native = result.native_path(files.FOCUS_MAP)
+    if space is None and native.exists():  # only its grid can tell which space it is in
+        grid = read_header(zone_path).grid
+        if fitting := [path for path in (template, native) if read_header(path).grid.matches(grid)]:
+            return fitting[0]
+        raise InputError(
+            f"{zone_path}: it could be in the template's space or the person's. Add "
+            f"space-{result.metrics['space']} or space-T1w to its name."
+        )
+    if space in NATIVE_SPACES and not native.exists():
+        raise InputError(
+            f"{zone_path} is in the person's own space, but {result.name} has no transform to it. "
+            f"Give the mask in space-{result.metrics['space']}."
+        )
+    return native if space in NATIVE_SPACES else template

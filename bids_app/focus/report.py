@@ -1,0 +1,136 @@
+"""One run's focus analysis, read from its files and drawn."""
+
+import shlex
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_app.focus import charts, files
+from bids_app.focus.picture import focus_picture
+from bids_app.focus.results import RunResult
+from bids_app.inputs.names import read_entities
+from bids_app.preprocess.report import on_template
+from bids_app.preprocess.results import Registration
+from bids_app.reports.packing import pack_underlay, pack_z_map
+from bids_app.reports.page import Figure, Page, records
+from neurofoci.focus.features import FEATURES
+from neurofoci.focus.files import read_mixing
+from neurofoci.focus.maps import Z_THRESHOLD
+from neurofoci.focus.preparation.quality import LIMITS
+from neurofoci.focus.timecourses.spectra import power_spectra
+from neurofoci.imaging.grid import Array, Volume
+from neurofoci.imaging.nifti import read_frames, read_header, read_volume
+from neurofoci.imaging.template import SPACE
+from neurofoci.tables import read_json, read_own_table
+
+MAP_BYTES = 45_000
+_LEAST_Z = 2.0
+_PEAK = ["peak_x_mm", "peak_y_mm", "peak_z_mm"]
+
+
+def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -> dict[str, Any]:
+    metrics, name = result.metrics, result.name
+    table = read_own_table(result.path(files.FEATURES))
+    series = read_own_table(result.path(files.TIMESERIES))
+    mixing, times_s = read_mixing(result.path(files.MIXING)), series["time_s"].to_numpy()
+    made = read_json(result.path(files.DECOMPOSITION))
+    hz, power = power_spectra(mixing, made["tr_s"])
+    mean = read_volume(result.path(files.MEAN))
+    anatomy = _anatomy(result, registrations)
+    shown = metrics["selected"] or next((one["component"] for one in metrics["runners_up"]), None)
+    drawn = {"scores": charts.scores(table, metrics["threshold"])} | charts.motion(times_s, series)
+    if shown:
+        drawn["timecourse"] = charts.time_course(times_s, mixing[:, shown - 1], metrics["events_s"])
+    pictures, under = _pictures(page, result, mean, anatomy)
+    explorer = {
+        "run": name,
+        "decomposition": result.decomposition_id,
+        "first": shown or 1,
+        "threshold": Z_THRESHOLD,
+        "underlays": _underlays(page, mean, anatomy),
+        "features": _features(table),
+        "components": _components(result, table, mixing, power),
+    }
+    return {
+        "title": " ".join(name.split("_")[1:]) or name,
+        "metrics": metrics,
+        "figures": pictures | page.charts(name, drawn),
+        "frames": [charts.course_frame(times_s, series), charts.spectrum_frame(hz)],
+        "under": under,
+        "shown": shown,
+        "first_local": len(table) + 1 - made.get("n_local_components", 0),
+        "limits": LIMITS,
+        "components": _best_first(table),
+        "explorer": explorer,
+        "command": shlex.join(["neurofoci-tools", "relabel", "OUT_DIR", f"{name}_labels.tsv"]),
+    }
+
+
+def _pictures(
+    page: Page, result: RunResult, mean: Volume, anatomy: Volume | None
+) -> tuple[dict[str, Figure], str | None]:
+    """The mask and any focus, and what lies under the focus."""
+    name, under = result.name, None
+    pictures = {"mask": page.picture(f"{name}_desc-mask", on_template(mean), "The voxels analysed")}
+    if result.metrics["selected"]:
+        png, under = focus_picture(page.output_dir, result, anatomy)
+        pictures["focus"] = page.picture(f"{name}_desc-focus", png, result.metrics["summary"])
+    return pictures, under
+
+
+def _underlays(page: Page, mean: Volume, anatomy: Volume | None) -> list[dict[str, str]]:
+    own = {"This person's T1w": pack_underlay(anatomy)} if anatomy else {}
+    return page.underlays(own | {"Mean BOLD": pack_underlay(mean)}, template_first=not anatomy)
+
+
+def _best_first(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return records(table.sort_values(["rank", "score"], ascending=[True, False]))
+
+
+def _anatomy(result: RunResult, registrations: list[Registration]) -> Volume | None:
+    """The person's brain on the run's template: from the run's own session, if there is one."""
+    session = read_entities(result.name).get("ses")
+    scans = [one for one in registrations if one.kind == "T1w" and one.metrics["passed"]]
+    if not scans or result.metrics["space"] != SPACE:
+        return None
+    scan = max(scans, key=lambda one: read_entities(one.stem.name).get("ses") == session)
+    return read_volume(scan.on_template("desc-fine_T1w.nii.gz"))
+
+
+def _features(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Whichever numbers the table holds, besides those that the page shows elsewhere."""
+    numeric = table.drop(columns=["component", "score", "rank", *_PEAK]).select_dtypes("number")
+    return [
+        {
+            "title": FEATURES.get(name, name.replace("_", " ")),
+            "column": name,
+            "values": [round(float(f"{v:.3g}"), 4) + 0 if np.isfinite(v) else None for v in values],
+        }
+        for name, values in numeric.dropna(axis="columns", how="all").items()
+    ]
+
+
+def _components(
+    result: RunResult, table: pd.DataFrame, mixing: Array, power: Array
+) -> list[dict[str, Any]]:
+    path = result.path(files.COMPONENTS)
+    grid = read_header(path).grid
+    courses = _percent(mixing - mixing.min(axis=0))
+    return [
+        {
+            "map": pack_z_map(z, grid, _LEAST_Z, MAP_BYTES),
+            "peak": row[_PEAK].tolist(),
+            "peakValue": row["peak_value"],
+            "course": course,
+            "spectrum": spectrum,
+        }
+        for z, (_, row), course, spectrum in zip(
+            read_frames(path), table.iterrows(), courses, _percent(power), strict=True
+        )
+    ]
+
+
+def _percent(columns: Array) -> list[list[int]]:
+    """Each column, as whole hundredths of its largest value."""
+    return (100 * columns / np.maximum(columns.max(axis=0), 1e-30)).round().astype(int).T.tolist()

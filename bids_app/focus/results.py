@@ -1,0 +1,74 @@
+"""Published focus results, read back from the output folder."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bids_app.focus import files
+from bids_app.inputs.names import natural_order, participant_of
+from neurofoci.tables import read_json
+
+
+@dataclass(frozen=True, eq=False)
+class RunResult:
+    """`stem` is the path of the run's files, without their endings."""
+
+    stem: Path
+    metrics: dict[str, Any]
+
+    @property
+    def participant_id(self) -> str:
+        return participant_of(self.stem.name)
+
+    @property
+    def name(self) -> str:
+        """The run's entities, without those of the space."""
+        return self.stem.name.split("_space-")[0]
+
+    @property
+    def decomposition_id(self) -> str:
+        """Tells this decomposition from any other, so that labels never go to the wrong one.
+
+        The letter keeps a spreadsheet from taking it for a number.
+        """
+        return "x" + hashlib.sha256(self.path(files.MIXING).read_bytes()).hexdigest()[:11]
+
+    def path(self, ending: str) -> Path:
+        return Path(f"{self.stem}_{ending}")
+
+    @property
+    def mask_path(self) -> Path:
+        return self.path(files.FOCUS_MASK)
+
+    def native_path(self, ending: str) -> Path:
+        """Where the copy on the person's T1w is, if there is one."""
+        return self.stem.with_name(f"{self.name}_space-T1w_{ending}")
+
+
+def read_result(stem: Path) -> RunResult:
+    return RunResult(stem, read_json(f"{stem}_{files.VERDICT}"))
+
+
+def read_results(output_dir: Path, participant_id: str = "sub-*") -> list[RunResult]:
+    """Every run of one person, or of all, whichever command analysed it."""
+    paths = output_dir.glob(f"{participant_id}/**/func/sub-*_{files.VERDICT}")
+    stems = sorted(
+        (str(path).removesuffix(f"_{files.VERDICT}") for path in paths), key=natural_order
+    )
+    return [read_result(Path(stem)) for stem in stems]
+
+
+def by_participant(results: Iterable[RunResult]) -> dict[str, list[RunResult]]:
+    runs = defaultdict(list)
+    for result in results:
+        runs[result.participant_id].append(result)
+    return runs
+
+
+def deciding_run(runs: list[RunResult]) -> RunResult:
+    """The run that stands for a person: the highest-scoring focus, or else a usable run."""
+    order = ["inconclusive", "none", "focus"]
+    return max(runs, key=lambda r: (order.index(r.metrics["status"]), r.metrics["score"] or 0))

@@ -1,0 +1,160 @@
+"""focus: from a template-space run to its epileptic component, if it has one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from nipype.pipeline.engine import Node, Workflow
+
+from bids_app.engine.jobs import Job
+from bids_app.focus import backends, files
+from bids_app.focus.memory import focus_gb
+from bids_app.focus.reader_labels import Relabelling
+from bids_app.focus.sources import describe_sources, recorded_atlas
+from bids_app.inputs.scan import Scan
+from bids_app.options.settings import Settings
+from neurofoci.focus.model import model_path
+from neurofoci.tables import read_json
+from nipype_interfaces.focus_components import ClassifyComponents, MeasureComponents
+from nipype_interfaces.focus_preparation import Denoise, PrepareRun
+
+# The ending of each output's name, with the node and field that make it.
+DECOMPOSITION = {
+    files.ICA_MASK: ("prepare", "mask_file"),
+    files.MEAN: ("prepare", "mean_file"),
+    files.TIMESERIES: ("prepare", "timeseries_file"),
+    files.COMPONENTS: ("measure", "components_file"),
+    files.MIXING: ("measure", "mixing_file"),
+    files.DECOMPOSITION: ("measure", "decomposition_file"),
+}
+FIX = {
+    files.DECOMPOSITION: ("fix", "decomposition_file"),
+    files.FIX_BOLD: ("fix", "cleaned_file"),
+    files.FIX_SIDECAR: ("fix", "sidecar_file"),
+}
+VERDICTS = {
+    files.FEATURES: ("classify", "metrics_file"),
+    files.DENOISED: ("denoise", "out_file"),
+    files.DENOISED_SIDECAR: ("denoise", "sidecar_file"),
+    files.FOCUS_MAP: ("classify", "statmap_file"),
+    files.FOCUS_MASK: ("classify", "mask_file"),
+    files.VERDICT: ("classify", "summary_file"),
+}
+
+
+def focus_job(scan: Scan, settings: Settings) -> Job:
+    stem, workflow = scan.stem(space=scan.space), init_focus_wf(scan, settings)
+    endings = DECOMPOSITION | (FIX if settings.focus.denoise == "fix" else {}) | VERDICTS
+    sidecars = {
+        f"{stem}_{files.SOURCES}": describe_sources(scan, settings),
+        f"{stem}_{files.ICA_MASK_SIDECAR}": {"Type": "Brain", "Sources": [scan.uri]},
+        f"{stem}_{files.FOCUS_MASK_SIDECAR}": {"Type": "ROI", "Sources": [scan.uri]},
+        f"{stem}_{files.MODEL}": read_json(model_path(settings.focus.model)),
+    }
+    return Job(
+        job_name(scan, "focus"),
+        workflow,
+        outputs_of(workflow, stem, endings),
+        sidecars,
+        native_copies(scan),
+    )
+
+
+def relabel_job(scan: Scan, relabelling: Relabelling) -> Job:
+    """Decides a published run again with a reader's verdicts, without a new ICA."""
+    result = relabelling.result
+    saved = {
+        "mask_file": str(result.path(files.ICA_MASK)),
+        "mixing_file": str(result.path(files.MIXING)),
+        "decomposition_file": str(result.path(files.DECOMPOSITION)),
+    }
+    step = ClassifyComponents(
+        features_file=str(result.path(files.FEATURES)),
+        components_file=str(result.path(files.COMPONENTS)),
+        model_file=str(result.path(files.MODEL)),
+        space=scan.space,
+        overrides=relabelling.overrides,
+        **saved,
+    )
+    if atlas := recorded_atlas(result):
+        step.inputs.atlas_file = atlas
+    classify, workflow = Node(step, "classify", mem_gb=0.5), Workflow("relabel_wf")
+    denoise = Node(Denoise(in_file=str(scan.path), **saved), "denoise", mem_gb=focus_gb(scan))
+    connect_by_name(workflow, [(classify, denoise, "metrics_file")])
+    outputs = outputs_of(workflow, scan.stem(), VERDICTS)
+    return Job(job_name(scan, "relabel"), workflow, outputs, outdates=native_copies(scan))
+
+
+def job_name(scan: Scan, task: str) -> str:
+    """Without the space, so that a result in another space replaces the earlier one."""
+    return f"{Path(scan.stem(space=None, cohort=None, res=None)).name}_{task}"
+
+
+def native_copies(scan: Scan) -> tuple[str]:
+    """The focus on the person's T1w, which any new verdict outdates."""
+    return (f"{scan.stem(space='T1w', res=None, cohort=None, desc='focus')}_*",)
+
+
+def outputs_of(
+    workflow: Workflow, stem: str, endings: Mapping[str, tuple[str, str]]
+) -> dict[str, tuple[Node, str]]:
+    return {f"{stem}_{end}": (workflow.get_node(n), field) for end, (n, field) in endings.items()}
+
+
+def init_focus_wf(scan: Scan, settings: Settings) -> Workflow:
+    mem_gb, workflow = focus_gb(scan), Workflow("focus_wf")
+    prepare = Node(_prepare(scan, settings), "prepare", mem_gb=mem_gb)
+    decompose = Node(backends.decomposer(scan, settings), "decompose", mem_gb=mem_gb)
+    measure = Node(MeasureComponents(), "measure", mem_gb=mem_gb)
+    classify = Node(_classify(scan, settings), "classify", mem_gb=0.5)
+    denoise = Node(Denoise(in_file=str(scan.path)), "denoise", mem_gb=mem_gb)
+    links = [
+        (prepare, decompose, "prepared_files"),
+        (prepare, measure, "prepared_files timeseries_file"),
+        (decompose, measure, "mixing_file method_file"),
+        (prepare, classify, "mask_file"),
+        (measure, classify, "features_file components_file mixing_file decomposition_file"),
+        (prepare, denoise, "mask_file unfiltered_file"),
+        (measure, denoise, "mixing_file decomposition_file"),
+        (classify, denoise, "metrics_file"),
+    ]
+    if settings.focus.denoise == "fix":
+        features = Node(backends.fix_features(scan), "fix_features", mem_gb=2 * mem_gb)
+        fix = Node(backends.fix_classifier(settings), "fix", mem_gb=2 * mem_gb)
+        links += [
+            (prepare, features, "prepared_files timeseries_file mask_file"),
+            (measure, features, "components_file mixing_file"),
+            (decompose, features, "ica_dir" if settings.focus.ica == "melodic" else ""),
+            (measure, fix, "decomposition_file"),
+            (features, fix, "fix_dir"),
+            (fix, classify, "noise noise_source"),
+        ]
+    connect_by_name(workflow, links)
+    return workflow
+
+
+def connect_by_name(workflow: Workflow, links: list[tuple[Node, Node, str]]) -> None:
+    """Connect the listed outputs of each first node to the same-named inputs of the second."""
+    for source, target, fields in links:
+        for field in fields.split():
+            workflow.connect(source, field, target, field)
+
+
+def _prepare(scan: Scan, settings: Settings) -> PrepareRun:
+    optional = {
+        "mask_file": scan.mask,
+        "confounds_file": scan.confounds,
+        "n_dummy": backends.dummy_volumes(scan, settings),
+        "fwhm_mm": settings.analysis.fwhm_mm,
+    }
+    given = {name: value for name, value in optional.items() if value is not None}
+    return PrepareRun(in_file=str(scan.path), tr_s=scan.tr_s, **given)
+
+
+def _classify(scan: Scan, settings: Settings) -> ClassifyComponents:
+    model_file = str(model_path(settings.focus.model))
+    step = ClassifyComponents(
+        space=scan.space, model_file=model_file, **backends.given_noise(scan, settings)
+    )
+    if settings.analysis.atlas:
+        step.inputs.atlas_file = str(settings.analysis.atlas)
+    return step

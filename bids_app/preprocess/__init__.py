@@ -1,0 +1,1 @@
+"""Raw scans to the template: the jobs, their files and their part of the report."""

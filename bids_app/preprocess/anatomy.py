@@ -1,0 +1,96 @@
+"""The jobs that start from a raw T1w: its normalisation, and the two maps made from that."""
+
+from pathlib import Path
+
+from bids_app.engine.jobs import Job
+from bids_app.inputs.scan import Scan
+from bids_app.options.settings import Settings
+from bids_app.preprocess.files import (
+    Sidecar,
+    covered_sidecar,
+    mask_sidecar,
+    metrics_name,
+    own_name,
+    step_job,
+    template_name,
+    transform_name,
+)
+from bids_app.preprocess.memory import ANATOMICAL_MAP_GB, anatomy_gb
+from neurofoci.imaging.template import SPACE
+from nipype_interfaces.preprocess_anatomy import CoarseT1w, ModulatedGrey, NormaliseAnatomy
+
+
+def anatomy_names(t1w: Scan) -> dict[str, str]:
+    """The files of `anatomy_job` that later steps read, by the name of their input."""
+    return {
+        "t1w_file": own_name(t1w, "preproc", "T1w.nii.gz"),
+        "t1w_mask_file": own_name(t1w, "brain", "mask.nii.gz"),
+        "to_template_file": transform_name(t1w, "T1w", SPACE),
+    }
+
+
+def to_t1w_name(t1w: Scan) -> str:
+    return transform_name(t1w, SPACE, "T1w")
+
+
+def anatomy_inputs(t1w: Scan | None, output_dir: Path) -> dict[str, str]:
+    """The inputs of a step that builds on this T1w's published anatomy."""
+    names = anatomy_names(t1w) if t1w else {}
+    return {key: str(output_dir / name) for key, name in names.items()}
+
+
+def anatomy_sources(t1w: Scan | None) -> list[str]:
+    return [f"bids::{name}" for name in anatomy_names(t1w).values()] if t1w else []
+
+
+def anatomy_job(t1w: Scan) -> Job:
+    """What every modality shares. It takes no setting, so that no option makes it stale."""
+    names = anatomy_names(t1w)
+    corrected = {"Description": "Corrected for bias by N4.", "SkullStripped": False}
+    registered = {"Description": "The brain after the fine warp.", "SkullStripped": True}
+    files: dict[str, tuple[str, Sidecar]] = {
+        "t1w_file": (names["t1w_file"], corrected),
+        "t1w_mask_file": (names["t1w_mask_file"], mask_sidecar("The brain and its fluid.")),
+        "to_template_file": (names["to_template_file"], None),
+        "to_t1w_file": (to_t1w_name(t1w), None),
+        "registered_file": (template_name(t1w, "fine", "T1w.nii.gz"), registered),
+        "metrics_file": (metrics_name(t1w), None),
+    }
+    step = NormaliseAnatomy(in_file=str(t1w.path), **_lesion_input(t1w))
+    return step_job(t1w, "anatomy", step, anatomy_gb(t1w), files, [t1w.uri])
+
+
+def coarse_t1w_job(t1w: Scan, settings: Settings) -> Job:
+    description = "Coarsely warped, regressed onto the template's intensities, and not smoothed."
+    image = {"Description": description, "SkullStripped": True}
+    files: dict[str, tuple[str, Sidecar]] = {
+        "out_file": (template_name(t1w, "preproc", "T1w.nii.gz"), image),
+        "mask_file": (template_name(t1w, "brain", "mask.nii.gz"), covered_sidecar()),
+        "transform_file": (transform_name(t1w, "T1w", SPACE, "desc-coarse_xfm.h5"), None),
+        "metrics_file": (metrics_name(t1w, "coarse"), None),
+    }
+    step = CoarseT1w(voxel_mm=settings.preprocessing.voxel_mm, **_map_inputs(t1w, settings))
+    return step_job(t1w, "coarse", step, ANATOMICAL_MAP_GB, files, anatomy_sources(t1w))
+
+
+def grey_matter_job(t1w: Scan, settings: Settings) -> Job:
+    description = "Grey-matter fraction times the whole warp's Jacobian, and not smoothed."
+    image = {"Description": description, "Modulated": True}
+    files: dict[str, tuple[str, Sidecar]] = {
+        "out_file": (template_name(t1w, None, "probseg.nii.gz", label="GM"), image),
+        "mask_file": (template_name(t1w, "fine", "mask.nii.gz"), covered_sidecar()),
+    }
+    step = ModulatedGrey(
+        voxel_mm=settings.preprocessing.voxel_mm,
+        to_t1w_file=str(settings.output_dir / to_t1w_name(t1w)),
+        **_map_inputs(t1w, settings),
+    )
+    return step_job(t1w, "grey", step, ANATOMICAL_MAP_GB, files, anatomy_sources(t1w))
+
+
+def _map_inputs(t1w: Scan, settings: Settings) -> dict[str, str]:
+    return anatomy_inputs(t1w, settings.output_dir) | _lesion_input(t1w)
+
+
+def _lesion_input(t1w: Scan) -> dict[str, str]:
+    return {"lesion_file": str(t1w.lesion)} if t1w.lesion else {}

@@ -1,0 +1,43 @@
+"""The memory that preprocessing needs, in GB: for the scheduler, and for `--dry-run`."""
+
+import math
+
+from bids_app.inputs.scan import Scan
+from bids_app.options.settings import Settings
+from neurofoci.imaging.nifti import read_header
+from neurofoci.kinds import BOLD
+from neurofoci.preprocess.frames import frame_weights
+
+ANATOMICAL_MAP_GB = 1.2
+
+
+def anatomy_gb(t1w: Scan) -> float:
+    return 0.8 + 24e-9 * _n_voxels(t1w)
+
+
+def raw_bold_gb(scan: Scan) -> float:
+    return 0.8 + 4.4e-9 * _n_voxels(scan) * read_header(scan.path).n_volumes
+
+
+def raw_pet_gb(scan: Scan, settings: Settings) -> float:
+    n_frames, window_min = read_header(scan.path).n_volumes, settings.preprocessing.pet_window_min
+    used = frame_weights(scan.path, scan.metadata, n_frames, window_min).used
+    return 0.8 + 4e-9 * _n_voxels(scan) * (len(used) + 24)
+
+
+def onto_anatomy_gb(t1w: Scan) -> float:
+    return 1 + 16e-9 * _n_voxels(t1w)
+
+
+def _n_voxels(scan: Scan) -> int:
+    return math.prod(read_header(scan.path).grid.shape)
+
+
+def preprocessing_gb(scan: Scan, settings: Settings) -> float:
+    """The most that any step needs to take this scan to the template."""
+    if scan.space:
+        return 0
+    if scan.kind.raw_suffix == "T1w":
+        return max(anatomy_gb(scan), ANATOMICAL_MAP_GB)
+    own = raw_bold_gb(scan) if scan.kind is BOLD else raw_pet_gb(scan, settings)
+    return max(own, anatomy_gb(scan.t1w) if scan.t1w else 0)

@@ -1,0 +1,56 @@
+"""The registrations that preprocessing made, found by the scores that it published."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bids_app.inputs.names import natural_order, participant_of
+from neurofoci.imaging.template import SPACE
+from neurofoci.tables import read_json
+
+_KINDS = {
+    ("anat", "registration"): "T1w",
+    ("anat", "coarse"): "coarse",
+    ("func", "registration"): "bold",
+    ("pet", "registration"): "pet",
+}
+_TITLES = {"T1w": "T1w", "coarse": "T1w, coarse warp", "bold": "BOLD", "pet": "PET"}
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    """`stem` is the path of the scan's files, without their endings; `kind` a key of `_TITLES`."""
+
+    stem: Path
+    kind: str
+    metrics: dict[str, Any]
+
+    @property
+    def participant_id(self) -> str:
+        return participant_of(self.stem.name)
+
+    @property
+    def title(self) -> str:
+        return _TITLES[self.kind]
+
+    @property
+    def margin(self) -> tuple[bool, float]:
+        """Sorts the worst first: failures, then by how much of the way to a perfect score."""
+        score, minimum = self.metrics["score"], self.metrics["minimum"]
+        return self.metrics["passed"], (score - minimum) / (1 - minimum)
+
+    def own(self, ending: str) -> Path:
+        return Path(f"{self.stem}_{ending}")
+
+    def on_template(self, ending: str) -> Path:
+        return self.own(f"space-{SPACE}_{ending}")
+
+
+def read_registrations(output_dir: Path, participant_id: str) -> list[Registration]:
+    """Of one person, or of all with "sub-*"."""
+    found = []
+    for path in output_dir.glob(f"{participant_id}/**/sub-*_desc-*_metrics.json"):
+        stem, _, ending = path.name.rpartition("_desc-")
+        if kind := _KINDS.get((path.parent.name, ending.removesuffix("_metrics.json"))):
+            found.append(Registration(path.with_name(stem), kind, read_json(path)))
+    return sorted(found, key=lambda one: (natural_order(str(one.stem)), one.kind))

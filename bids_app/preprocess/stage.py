@@ -1,0 +1,107 @@
+"""Raw scans to template-space ones: each T1w first, then all that builds on it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePath
+
+from bids_app.engine import terminal
+from bids_app.engine.jobs import Job
+from bids_app.engine.runner import Runner
+from bids_app.inputs.names import read_entities
+from bids_app.inputs.scan import Scan
+from bids_app.options.settings import Settings
+from bids_app.preprocess import anatomy
+from bids_app.preprocess.bold import bold_job
+from bids_app.preprocess.files import sidecar_name
+from bids_app.preprocess.pet import pet_job
+from neurofoci.errors import InputError
+from neurofoci.imaging.template import SPACE
+from neurofoci.tables import read_json
+
+
+def preprocess(scans: Iterable[Scan], runner: Runner) -> tuple[dict[Scan, Scan], dict[Scan, str]]:
+    """Each raw scan's derivative on the template, or the reason why it has none.
+
+    Every failure is also the runner's.
+    """
+    settings = runner.settings
+    t1ws = {scan: _t1w_of(scan) for scan in scans}
+    if alone := [scan.path.name for scan, t1w in t1ws.items() if not t1w]:
+        terminal.note(
+            f"With no T1w, these go to the template by an affine alone: {terminal.listing(alone)}"
+        )
+    anatomies = {t1w: partial(anatomy.anatomy_job, t1w) for t1w in t1ws.values() if t1w}
+    _, bad_t1ws = _run(anatomies, runner)
+    failed = {scan: bad_t1ws[t1w] for scan, t1w in t1ws.items() if t1w in bad_t1ws}
+    sound = {scan: t1w for scan, t1w in t1ws.items() if scan not in failed}
+    done, bad = _run({s: partial(_job, s, t1w, settings) for s, t1w in sound.items()}, runner)
+    ready = {s: _published(s, t1ws[s], job, settings.output_dir) for s, job in done.items()}
+    return ready, failed | bad
+
+
+def _t1w_of(scan: Scan) -> Scan | None:
+    t1w = scan if scan.modality in ("T1w", "GM") else scan.t1w
+    return t1w and replace(t1w, modality="T1w", lesion=scan.lesion or t1w.lesion)
+
+
+def _job(scan: Scan, t1w: Scan | None, settings: Settings) -> Job:
+    if scan.modality in ("bold", "pet"):
+        return (bold_job if scan.modality == "bold" else pet_job)(scan, t1w, settings)
+    make = anatomy.coarse_t1w_job if scan.modality == "T1w" else anatomy.grey_matter_job
+    return make(t1w or scan, settings)
+
+
+def _run(
+    makers: Mapping[Scan, Callable[[], Job]], runner: Runner
+) -> tuple[dict[Scan, Job], dict[Scan, str]]:
+    """The job of each scan that came through it and its quality control, and why others did not."""
+    jobs, faults = {}, {}
+    for scan, make in makers.items():
+        try:
+            jobs[scan] = make()
+        except InputError as error:
+            faults[scan] = error
+    crashed = runner.run(jobs.values())
+    for scan, job in jobs.items():
+        if job not in crashed and (fault := _rejection(scan, job, runner.settings.output_dir)):
+            faults[scan] = fault
+    runner.failures |= {
+        PurePath(scan.stem()).name + f"_{scan.modality}": e for scan, e in faults.items()
+    }
+    failed = {scan: str(crashed[job]) for scan, job in jobs.items() if job in crashed}
+    failed |= {scan: str(fault) for scan, fault in faults.items()}
+    return {scan: job for scan, job in jobs.items() if scan not in failed}, failed
+
+
+def _rejection(scan: Scan, job: Job, output_dir: Path) -> InputError | None:
+    name = _names(job).get("metrics_file")
+    if not name or (metrics := read_json(output_dir / name))["passed"]:
+        return None
+    return InputError(
+        f"{scan.path.name} failed quality control and is left out: its registration to the "
+        f"{metrics['target']} {metrics['fault']}. Check that it shows this person's head, of the "
+        "kind its name says, and that its header has the right axes and voxel sizes."
+    )
+
+
+def _names(job: Job) -> dict[str, str]:
+    return {output: name for name, (_, output) in job.outputs.items()}
+
+
+def _published(scan: Scan, t1w: Scan | None, job: Job, output_dir: Path) -> Scan:
+    names = _names(job)
+    return replace(
+        _derivative(names["out_file"], scan.modality, output_dir),
+        space=SPACE,
+        metadata=job.sidecars[sidecar_name(names["out_file"])],
+        mask=output_dir / names["mask_file"],
+        confounds=output_dir / names["confounds_file"] if scan.modality == "bold" else None,
+        t1w=t1w and _derivative(anatomy.anatomy_names(t1w)["t1w_file"], "T1w", output_dir),
+        lesion=scan.lesion,
+        to_t1w=output_dir / anatomy.to_t1w_name(t1w) if t1w else None,
+    )
+
+
+def _derivative(name: str, modality: str, output_dir: Path) -> Scan:
+    return Scan(output_dir / name, modality, read_entities(name), uri=f"bids::{name}")

@@ -1,0 +1,1 @@
+"""The regions analysis: who takes part, its workflow, its files, its report and `predict`."""

@@ -1,0 +1,50 @@
+"""The nodes of one contrast, within a workflow that it shares with others."""
+
+import re
+from typing import Any
+
+from nipype.pipeline.engine import Node, Workflow
+
+from bids_app.options.settings import Settings
+from bids_app.regions.comparison import Comparison
+from neurofoci.imaging.nifti import read_header
+from neurofoci.imaging.template import BRAIN_MM3
+from neurofoci.regions.matrix import full_memory_mb
+
+
+class Experiment:
+    """`nodes` are by the name of their step."""
+
+    def __init__(
+        self, workflow: Workflow, read: Node, comparison: Comparison, settings: Settings
+    ) -> None:
+        self.workflow, self.comparison, self.settings = workflow, comparison, settings
+        self.name = comparison.stem.removeprefix("group/")
+        self.nodes = {"read": read}
+        self._mem_gb = regions_gb(comparison, settings)
+
+    def add(self, step: str, interface: Any, mem_gb: float = 0.5, /, **sources: str) -> None:
+        """Add a node. Each keyword names one of its inputs, and the "step.output" that feeds it."""
+        node = Node(interface, re.sub(r"\W", "_", f"{self.name}_{step}"), mem_gb=mem_gb)
+        self.nodes[step] = node
+        for name, source in sources.items():
+            earlier, output = source.split(".")
+            self.workflow.connect(self.nodes[earlier], output, node, name)
+
+    def add_analysis(self, step: str, interface: Any, **sources: str) -> None:
+        """Add a node that works on the residuals."""
+        interface.inputs.trait_set(
+            procedure=self.settings.regions.procedure,
+            seed=self.settings.analysis.seed,
+            mem_mb=self.settings.execution.mem_mb or 0,
+        )
+        sources |= {"in_file": "residuals.out_file", "design_file": "matrix.design_file"}
+        self.add(step, interface, self._mem_gb, **sources)
+
+
+def regions_gb(comparison: Comparison, settings: Settings) -> float:
+    scan, voxel_mm3 = comparison.members[0].scan, settings.preprocessing.voxel_mm**3
+    if scan.space:
+        voxel_mm3 = read_header(scan.path).grid.voxel_volume_mm3
+    needed_mb = full_memory_mb(len(comparison.members), int(BRAIN_MM3 / voxel_mm3))
+    return min(needed_mb, settings.execution.mem_mb or needed_mb) / 1024

@@ -1,1 +1,0 @@
-"""Published results, read back from the output folder, and all that is made from them alone."""

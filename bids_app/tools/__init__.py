@@ -1,1 +1,0 @@
-"""The subcommands of `neurofoci-tools`, one to a module."""

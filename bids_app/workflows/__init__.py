@@ -1,1 +1,0 @@
-"""One Nipype workflow for each kind of job."""

@@ -1,0 +1,108 @@
+"""Features of component maps. Sizes are in mm and sides come from world coordinates."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from nibabel.affines import apply_affine
+from scipy import ndimage
+from scipy.spatial.distance import cdist
+
+from neurofoci.focus.maps import Z_THRESHOLD
+from neurofoci.imaging.clusters import find_clusters, side_of
+from neurofoci.imaging.grid import Array, Grid, unmask
+from neurofoci.imaging.template import template_on
+
+MIN_CLUSTER_MM3 = 240.0  # the thesis's 30 voxels, at 2 mm
+_EDGE_MM = 6.0
+_NEAR_MM = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class MaskGeometry:
+    """What is known of each voxel of the analysis mask.
+
+    `mirror` is the position of the voxel nearest to its reflection in x = 0, or -1 where that
+    lies outside the mask.
+    """
+
+    mask: Array
+    grid: Grid
+    coordinates_mm: Array
+    grey: Array
+    white: Array
+    depth_mm: Array
+    mirror: Array
+
+    @classmethod
+    def of(cls, mask: Array, grid: Grid) -> Self:
+        coordinates_mm = grid.coordinates_mm(mask)
+        reflected = apply_affine(np.linalg.inv(grid.affine), coordinates_mm * [-1, 1, 1])
+        positions = unmask(np.arange(1, len(coordinates_mm) + 1), mask)
+        mirror = ndimage.map_coordinates(positions, reflected.T, order=0, mode="grid-constant") - 1
+        brain = np.pad(ndimage.binary_fill_holes(mask & (template_on(grid, "brain") > 0.3)), 1)
+        depth_mm = ndimage.distance_transform_edt(brain, grid.voxel_sizes_mm)[1:-1, 1:-1, 1:-1]
+        depth_mm = np.maximum(depth_mm[mask] - grid.voxel_sizes_mm.min() / 2, 0)
+        grey, white = template_on(grid, "gm")[mask], template_on(grid, "wm")[mask]
+        return cls(mask, grid, coordinates_mm, grey, white, depth_mm, mirror)
+
+    def near(self, voxel: int | np.integer) -> Array:
+        """Which voxels lie within 30 mm of this one."""
+        squares = cdist([self.coordinates_mm[voxel]], self.coordinates_mm, "sqeuclidean")
+        return squares[0] < _NEAR_MM**2
+
+
+def spatial_features(z: Array, anatomy: MaskGeometry) -> dict[str, Any]:
+    """Of one map, given as the z values of the mask's voxels."""
+    peak = max(float(z.max()), 1e-6)
+    energy = np.maximum(np.abs(z) - min(max(0.25 * peak, 2.5), 0.9 * peak), 0) ** 2 + 1e-12
+    raised = np.where(z > 0, energy, 1e-12)
+    volume = unmask(z, anatomy.mask)
+    x_mm, y_mm, z_mm = anatomy.coordinates_mm[z.argmax()].round(2)
+    return {
+        "side": side_of(anatomy.coordinates_mm[:, 0], raised),
+        "peak_x_mm": x_mm,
+        "peak_y_mm": y_mm,
+        "peak_z_mm": z_mm,
+        "peak_value": peak,
+        "n_clusters": len(
+            find_clusters(volume > Z_THRESHOLD, volume, anatomy.grid, MIN_CLUSTER_MM3)
+        ),
+        "asymmetry": activation_asymmetry(z, anatomy),
+        "laterality": activation_asymmetry(raised, anatomy) / _paired_total(raised, anatomy),
+        **_tissue(energy, anatomy),
+        **_shape(z, peak, raised, anatomy),
+    }
+
+
+def activation_asymmetry(values: Array, anatomy: MaskGeometry) -> float:
+    """The thesis's eq. 6.3 over voxels that have a mirror image, with each counted in mL."""
+    sides = np.sign(anatomy.coordinates_mm[:, 0].round(3)) * (anatomy.mirror >= 0)
+    return abs(float(sides @ values)) * anatomy.grid.voxel_volume_mm3 / 1000
+
+
+def _paired_total(values: Array, anatomy: MaskGeometry) -> float:
+    return float(values[anatomy.mirror >= 0].sum()) * anatomy.grid.voxel_volume_mm3 / 1000 + 1e-12
+
+
+def _tissue(energy: Array, anatomy: MaskGeometry) -> dict[str, float]:
+    grey, white = (np.average(t, weights=energy) for t in (anatomy.grey, anatomy.white))
+    return {
+        "grey_fraction": grey,
+        "fluid_fraction": max(1 - grey - white, 0),
+        "edge_fraction": np.average(np.clip(1 - anatomy.depth_mm / _EDGE_MM, 0, 1), weights=energy),
+    }
+
+
+def _shape(z: Array, peak: float, energy: Array, anatomy: MaskGeometry) -> dict[str, float]:
+    relative, voxel_ml = z / peak, anatomy.grid.voxel_volume_mm3 / 1000
+    near = anatomy.near(z.argmax())
+    spread = np.cov(anatomy.coordinates_mm[near].T, aweights=energy[near], bias=True)
+    widths_mm = np.sqrt(np.linalg.eigvalsh(spread + np.diag(anatomy.grid.voxel_sizes_mm**2) / 12))
+    return {
+        "focality": energy[near].sum() / energy.sum(),
+        "rival": relative[~near].max(initial=0),
+        "dipole": -relative[near].min(initial=0),
+        "core_ml": np.count_nonzero(relative[near] > 0.5) * voxel_ml,
+        "elongation": widths_mm[-1] / widths_mm[0],
+    }

@@ -1,0 +1,128 @@
+"""Fitting a model to labelled components."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from neurofoci.focus.fitting.lssvm import leave_one_out_errors, solve
+from neurofoci.focus.model import Curve, Model, model_inputs
+from neurofoci.focus.selection import is_candidate
+from neurofoci.imaging.grid import Array
+
+_GAMMAS = np.logspace(-1, 3, 9)
+_MAX_REFITS = 30
+
+
+@dataclass(frozen=True)
+class CurveFamily:
+    """What a model may learn.
+
+    Attributes
+    ----------
+    knots : for each feature, the values between which its curve is straight.
+    monotone : the knots run from least to most like the class sought, and no curve may fall along
+        them. Components that are beyond the margin then drop out of the fit.
+    """
+
+    knots: dict[str, tuple[float, ...]]
+    monotone: bool = True
+    relative: bool = False
+
+
+FAMILIES = {
+    "thesis": CurveFamily(
+        dict.fromkeys(["n_clusters", "asymmetry", "activelet_gini", "sine_gini"], (0, 1)),
+        monotone=False,
+        relative=True,
+    ),
+    "default": CurveFamily(
+        {
+            "spike_odds": (-2, 0, 1, 2, 3, 4, 5, 7),
+            "response_z": (1, 3, 4.5, 7),
+            "recurrence": (2, 3, 4),
+            "polarity": (-1, 1),
+            "abruptness": (5, 1, -2, -6),
+            "fast_fraction": (0.5, 0.25, 0.1),
+            "noise_rhythm": (6, 2, -2),
+            "motion_correlation": (0.7, 0.3, 0),
+            "mirror_correlation": (0.7, 0.45, 0.25, 0.1),
+            "distant_correlation": (0.8, 0.6, 0.45, 0.3),
+            "amplitude": (0.3, 0.6, 1, 2, 3),
+            "core_ml": (0.4, 0.8, 1.5, 3, 6),
+            "n_clusters": (6, 2, 1),
+            "peak_value": (5, 8, 12, 20, 35, 60),
+            "laterality": (0.3, 0.8, 0.95),
+            "focality": (0.3, 0.7, 0.9, 0.98),
+            "rival": (0.9, 0.6, 0.4, 0.2),
+            "dipole": (0.7, 0.4, 0.15),
+            "elongation": (3, 2, 1.4),
+            "grey_fraction": (0.2, 0.4, 0.6),
+            "fluid_fraction": (0.6, 0.35, 0.2),
+            "edge_fraction": (0.6, 0.3, 0.1),
+        }
+    ),
+}
+
+
+def fit_model(
+    runs: list[pd.DataFrame], design: CurveFamily, name: str, trained_on: str, bias: float = 1.0
+) -> Model:
+    """An LS-SVM on ramps between the knots, with the threshold still at 0.
+
+    Each run's table has `target`: 1 for the class sought, -1 for the other, 0 to leave a row out.
+    Both classes weigh the same in all, except that `bias` multiplies the other's weight.
+    """
+    names = list(design.knots)
+    inputs = pd.concat([model_inputs(run, names, design.relative) for run in runs])
+    targets = np.concatenate([run["target"] for run in runs])
+    inputs, targets = inputs[targets != 0], targets[targets != 0]
+    ramps = [_ramps(inputs[name].to_numpy(), knots) for name, knots in design.knots.items()]
+    n_sought, n_other = np.sum(targets > 0), np.sum(targets < 0)
+    weights = np.where(targets > 0, 1.0, bias * n_sought / n_other)
+    slopes, intercept = _fit_slopes(np.hstack(ramps), targets, weights, design.monotone)
+    curves = {}
+    for (feature, knots), columns in zip(design.knots.items(), ramps, strict=True):
+        own, slopes = np.split(slopes, [columns.shape[1]])
+        typical = float(np.median(columns[targets > 0] @ own))
+        values, order = np.append(0, np.cumsum(own)) - typical, np.argsort(knots)
+        intercept += typical
+        if own.any():
+            curves[feature] = Curve(sorted(map(float, knots)), values[order].round(5).tolist())
+    return Model(name, trained_on, curves, round(intercept, 5), 0.0, design.relative)
+
+
+def calibrate(model: Model, null_scores: Array, specificity: float) -> Model:
+    """Set the threshold from the highest score of each run without a focus; never below 0."""
+    threshold = np.quantile(np.maximum(null_scores, 0), specificity, method="higher")
+    return replace(model, threshold=float(np.ceil(threshold * 1e5) / 1e5))
+
+
+def highest_score(model: Model, run: pd.DataFrame) -> float:
+    """Among the candidates that are not known to be epileptic."""
+    eligible = is_candidate(run, run["artefact_reason"].isna()) & ~run["epileptic"]
+    return float(model.score(run)[eligible].to_numpy().max(initial=-np.inf))
+
+
+def _ramps(values: Array, knots: tuple[float, ...]) -> Array:
+    return np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+
+
+def _fit_slopes(
+    ramps: Array, targets: Array, weights: Array, monotone: bool
+) -> tuple[Array, float]:
+    gamma = min(
+        _GAMMAS, key=lambda g: weights @ leave_one_out_errors(ramps, targets, weights, g) ** 2
+    )
+    allowed, active = np.ones(ramps.shape[1], bool), np.ones(len(targets), bool)
+    while True:
+        for _ in range(_MAX_REFITS):
+            rows = ramps[active] * allowed
+            slopes, intercept = solve(rows, targets[active], weights[active], gamma)
+            within = targets * (ramps @ slopes + intercept) < 1
+            if not monotone or (within == active).all() or not within.any():
+                break
+            active = within
+        if not monotone or slopes.min() >= 0:
+            return slopes, intercept
+        allowed[slopes.argmin()] = False

@@ -1,0 +1,1 @@
+"""Spectra, haemodynamic responses and events of time courses, which every step uses."""

@@ -1,0 +1,27 @@
+import nibabel as nib
+import pandas as pd
+import pytest
+
+from neurofoci import Focus
+from neurofoci.errors import InputError
+from tests.commands import components, file_of, verdict, voxels
+
+
+def test_the_estimator_gives_the_commands_result(patient, analysed):
+    bold, mask = (nib.load(file_of(patient, end)) for end in ("bold.nii.gz", "mask.nii.gz"))
+    confounds = pd.read_csv(file_of(patient, "timeseries.tsv"), sep="\t")
+    found, expected = Focus(mask_img=mask, n_jobs=-1).fit(bold, confounds), verdict(analysed)
+    assert found.status_ == expected["status"] == "focus"
+    assert found.foci_[0]["peak_mm"] == expected["peak_mm"] and found.foci_[0]["side"] == "left"
+    assert list(found.table_["score"]) == pytest.approx(
+        list(components(analysed)["score"]), abs=1e-3
+    )
+    maps = voxels(analysed, "desc-ica_components.nii.gz")
+    assert abs(found.components_img_.get_fdata() - maps).max() < 0.01
+
+
+def test_the_estimator_has_the_quality_gate(patient):
+    short = nib.load(file_of(patient, "bold.nii.gz")).slicer[..., :40]
+    assert Focus(t_r=2).fit(short).status_ == "inconclusive"
+    with pytest.raises(InputError, match="repetition time is 2000"):
+        Focus(t_r=2000).fit(short)

@@ -1,0 +1,1 @@
+"""Rebuilds the models that ship with neurofoci. It is not part of the wheel."""
