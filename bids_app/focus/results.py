@@ -72,3 +72,10 @@ def deciding_run(runs: list[RunResult]) -> RunResult:
     """The run that stands for a person: the highest-scoring focus, or else a usable run."""
     order = ["inconclusive", "none", "focus"]
     return max(runs, key=lambda r: (order.index(r.metrics["status"]), r.metrics["score"] or 0))
+
+
+def headline(output_dir: Path) -> tuple[list[tuple[str, str]], Path | None]:
+    """For a platform's summary: each verdict's status and sentence, and the mask to show."""
+    runs = read_results(output_dir)
+    lines = [(run.metrics["status"], f"{run.name}: {run.metrics['summary']}") for run in runs]
+    return lines, deciding_run(runs).mask_path if runs else None

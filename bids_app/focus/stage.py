@@ -1,6 +1,7 @@
 """The focus stage of a command: analyse each run, then bring all that follows from it in line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from bids_app.engine import terminal
 from bids_app.engine.jobs import Job
@@ -9,8 +10,26 @@ from bids_app.focus import files
 from bids_app.focus.agreement import publish_agreement
 from bids_app.focus.reader_labels import Relabelling, kept_overrides
 from bids_app.focus.results import RunResult, by_participant, read_result
+from bids_app.focus.table import publish_table
 from bids_app.focus.workflow import focus_job, relabel_job
 from bids_app.inputs.scan import Scan
+
+
+def run_focus(
+    runs: list[Scan],
+    faults: Mapping[Scan, object],
+    onset_zones: dict[str, Path] | None,
+    runner: Runner,
+) -> None:
+    """Analyse these template-space runs. `faults` says why other scans did not get this far."""
+    output_dir = runner.settings.output_dir
+    results, lost = analyse_runs(runs, runner)
+    if results and runner.settings.analysis_level == "group":
+        faults = {**faults, **lost}
+        reasons = {s.path.name: str(why) for s, why in faults.items() if s.modality == "bold"}
+        terminal.result(publish_table(output_dir, results, reasons, onset_zones))
+    if results:
+        terminal.result(f"For research use only. Results: {output_dir}")
 
 
 def analyse_runs(runs: Iterable[Scan], runner: Runner) -> tuple[list[RunResult], dict[Scan, str]]:
