@@ -7,6 +7,9 @@ _WORKS = {
     "Desikan et al., 2006": "Desikan RS, Ségonne F, Fischl B, et al. (2006). An automated "
     "labeling system for subdividing the human cerebral cortex on MRI scans into gyral based "
     "regions of interest. NeuroImage 31(3):968–980.",
+    "Doshi et al., 2016": "Doshi J, Erus G, Ou Y, et al. (2016). MUSE: MUlti-atlas region "
+    "Segmentation utilizing Ensembles of registration algorithms and parameters, and locally "
+    "optimal atlas selection. NeuroImage 127:186–195.",
     "Fonov et al., 2011": "Fonov V, Evans AC, Botteron K, et al. (2011). Unbiased average "
     "age-appropriate atlases for pediatric studies. NeuroImage 54(1):313–327.",
     "Hunyadi, 2014": "Hunyadi B (2014). Learning from structured EEG and fMRI data supporting the "

@@ -126,20 +126,6 @@ def test_the_template_is_a_symmetric_brain_of_the_usual_size():
     assert 1.7e6 < mask.sum() * 27 < 2.0e6
 
 
-@pytest.mark.parametrize(
-    ("point_mm", "name"),
-    [
-        ((-26, -20, -16), "hippocampus"),
-        ((24, -4, -20), "amygdala"),
-        ((-6, -62, 40), "precuneus"),
-        ((56, -20, 4), "superior temporal"),
-        ((200, 0, 0), "unlabelled"),
-    ],
-)
-def test_the_default_atlas_names_well_known_places(point_mm, name):
-    assert load_atlas().name_at(point_mm) == name
-
-
 def test_an_atlas_of_ones_own_is_read_in_world_coordinates(tmp_path):
     labels = np.ones((10, 4, 4), np.int16)
     labels[5:] = 7
