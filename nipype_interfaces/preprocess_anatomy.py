@@ -9,7 +9,14 @@ from neurofoci.imaging.masks import read_mask
 from neurofoci.imaging.nifti import read_header, read_volume
 from neurofoci.imaging.template import template_grid
 from neurofoci.preprocess import itk, morphometry, quality
-from neurofoci.preprocess.anatomy import WORKING_MM, coarse_warp, extract_brain, fine_warp
+from neurofoci.preprocess.anatomy import (
+    WORKING_MM,
+    Normalised,
+    coarse_warp,
+    extract_brain,
+    fine_warp,
+)
+from neurofoci.preprocess.head_size import measure_head
 from neurofoci.preprocess.native import onto_anatomy, underlay
 from neurofoci.preprocess.reading import read_head
 from nipype_interfaces.base import Step, StepInputSpec
@@ -52,12 +59,18 @@ class NormaliseAnatomy(Step):
         registered = morphometry.onto_template(anatomy.brain(WORKING_MM), warp.forward(), grid)
         judged = quality.template_quality(registered, anatomy, warp, quality.FINE_MINIMUM)
         brain_ml = anatomy.mask.sum() * anatomy.t1w.grid.voxel_volume_mm3 / 1000
+        head = measure_head(Normalised(anatomy, warp.forward()))
+        sizes = {
+            "brain_ml": round(brain_ml, 1),
+            "head_size_ml": head.volume_ml,
+            "head_size_source": "skull" if head.at_skull else "brain mask",
+        }
         return {
             "to_template_file": itk.write_transform(folder / "forward.h5", warp.forward()),
             "to_t1w_file": itk.write_transform(folder / "inverse.h5", warp.inverse()),
             **save_images(folder, anatomy.t1w.grid, t1w=anatomy.t1w.data, t1w_mask=anatomy.mask),
             **save_images(folder, grid, registered=registered.data),
-            **save_quality(folder, judged, target="template", brain_ml=round(brain_ml, 1)),
+            **save_quality(folder, judged, target="template", **sizes),
         }
 
 

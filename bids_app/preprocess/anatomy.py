@@ -17,6 +17,7 @@ from bids_app.preprocess.files import (
 )
 from bids_app.preprocess.memory import ANATOMICAL_MAP_GB, anatomy_gb
 from neurofoci.imaging.template import SPACE
+from neurofoci.tables import read_json
 from nipype_interfaces.preprocess_anatomy import CoarseT1w, ModulatedGrey, NormaliseAnatomy
 
 
@@ -75,7 +76,13 @@ def coarse_t1w_job(t1w: Scan, settings: Settings) -> Job:
 
 def grey_matter_job(t1w: Scan, settings: Settings) -> Job:
     description = "Grey-matter fraction times the whole warp's Jacobian, and not smoothed."
-    image = {"Description": description, "Modulated": True}
+    metrics = read_json(settings.output_dir / metrics_name(t1w))
+    image = {
+        "Description": description,
+        "Modulated": True,
+        "HeadSize": metrics["head_size_ml"],
+        "HeadSizeSource": metrics["head_size_source"],
+    }
     files: dict[str, tuple[str, Sidecar]] = {
         "out_file": (template_name(t1w, None, "probseg.nii.gz", label="GM"), image),
         "mask_file": (template_name(t1w, "fine", "mask.nii.gz"), covered_sidecar()),

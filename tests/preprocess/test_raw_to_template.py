@@ -72,6 +72,14 @@ def test_the_brain_mask_and_grey_volume_match_the_phantom(done, sub):
     assert found == pytest.approx(grey.sum() * 2.5**3, rel=0.1)
 
 
+@pytest.mark.parametrize("sub", "ab")
+def test_head_size_goes_with_the_grey_matter(done, sub):
+    sidecar = json.loads(file_of(done.out, "label-GM_probseg.json", f"sub-{sub}").read_text())
+    assert done.ready[sub, "GM"].metadata["HeadSize"] == sidecar["HeadSize"]
+    brain, _ = phantom.scan(*phantom.lattice("RAS", 4), np.eye(4), (1, 1, 1, 0))
+    assert sidecar["HeadSize"] == pytest.approx(brain.sum() * 4**3 / 1000, rel=0.1)
+
+
 def test_confounds_have_the_jump_and_the_bright_volumes(done):
     table = pd.read_csv(done.ready["a", "bold"].confounds, sep="\t")
     shifts = table[["trans_x", "trans_y", "trans_z"]]
