@@ -63,17 +63,10 @@ def _describe_ready(cohort: list[Scan], settings: Settings) -> str:
 
 
 def _focus(plan: Plan, ready: dict[Scan, Scan], failed: dict[Scan, str], runner: Runner) -> None:
-    from bids_app.focus.stage import analyse_runs
-    from bids_app.focus.table import publish_table
+    from bids_app.focus.stage import run_focus
 
-    output_dir = runner.settings.output_dir
-    results, lost = analyse_runs([ready[scan] for scan in plan.runs if scan in ready], runner)
-    if results and runner.settings.analysis_level == "group":
-        faults = {**plan.faults, **failed, **lost}
-        reasons = {s.path.name: str(why) for s, why in faults.items() if s.modality == "bold"}
-        terminal.result(publish_table(output_dir, results, reasons, plan.onset_zones))
-    if results:
-        terminal.result(f"For research use only. Results: {output_dir}")
+    runs = [ready[scan] for scan in plan.runs if scan in ready]
+    run_focus(runs, {**plan.faults, **failed}, plan.onset_zones, runner)
 
 
 def _regions(comparisons: list[Comparison], runner: Runner) -> None:

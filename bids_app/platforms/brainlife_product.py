@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from bids_app.engine.publishing import publish
-from bids_app.focus.results import deciding_run, read_results
+from bids_app.focus.results import headline
 from bids_app.regions import files
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume
@@ -38,13 +38,9 @@ def message(kind: str, text: str) -> dict[str, Any]:
 
 
 def _focus(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:
-    runs = read_results(output_dir)
+    verdicts, mask = headline(output_dir)
     kinds = {"focus": "success", "none": "info", "inconclusive": "warning"}
-    messages = [
-        message(kinds[run.metrics["status"]], f"{run.name}: {run.metrics['summary']}")
-        for run in runs
-    ]
-    return messages, deciding_run(runs).mask_path if runs else None
+    return [message(kinds[status], text) for status, text in verdicts], mask
 
 
 def _regions(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:
