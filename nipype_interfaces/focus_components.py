@@ -12,7 +12,7 @@ from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.model import Model, model_path
 from neurofoci.focus.selection.summary import focus_map
 from neurofoci.focus.stages import classify_components, measure_components
-from neurofoci.imaging.atlas import load_atlas
+from neurofoci.imaging.atlas import atlas_name, load_atlas
 from neurofoci.imaging.nifti import write_volume
 from neurofoci.tables import read_json, read_own_table, write_json, write_table
 from nipype_interfaces.base import Step, StepInputSpec
@@ -145,6 +145,6 @@ class ClassifyComponents(Step):
         write_table(outputs["metrics_file"], table)
         write_volume(outputs["statmap_file"], z, components.grid)
         write_volume(outputs["mask_file"], z > Z_THRESHOLD, components.grid)
-        atlas_name = Path(inputs.atlas_file).name if inputs.atlas_file else None
-        write_json(outputs["summary_file"], summary | {"space": inputs.space, "atlas": atlas_name})
+        names = {"space": inputs.space, "atlas": atlas_name(inputs.atlas_file or None)}
+        write_json(outputs["summary_file"], summary | names)
         return outputs
