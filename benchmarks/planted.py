@@ -1,0 +1,88 @@
+"""Cohorts drawn from the IXI grey-matter maps, with a known loss or with none."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from neurofoci.imaging.grid import Array, Grid
+from neurofoci.imaging.nifti import read_volume
+
+# The loss at its peak, and the standard deviation in mm of those that are Gaussian.
+LOSSES = {"narrow": (0.22, 7), "wide": (0.16, 12), "lobe": (0.12, 0), "hemisphere": (0.10, 0)}
+_SEVERITY_SD = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """`images` has a person on its first axis, in the order of `people`."""
+
+    images: Array
+    grid: Grid
+    people: pd.DataFrame
+
+    def take(self, rows: Array) -> "Maps":
+        return Maps(self.images[rows], self.grid, self.people.iloc[rows].reset_index(drop=True))
+
+    @property
+    def covariates(self) -> Array:
+        return np.column_stack([self.people["age"], self.people["sex"] == "M"]).astype(float)
+
+    @property
+    def coordinates_mm(self) -> Array:
+        everywhere = np.ones(self.grid.shape, bool)
+        return self.grid.coordinates_mm(everywhere).reshape(*self.grid.shape, 3)
+
+
+@cache
+def read_ixi(data: Path, step: int = 2) -> Maps:
+    """All 178 maps, averaged over cubes of `step` voxels of 2 mm."""
+    people = pd.read_csv(data / "ixi-gm/participants.tsv", sep="\t")
+    images = []
+    for person in people["participant_id"]:
+        volume = read_volume(next(data.glob(f"ixi-gm/{person}/anat/*.nii.gz")))
+        x, y, z = (size // step for size in volume.grid.shape)
+        cubes = volume.data[: x * step, : y * step, : z * step].reshape(x, step, y, step, z, step)
+        images.append(cubes.mean(axis=(1, 3, 5)))
+    coarser = np.diag([step, step, step, 1.0])
+    coarser[:3, 3] = (step - 1) / 2
+    return Maps(np.array(images), Grid((x, y, z), volume.grid.affine @ coarser), people)
+
+
+def draw(maps: Maps, n_people: int, rng: np.random.Generator) -> Maps:
+    return maps.take(rng.permutation(len(maps.people))[:n_people])
+
+
+def loss_shape(maps: Maps, kind: str, rng: np.random.Generator) -> Array:
+    """From 0 to 1: two mirrored Gaussians at a random place, a lobe-sized ball, or one side."""
+    places, mean = maps.coordinates_mm, maps.images.mean(axis=0)
+    dense = (ndimage.uniform_filter(mean, 3) > 0.5 * mean.max()) & (np.abs(places[..., 0]) > 12)
+    centre = rng.choice(places[dense])
+    if sigma_mm := LOSSES[kind][1]:
+        squares = [np.square(places - centre * [side, 1, 1]).sum(axis=-1) for side in (1, -1)]
+        return np.exp(-0.5 * np.min(squares, axis=0) / sigma_mm**2)
+    same_side = places[..., 0] * centre[0] > 0
+    return 1.0 * same_side * (kind == "hemisphere" or np.linalg.norm(places - centre, axis=-1) < 45)
+
+
+def plant(maps: Maps, loss: Array, is_patient: Array, rng: np.random.Generator) -> Maps:
+    """Each patient loses the share `loss` of their grey matter, times their own severity."""
+    severity = is_patient * rng.normal(1, _SEVERITY_SD, len(is_patient))
+    images = maps.images * (1 - np.multiply.outer(severity, loss)).astype(np.float32)
+    return Maps(images, maps.grid, maps.people)
+
+
+def spread_out(maps: Maps, is_patient: Array, factor: Array | float) -> Maps:
+    """Patients differ `factor` times as much from what is usual for their age and sex."""
+    terms = np.column_stack([np.ones(len(is_patient)), maps.covariates])
+    usual = np.tensordot(terms @ np.linalg.pinv(terms), maps.images, 1).astype(np.float32)
+    images = maps.images.copy()
+    images[is_patient] = (usual + (maps.images - usual) * factor)[is_patient]
+    return Maps(images, maps.grid, maps.people)
+
+
+def distance_mm(truth: Array, grid: Grid) -> Array:
+    return ndimage.distance_transform_edt(~truth, sampling=grid.voxel_sizes_mm)
