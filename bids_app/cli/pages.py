@@ -2,11 +2,7 @@
 
 from pathlib import Path
 
-from bids_app.focus import files
-from bids_app.focus.agreement import agreement
-from bids_app.focus.group_report import draw_table, focus_methods
-from bids_app.focus.report import draw_run
-from bids_app.focus.results import deciding_run, read_results
+from bids_app.focus.pages import group_part, participant_part
 from bids_app.preprocess.report import draw_registration, preprocessing_steps
 from bids_app.preprocess.results import read_registrations
 from bids_app.regions.report import draw_experiments, regions_methods
@@ -21,7 +17,7 @@ def draw_group(output_dir: Path) -> dict[str, bytes]:
         "group.html",
         experiments=experiments,
         regions_methods=regions_methods(one["metrics"] for one in experiments),
-        focus=draw_table(output_dir) if (output_dir / files.SUMMARY).exists() else None,
+        focus=group_part(page),
         registrations=sorted(registrations, key=lambda one: one.margin),
         steps=preprocessing_steps(registrations),
         link=page.link,
@@ -30,17 +26,13 @@ def draw_group(output_dir: Path) -> dict[str, bytes]:
 
 def draw_participant(output_dir: Path, participant_id: str) -> dict[str, bytes]:
     page = Page(output_dir, participant_id)
-    results = read_results(output_dir, participant_id)
     registrations = read_registrations(output_dir, participant_id)
     return page.finish(
         "participant.html",
         participant_id=participant_id,
-        deciding=deciding_run(results) if results else None,
-        agreement=agreement(results) if len(results) > 1 else None,
-        runs=[draw_run(page, result, registrations) for result in results],
         registrations=[(one, draw_registration(page, one)) for one in registrations],
         steps=preprocessing_steps(registrations),
-        ways=focus_methods(results),
+        **participant_part(page, registrations),
     )
 
 
