@@ -1,6 +1,7 @@
 """Faults that the user can fix. Each message names the file, the cause and the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -35,6 +36,17 @@ def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError) and not str(error).endswith("."):
         return "Memory ran out. Give the job more, or lower --nprocs and --mem-mb."
     return str(error)
+
+
+@contextmanager
+def naming_file(path: object) -> Iterator[None]:
+    """Make a fault of the system name this file. That of a full disk names none by itself."""
+    try:
+        yield
+    except OSError as error:
+        if not error.errno:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 def together(faults: Iterable[BaseException]) -> BaseException:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurofoci.errors import InputError, MissingInputError
+from neurofoci.errors import InputError, MissingInputError, naming_file
 
 MAX_BYTES = 200 * 10**6
 _SEPARATORS = "\t;,|"
@@ -63,7 +63,8 @@ def read_json(path: str | Path) -> dict[str, Any]:
 def write_json(path: str | Path, content: dict[str, Any]) -> None:
     """Write strict JSON: numpy values as plain ones, NaN and infinity as null."""
     text = json.dumps(_plain(content), indent=2, ensure_ascii=False)
-    Path(path).write_text(text + "\n", "utf-8")
+    with naming_file(path):
+        Path(path).write_text(text + "\n", "utf-8")
 
 
 def _plain(value: Any) -> Any:
@@ -178,9 +179,10 @@ def write_table(path: str | Path, table: pd.DataFrame) -> None:
     inert = table.rename(columns=_inert)
     for name in inert.select_dtypes(exclude=["number", "bool"]):
         inert[name] = inert[name].map(_inert)
-    inert.to_csv(
-        path, sep="\t", index=False, na_rep="n/a", float_format="%.8g", lineterminator="\n"
-    )
+    with naming_file(path):
+        inert.to_csv(
+            path, sep="\t", index=False, na_rep="n/a", float_format="%.8g", lineterminator="\n"
+        )
 
 
 def read_own_table(path: str | Path, text: Iterable[str] = ()) -> pd.DataFrame:

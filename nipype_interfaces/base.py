@@ -1,5 +1,6 @@
 """What every neurofoci interface shares."""
 
+import errno
 import json
 import traceback
 from pathlib import Path
@@ -18,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from neurofoci.errors import describe
 
 FAILURE_FILE = "failure.json"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class StepInputSpec(BaseInterfaceInputSpec):
@@ -50,6 +52,8 @@ class Step(SimpleInterface):
             with threadpool_limits(1):
                 outputs = self._compute(folder)
         except BaseException as error:
+            if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                _give_up_writing(folder, error)
             failure = {
                 "kinds": [kind.__name__ for kind in type(error).__mro__],
                 "message": describe(error),
@@ -60,3 +64,12 @@ class Step(SimpleInterface):
         for name, value in outputs.items():
             self._results[name] = str(value) if isinstance(value, Path) else value
         return runtime
+
+
+def _give_up_writing(folder: Path, error: OSError) -> None:
+    """Name the file that a step was writing, and remove its files to make room for saying so."""
+    written = [path for path in folder.rglob("[!_]*") if path.is_file()]  # Nipype's start with _
+    if not error.filename:
+        error.filename = str(max(written, key=lambda path: path.stat().st_mtime_ns, default=folder))
+    for path in written:
+        path.unlink()

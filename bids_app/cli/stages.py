@@ -9,7 +9,9 @@ from pathlib import Path
 from bids_app.cli.plan import Plan, check_plan, make_plan
 from bids_app.engine import terminal
 from bids_app.engine.derivative import check_folders
+from bids_app.engine.publishing import RECORDS
 from bids_app.engine.runner import Runner, open_runner
+from bids_app.engine.same_dataset import check_same_dataset
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.regions.comparison import Comparison
@@ -23,13 +25,11 @@ def run(settings: Settings) -> None:
         _rebuild_reports(settings)
         return
     plan = make_plan(settings)
+    check_same_dataset(settings)
     if settings.execution.dry_run:
-        from bids_app.cli.dry_run import describe_plan
-
-        terminal.result(describe_plan(plan, settings))
-    check_plan(plan, settings)
-    if settings.execution.dry_run:
+        _dry_run(plan, settings)
         return
+    _check(plan, settings)
     with open_runner(settings) as runner:
         ready, failed = _preprocess(plan.scans, runner)
         if plan.runs:
@@ -42,6 +42,26 @@ def run(settings: Settings) -> None:
             report({scan.participant_id for scan in plan.scans}, settings.analysis_level, runner)
     if faults := [*plan.faults.values(), *runner.failures.values()]:
         raise together(faults)
+
+
+def _check(plan: Plan, settings: Settings) -> None:
+    check_plan(plan, settings)
+    if settings.execution.mem_mb:
+        from bids_app.cli.memory import check_memory
+
+        check_memory(plan, settings, settings.execution.mem_mb)
+
+
+def _dry_run(plan: Plan, settings: Settings) -> None:
+    from bids_app.cli.dry_run import describe_plan
+
+    terminal.result(describe_plan(plan, settings))
+    _check(plan, settings)
+    if (settings.output_dir / RECORDS).is_dir():
+        from bids_app.cli.preview import describe_changes
+
+        for line in describe_changes(plan, settings):
+            terminal.result(line)
 
 
 def _preprocess(scans: list[Scan], runner: Runner) -> tuple[dict[Scan, Scan], dict[Scan, str]]:

@@ -4,21 +4,26 @@ import os
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 from bids_app.engine.exits import OutputError
 from bids_app.engine.publishing import publish
+from bids_app.engine.superseded import SUPERSEDED
 from bids_app.options.settings import Settings, dataset_roots
 from neurofoci import __version__
 from neurofoci.errors import UsageError, check_format
-from neurofoci.tables import read_json
+from neurofoci.tables import read_json, read_text
 
 DESCRIPTION = "dataset_description.json"
 BIDS_VERSION = "1.10.0"
 FORMAT_VERSION = 1  # of the output folder; a folder that states none has version 1
+_RELATIVE_LINKS = "NeurofociRelativeLinks"
 NOT_IN_BIDS = (
     "*.html",
     "figures",
     "group",
+    SUPERSEDED,
     "*_components.*",
     "*_decomposition.json",
     "*_metrics.*",
@@ -38,6 +43,7 @@ Results of neurofoci, for research use only.
 group.html and sub-*.html are the reports. group/ holds the regions analyses and the table of
 focus results; sub-*/ holds preprocessing and each run's focus analysis. logs/ records which
 files were made together, so that a later run can tell whether they are up to date.
+superseded/, if it is there, holds results that later commands replaced.
 """
 
 
@@ -50,7 +56,7 @@ def check_folders(settings: Settings) -> None:
                 _check_outside(role, folder, root)
             check_writable(folder)
     description = settings.output_dir / DESCRIPTION
-    if description.exists() and not _is_ours(read_json(description)):
+    if description.exists() and not is_ours(read_json(description)):
         raise UsageError(
             f"{settings.output_dir} holds a dataset that neurofoci did not write. Choose another "
             f"output folder, such as {settings.output_dir / 'derivatives' / 'neurofoci'}."
@@ -64,7 +70,7 @@ def check_version(output_dir: Path) -> None:
         check_format(output_dir, read_json(path).get("NeurofociFormatVersion", 1), FORMAT_VERSION)
 
 
-def _is_ours(description: dict[str, Any]) -> bool:
+def is_ours(description: dict[str, Any]) -> bool:
     makers = description.get("GeneratedBy")
     return isinstance(makers, list) and any(
         isinstance(maker, dict) and maker.get("Name") == "neurofoci" for maker in makers
@@ -93,10 +99,11 @@ def check_writable(folder: Path) -> None:
 
 
 def describe_dataset(settings: Settings) -> None:
-    """Write the top-level files, keeping what the user or an earlier run added to them."""
-    output_dir = settings.output_dir
-    earlier = read_json(output_dir / DESCRIPTION) if (output_dir / DESCRIPTION).exists() else {}
-    links = {name: root.as_uri() for name, root in dataset_roots(settings).items()}
+    """Bring the top-level files up to date, keeping what the user or an earlier run added."""
+    output_dir, roots = settings.output_dir, dataset_roots(settings)
+    earlier = read_description(output_dir)
+    links = {name: root.as_uri() for name, root in roots.items()}
+    nearby = {name: os.path.relpath(root, output_dir) for name, root in roots.items()}
     description = {"Name": "neurofoci results"} | earlier
     description |= {
         "BIDSVersion": BIDS_VERSION,
@@ -104,15 +111,33 @@ def describe_dataset(settings: Settings) -> None:
         "GeneratedBy": [{"Name": "neurofoci", "Version": __version__}],
         "NeurofociFormatVersion": FORMAT_VERSION,
         "DatasetLinks": earlier.get("DatasetLinks", {}) | links,
+        _RELATIVE_LINKS: earlier.get(_RELATIVE_LINKS, {}) | nearby,
     }
+    if description != earlier:
+        publish(output_dir, {DESCRIPTION: description})
     ignore = output_dir / ".bidsignore"
-    ignored = dict.fromkeys(
-        [*NOT_IN_BIDS, *(ignore.read_text().splitlines() if ignore.exists() else [])]
-    )
-    lines = "".join(f"{pattern}\n" for pattern in ignored)
-    publish(output_dir, {DESCRIPTION: description, ignore.name: lines.encode()})
+    ignored = read_text(ignore).splitlines() if ignore.exists() else []
+    if not set(NOT_IN_BIDS) <= set(ignored):
+        lines = "".join(f"{pattern}\n" for pattern in dict.fromkeys([*NOT_IN_BIDS, *ignored]))
+        publish(output_dir, {ignore.name: lines.encode()})
     if not (output_dir / "README").exists():
         publish(output_dir, {"README": README.encode()})
+
+
+def read_description(root: Path) -> dict[str, Any]:
+    """A dataset's description, which is empty where it has none."""
+    return read_json(root / DESCRIPTION) if (root / DESCRIPTION).exists() else {}
+
+
+def linked_datasets(output_dir: Path) -> dict[str, Path]:
+    """Each input dataset by its name: where it was, or where it went with the output folder."""
+    description, roots = read_description(output_dir), {}
+    for name, uri in description.get("DatasetLinks", {}).items():
+        roots[name] = Path(url2pathname(urlparse(uri).path))
+        if not roots[name].exists() and (way := description.get(_RELATIVE_LINKS, {}).get(name)):
+            moved = Path(os.path.normpath(output_dir / way))
+            roots[name] = moved if moved.exists() else roots[name]
+    return roots
 
 
 def analysed_by(output_dir: Path) -> str:

@@ -17,6 +17,11 @@ from neurofoci.errors import (
     describe,
 )
 
+KILLED = (
+    "it ended without a result. If its process was killed, memory is the likely cause: give the "
+    "job more, or lower --nprocs"
+)
+
 
 class UnknownLevelError(UsageError):
     """The analysis level is neither participant nor group."""

@@ -1,13 +1,19 @@
 """A unit of work: a workflow, and the files under the output folder that it gives."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from nipype.pipeline.engine import Node, Workflow
 
+import neurofoci
 from bids_app.engine.publishing import fingerprint_of
+
+_PACKAGE = Path(neurofoci.__file__).parent
+_SHIPPED_DATA = ("focus/models/*.*", "imaging/data/*.*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +30,7 @@ class Job:
         An output left undefined is skipped. The last one is published last.
     sidecars : for each path under the output folder, JSON that is known beforehand.
     outdates : patterns of other jobs' files that were made from this job's earlier ones. They
-        are removed when it publishes.
+        go with those when it publishes.
     """
 
     name: str
@@ -33,14 +39,43 @@ class Job:
     sidecars: dict[str, dict[str, Any]] = field(default_factory=dict)
     outdates: tuple[str, ...] = ()
 
-    def fingerprint(self) -> str:
-        """Changes with the version, any setting, and any input file."""
-        inputs = _fixed_inputs(self.workflow)
-        return fingerprint_of([inputs, list(self.outputs), self.sidecars], _files(inputs))
+    def fingerprint(self, roots: Mapping[str, Path] | None = None) -> str:
+        """Changes with the version, the shipped models, any setting, and any input file.
+
+        It stays the same when one of the named folders `roots` moves with its files.
+        """
+        inputs, roots = _fixed_inputs(self.workflow), roots or {}
+        settings = _portable([inputs, list(self.outputs), self.sidecars], roots)
+        files = {_portable(path, roots): path for path in _files(inputs)}
+        return fingerprint_of([_shipped_digest(), settings], files)
 
     def data_fingerprint(self) -> str:
-        """Changes with the version and any input file, but with no setting."""
-        return fingerprint_of(None, _files(_fixed_inputs(self.workflow)))
+        """Changes with the version, the shipped models and any input file, but with no setting."""
+        return fingerprint_of(_shipped_digest(), {str(path): path for path in self.input_files()})
+
+    def input_files(self) -> set[Path]:
+        return _files(_fixed_inputs(self.workflow))
+
+
+@cache
+def _shipped_digest() -> str:
+    """Of the networks, models and atlas, which steps load without naming them as inputs."""
+    paths = sorted(path for pattern in _SHIPPED_DATA for path in _PACKAGE.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def _portable(value: Any, roots: Mapping[str, Path]) -> Any:
+    """The value with each path under one of the `roots` written from the nearest, by its name."""
+    if isinstance(value, dict):
+        return {key: _portable(item, roots) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_portable(item, roots) for item in value]
+    if not isinstance(value, str | Path):
+        return value
+    text = str(value)
+    above = ((str(root), name) for name, root in roots.items())
+    root, name = max((one for one in above if text.startswith(f"{one[0]}/")), default=("", ""))
+    return f"<{name}>{text.removeprefix(root)}" if root else text
 
 
 def _fixed_inputs(workflow: Workflow) -> dict[str, dict[str, Any]]:

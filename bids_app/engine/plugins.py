@@ -2,27 +2,29 @@
 
 import gc
 import logging
-from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, wait
 from pathlib import Path
 from typing import Any
 
 import yaml
 from nipype.pipeline import plugins
-from nipype.pipeline.engine import Node
 from nipype.pipeline.plugins.base import GraphPluginBase, SGELikeBatchManagerBase
 
 from bids_app.engine.slurm import SlurmPlugin
+from bids_app.engine.watcher import Watcher
+from bids_app.engine.workers import Workers
 from bids_app.options.general import ExecutionOptions
 from bids_app.options.settings import Settings
 from neurofoci.errors import UsageError
 from neurofoci.tables import read_text
 
-Callback = Callable[[Node, str], None]
-
 
 class LocalPlugin(plugins.MultiProcPlugin):
-    """MultiProc that finishes one job before it starts the next, and notices a killed worker."""
+    """MultiProc that finishes one job before it starts the next, and outlives a killed worker."""
+
+    def __init__(self, plugin_args: dict[str, Any]) -> None:
+        super().__init__(plugin_args)
+        self.pool = Workers(self.processors)
 
     def run(self, *arguments: Any, **keywords: Any) -> None:
         progress = logging.getLogger("neurofoci.progress")
@@ -32,8 +34,7 @@ class LocalPlugin(plugins.MultiProcPlugin):
         try:
             super().run(*arguments, **keywords)
         except KeyboardInterrupt:
-            for worker in self.pool._processes.values():
-                worker.kill()
+            self.pool.kill()
             raise
         finally:
             self.pool.shutdown(cancel_futures=True)
@@ -73,8 +74,8 @@ def is_serial(options: ExecutionOptions, n_workflows: int) -> bool:
     )
 
 
-def make_plugin(options: ExecutionOptions, n_workflows: int, callback: Callback) -> Any:
-    arguments: dict[str, Any] = {"status_callback": callback}
+def make_plugin(options: ExecutionOptions, n_workflows: int, watcher: Watcher) -> Any:
+    arguments: dict[str, Any] = {"status_callback": watcher}
     if is_serial(options, n_workflows):
         return plugins.LinearPlugin(arguments)
     kind, given = read_plugin_file(options) if options.plugin_file else (LocalPlugin, {})
@@ -83,8 +84,7 @@ def make_plugin(options: ExecutionOptions, n_workflows: int, callback: Callback)
         if options.mem_mb:
             arguments["memory_gb"] = options.mem_mb / 1024
     plugin = kind(plugin_args=arguments | given)
-    # The runner reports faults itself, and Nipype's crash file fails for a step that was killed.
-    plugin._report_crash = lambda *_, **__: None
+    plugin._report_crash = watcher.keep_traceback
     return plugin
 
 

@@ -4,33 +4,51 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
+from bids_app.engine.superseded import shelve, would_lose
 from neurofoci import __version__
+from neurofoci.errors import naming_file
 from neurofoci.tables import read_json, write_json, write_table
 
 RECORDS = "logs"
 Content: TypeAlias = Path | dict[str, Any] | pd.DataFrame | bytes
 
 
-def publish(output_dir: Path, files: Mapping[str, Content], stale: Iterable[str] = ()) -> None:
+def publish(
+    output_dir: Path, files: Mapping[str, Content], stale: Iterable[str] = (), shelf: str = ""
+) -> None:
     """Write files under `output_dir`, each from a path or its content, and remove `stale` ones.
 
-    Nothing is replaced or removed until every new file is on the disk under a hidden name.
+    Nothing is replaced or removed until every new file is on the disk under a hidden name. With
+    a `shelf`, such as `Runner.shelf`, the earlier files move there if any of them would be lost.
     """
+    stale = list(stale)
+    with staging(output_dir, files) as staged:
+        earlier = [*stale, *files]
+        if shelf and would_lose((output_dir / name for name in earlier), staged):
+            shelve(output_dir, earlier, shelf)
+        for name in stale:
+            (output_dir / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def staging(output_dir: Path, files: Mapping[str, Content]) -> Iterator[dict[Path, Path]]:
+    """Write the files under hidden names, and yield each by its target. Then rename them."""
     staged: dict[Path, Path] = {}
     try:
         for name, content in files.items():
             target = output_dir / name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            staged[target] = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
-            _write(staged[target], content)
-        for name in stale:
-            (output_dir / name).unlink(missing_ok=True)
+            with naming_file(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                staged[target] = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+                _write(staged[target], content)
+        yield staged
         for target, part in staged.items():
             part.replace(target)
     finally:
@@ -57,11 +75,11 @@ def crash_log_name(job_name: str) -> str:
     return f"{RECORDS}/{job_name}_crash.txt"
 
 
-def fingerprint_of(settings: Any, paths: Iterable[Path], root: Path = Path("/")) -> str:
-    """Changes with the version, the `settings`, and the size or time of any of these files."""
-    stats = ((str(path.relative_to(root)), path.stat()) for path in paths if path.is_file())
-    files = sorted((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats)
-    text = json.dumps([__version__, settings, files], sort_keys=True, default=repr)
+def fingerprint_of(settings: Any, files: Mapping[str, Path]) -> str:
+    """Changes with the version, the `settings`, and the name, size or time of any of the files."""
+    stats = ((name, path.stat()) for name, path in files.items() if path.is_file())
+    stamps = sorted((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats)
+    text = json.dumps([__version__, settings, stamps], sort_keys=True, default=repr)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 

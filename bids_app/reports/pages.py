@@ -1,11 +1,11 @@
 """Which pages there are, whether each is up to date, and publishing it with its figures."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from bids_app.engine import terminal
+from bids_app.engine.exits import KILLED, StepError
 from bids_app.engine.publishing import (
     fingerprint_of,
     is_current,
@@ -15,6 +15,7 @@ from bids_app.engine.publishing import (
     recorded_files,
 )
 from bids_app.engine.runner import Runner
+from bids_app.engine.workers import Workers
 from neurofoci.errors import InputError
 
 Drawer = Callable[[Path, str], dict[str, bytes]]
@@ -65,42 +66,41 @@ def _fingerprint(output_dir: Path, name: str) -> str | None:
         return None
     if name == GROUP:
         paths += [*output_dir.glob("sub-*.html"), *output_dir.glob("sub-*/**/*_metrics.json")]
-    return fingerprint_of(None, paths, output_dir)
+    return fingerprint_of(None, {str(path.relative_to(output_dir)): path for path in paths})
 
 
 def _publish_all(
     output_dir: Path, stale: dict[str, str], draw: Drawer, n_jobs: int
-) -> dict[str, InputError]:
-    progress, faults = terminal.JobProgress(len(stale)), {}
+) -> dict[str, BaseException]:
+    progress = terminal.JobProgress(len(stale))
     progress.step(f"{terminal.listing(list(stale), 3)}: drawing reports")
     n_workers = min(n_jobs, len(stale))  # processes, since drawing is mostly Python
-    with (ProcessPoolExecutor if n_workers > 1 else ThreadPoolExecutor)(n_workers) as pool:
-        attempts = pool.map(partial(_attempt, output_dir, draw), stale, stale.values())
-        for name, fault in zip(stale, attempts, strict=True):
-            progress.job_done()
-            if fault:
-                faults[_job_name(name)] = fault
+    attempts = {}
+    with (Workers if n_workers > 1 else ThreadPoolExecutor)(n_workers) as pool:
+        for name, fingerprint in stale.items():
+            attempts[name] = pool.submit(_publish_page, output_dir, name, fingerprint, draw)
+            attempts[name].add_done_callback(lambda _: progress.job_done())
+            if n_workers == 1:  # or an interrupt would wait for every page in the queue
+                wait([attempts[name]])
     progress.close()
-    return faults
+    errors = {name: error for name, attempt in attempts.items() if (error := attempt.exception())}
+    return {_job_name(name): _fault(output_dir, name, error) for name, error in errors.items()}
 
 
-def _attempt(output_dir: Path, draw: Drawer, name: str, fingerprint: str) -> InputError | None:
-    try:
-        _publish_page(output_dir, name, fingerprint, draw(output_dir, name))
-    except (ValueError, LookupError, FileNotFoundError) as error:
-        return _undrawable(output_dir, name, error)
-    return None
-
-
-def _publish_page(output_dir: Path, name: str, fingerprint: str, files: dict[str, bytes]) -> None:
+def _publish_page(output_dir: Path, name: str, fingerprint: str, draw: Drawer) -> None:
+    files = draw(output_dir, name)
     record = record_of(fingerprint, files)
     stale = [old for old in recorded_files(output_dir, _job_name(name)) if old not in files]
     publish(output_dir, {**files, record_name(_job_name(name)): record}, stale)
 
 
-def _undrawable(output_dir: Path, name: str, error: Exception) -> InputError:
-    cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}."
+def _fault(output_dir: Path, name: str, error: BaseException) -> BaseException:
     kept = " The page there is an earlier one." if (output_dir / f"{name}.html").exists() else ""
+    if isinstance(error, BrokenExecutor):
+        return StepError(f"{name}.html could not be drawn: {KILLED}.{kept}")
+    if not isinstance(error, ValueError | LookupError | FileNotFoundError):
+        raise error
+    cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}."
     return InputError(
         f"{name}.html could not be drawn from {output_dir / name}. {cause} If those results are "
         f"damaged, or come from another version, delete them and run the analysis again.{kept}"

@@ -2,15 +2,22 @@
 
 import errno
 import json
+import multiprocessing
 import os
+import re
+import resource
 import shutil
 import signal
+import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from nipype.interfaces.base import File, TraitedSpec, traits
 from nipype.pipeline.engine import Node, Workflow
 
+from bids_app.engine import jobs, publish_step, work_folders
 from bids_app.engine.exits import StepError
 from bids_app.engine.jobs import Job
 from bids_app.engine.runner import open_runner
@@ -18,6 +25,15 @@ from bids_app.options.general import ExecutionOptions
 from bids_app.options.settings import Settings
 from neurofoci.errors import InputError
 from nipype_interfaces.base import Step, StepInputSpec
+
+two_cpus = pytest.mark.skipif(ExecutionOptions().n_threads < 2, reason="workers need two CPUs")
+
+
+def wait_for(path):
+    deadline = time.monotonic() + 60
+    while not path.exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 class _Inputs(StepInputSpec):
@@ -42,6 +58,11 @@ class Append(Step):
             os.kill(os.getpid(), signal.SIGKILL)
         if text == "interrupt":
             raise KeyboardInterrupt
+        if text == "wait" and self.inputs.suffix == "1":  # until the other command is done
+            (folder / "out.txt").write_text("wait1")
+            Path(self.inputs.in_file).with_name("started").touch()
+            wait_for(Path(self.inputs.in_file).with_name("finished"))
+            return {"out_file": folder / "out.txt"}
         if text == "bug":
             raise ZeroDivisionError("oops")
         (folder / "out.txt").write_text(text + self.inputs.suffix)
@@ -60,14 +81,18 @@ class Bench:
         workflow.add_nodes([node])
         return Job(name, workflow, {f"{name}/{key}.txt": (node, "out_file") for key in outputs})
 
-    def run(self, *jobs, nprocs=1, work_dir=None):
+    def run(self, *batch, nprocs=1, work_dir=None):
         execution = ExecutionOptions(nprocs=nprocs, work_dir=work_dir)
         with open_runner(Settings(self.root, self.out, "group", execution=execution)) as runner:
-            runner.run(jobs)
+            runner.run(batch)
         return runner.failures
 
     def files(self, name):
         return {path.name: path.read_text() for path in (self.out / name).iterdir()}
+
+    def superseded(self, name):
+        """The text of the job's first file in each command's folder, in order of text."""
+        return sorted(path.read_text() for path in self.out.glob(f"superseded/*/{name}/a.txt"))
 
 
 @pytest.fixture
@@ -112,25 +137,132 @@ def test_a_full_disk_leaves_the_earlier_result_whole(bench, monkeypatch):
     def fill_up(source, target, **options):
         if Path(target).name.startswith(".b.txt"):
             Path(target).write_text("half")
-            raise OSError(errno.ENOSPC, "No space left on device", str(target))
+            raise OSError(errno.ENOSPC, "No space left on device")
         return copy(source, target, **options)
 
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "copyfile", fill_up)
         (fault,) = bench.run(bench.job("one", "y")).values()
     assert isinstance(fault, OSError)
-    assert "No space left" in str(fault)
+    assert f"{bench.out / 'one/b.txt'} could not be read or written: No space left" in str(fault)
+    assert not (bench.out / "superseded").exists()
     assert bench.files("one") == {"a.txt": "x", "b.txt": "x"}
     assert not bench.run(bench.job("one"))
     assert bench.files("one") == {"a.txt": "y", "b.txt": "y"}
 
 
-@pytest.mark.skipif(ExecutionOptions().n_threads < 2, reason="worker processes need two CPUs")
-def test_a_killed_worker_ends_the_run_and_names_the_step(bench):
-    failures = bench.run(bench.job("one", "kill"), bench.job("two", "x"), nprocs=2)
-    assert isinstance(failures["one"], StepError)
-    assert "'appending'" in str(failures["one"])
-    assert "memory" in str(failures["one"])
+@contextmanager
+def files_no_larger_than(n_bytes):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (n_bytes, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def in_a_process(function):
+    process = multiprocessing.get_context("fork").Process(target=function)
+    process.start()
+    return process
+
+
+@pytest.mark.parametrize("nprocs", [1, 2])
+@pytest.mark.parametrize(("n_bytes", "named"), [(10**6, "append/out.txt"), (300, "work")])
+def test_a_failed_write_in_the_work_folder_names_the_place_and_cause(bench, nprocs, n_bytes, named):
+    """The smaller limit stops Nipype's own files, before any step begins."""
+    both = bench.job("one", "x" * 2 * 10**6), bench.job("two", "x")
+
+    def command():
+        with files_no_larger_than(n_bytes):
+            failures = bench.run(*both, nprocs=nprocs, work_dir=bench.root / "work")
+        (bench.root / "fault").write_text(repr(failures["one"]))
+
+    in_a_process(command).join()
+    assert re.match(f"OSError.*{named}.*File too large", (bench.root / "fault").read_text())
+
+
+@two_cpus
+def test_a_killed_worker_fails_its_own_job_alone_and_names_the_step(bench):
+    others = [bench.job(f"job{number}", "x") for number in (1, 3, 4, 5, 6, 7)]
+    failures = bench.run(bench.job("job2", "kill"), *others, nprocs=2)
+    assert list(failures) == ["job2"] and isinstance(failures["job2"], StepError)
+    assert "'appending'" in str(failures["job2"])
+    assert "memory" in str(failures["job2"])
+    assert all(bench.files(job.name) == {"a.txt": "x", "b.txt": "x"} for job in others)
+
+
+@pytest.mark.parametrize("case", ["two outputs", "locks within a node", "one output"])
+def test_commands_that_share_a_work_folder_give_what_they_give_alone(bench, monkeypatch, case):
+    work, other = bench.root / "work", Bench(bench.root)
+    other.out = bench.out if case == "one output" else bench.root / "other"
+    slow = bench.job("one", "wait", suffix="1")
+    first = in_a_process(lambda: bench.run(slow, work_dir=work))
+    try:
+        wait_for(bench.root / "started")
+        if case == "locks within a node":
+            monkeypatch.setattr(work_folders, "FileLock", Mock())
+        assert not other.run(other.job("one", suffix="2"), work_dir=work)
+        assert other.files("one")["a.txt"] == "wait2"
+    finally:
+        (bench.root / "finished").touch()
+        first.join()
+    assert bench.files("one")["a.txt"] == "wait1"
+    assert bench.superseded("one") == (["wait2"] if case == "one output" else [])
+
+
+def test_a_killed_command_leaves_its_work_folder_to_the_next(bench):
+    work, job = bench.root / "work", bench.job("one", "wait", suffix="1")
+    first = in_a_process(lambda: bench.run(job, work_dir=work))
+    wait_for(bench.root / "started")
+    first.kill()
+    first.join()
+    assert not bench.run(bench.job("one", suffix="2"), work_dir=work)
+    assert len(list(work.glob("neurofoci_wf/one_*"))) == 1
+
+
+def test_a_command_killed_while_saving_holds_up_no_other(bench, monkeypatch):
+    bench.run(bench.job("one", "x"))
+    job = bench.job("one", suffix="!")
+    with monkeypatch.context() as patch:
+        patch.setattr(publish_step, "shelve", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+        in_a_process(lambda: bench.run(job, work_dir=bench.root / "work")).join()
+    assert list(bench.out.rglob(".*.lock"))
+    assert not bench.run(bench.job("one", suffix="!"))
+    assert bench.files("one") == {"a.txt": "x!", "b.txt": "x!"} and bench.superseded("one") == ["x"]
+    assert [path.name for path in bench.out.rglob(".*")] == [".bidsignore"]
+
+
+def test_every_replaced_result_is_kept_and_an_equal_one_is_not(bench, capsys):
+    for suffix in ("1", "2", "3"):
+        bench.run(bench.job("one", "x", suffix))
+    assert bench.superseded("one") == ["x1", "x2"]
+    assert capsys.readouterr().err.count("The earlier results of one were moved to") == 2
+    bench.run(bench.job("one", "x", "3"))  # the input is written again, and has a new time
+    assert "appending" in capsys.readouterr().err and len(bench.superseded("one")) == 2
+    shutil.rmtree(bench.out / "logs")
+    bench.run(bench.job("one", suffix="4"))
+    assert bench.superseded("one") == ["x1", "x2", "x3"]
+
+
+def test_reuse_is_said_and_a_rebuilt_model_ends_it(bench, capsys, monkeypatch):
+    def rerun():
+        jobs._shipped_digest.cache_clear()
+        bench.run(bench.job("one"), work_dir=bench.root / "work")
+        return capsys.readouterr().err
+
+    (network := bench.root / "package/focus/models/rhythm.npz").parent.mkdir(parents=True)
+    network.write_text("weights")
+    monkeypatch.setattr(jobs, "_PACKAGE", bench.root / "package")
+    bench.job("one", "x")
+    try:
+        assert "Reused" not in rerun()
+        assert rerun() == "Reused, since they are up to date: one.\n"
+        network.write_text("rebuilt")
+        assert "appending" in rerun()
+        assert len(list(bench.root.glob("work/neurofoci_wf/one_*"))) == 2  # no cached step is used
+    finally:
+        jobs._shipped_digest.cache_clear()
 
 
 def test_a_bug_leaves_its_traceback_in_a_log(bench):

@@ -1,6 +1,7 @@
 """Running commands as a user would, and comparing what they leave."""
 
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -48,12 +49,16 @@ def run(*command, code=0, **options):
 def contents(folder, pattern="**/*"):
     """A digest of each file, hidden ones too. Logs depend on the time, so only names count."""
     return {
-        str(path.relative_to(folder)): (
-            None if path.parent.name == "logs" else hashlib.sha256(path.read_bytes()).hexdigest()
-        )
+        str(path.relative_to(folder)): None if path.parent.name == "logs" else _digest(path)
         for path in folder.glob(pattern)
         if path.is_file()
     }
+
+
+def _digest(path):
+    if path.name == "dataset_description.json":  # its relative links depend on where it lies
+        return json.loads(path.read_text()) | {"NeurofociRelativeLinks": None}
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def results(folder):
