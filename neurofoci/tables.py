@@ -13,13 +13,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from charset_normalizer import from_bytes
 
 from neurofoci.errors import InputError, MissingInputError, naming_file
 
 MAX_BYTES = 200 * 10**6
+_MAX_FILLED_CELLS = 5 * 10**6  # of a table whose rows are shorter than its header
+_MAX_DIGITS = 300  # a longer whole number cannot be turned into a float
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ANNEX_POINTER = b"/annex/"
 _SEPARATORS = "\t;,|"
 _MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "-", "?"}
-_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+_NUMBER = r"[+-]?(\d+(?:\.\d*)?|\.\d+)([eE][+-]?\d+)?"
 # A comma or point is a thousands mark only where something else shows it: 1,400.5 or 1.400.000.
 _GROUPED = (
     r"-?[1-9]\d{0,2}(?:(?P<mark>[,.])\d{3}(?=[,.])(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[,.]\d+)?"
@@ -30,29 +35,50 @@ _TITLE_LINES = 20
 
 
 def read_text(path: str | Path) -> str:
+    """A text file in UTF-8, UTF-16 or Windows-1252, with every line ending as a newline."""
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: it is past the limit of {MAX_BYTES:,} bytes for text files.")
-        text = Path(path).read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: it is not UTF-8 text. Save it again as UTF-8.") from error
+        content = Path(path).read_bytes()
     except OSError as error:
         fix = "Fetch it with `datalad get`." if Path(path).is_symlink() else "Check the path."
         raise MissingInputError(f"{path}: {error.strerror}. {fix}") from error
-    if is_annex_pointer(path):
+    if content.startswith(_ANNEX_POINTER):
         raise MissingInputError(f"{path}: its content is not here. Fetch it with `datalad get`.")
-    return text
+    # The library scores how much a sample looks like prose, and by that would take the UTF-8 of
+    # "±3" for Windows-1252. With a sample of one character, valid UTF-8 is always read as such.
+    match = from_bytes(
+        content,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(
+            f"{path}: it is not text in UTF-8, UTF-16 or Windows-1252. If it is a workbook, save "
+            'its sheet as "CSV UTF-8".'
+        )
+    return io.StringIO(str(match), newline=None).read()
 
 
 def is_annex_pointer(path: str | Path) -> bool:
     """Whether this is what an unlocked DataLad clone holds in place of a file."""
     with Path(path).open("rb") as file:
-        return file.read(7) == b"/annex/"
+        return file.read(len(_ANNEX_POINTER)) == _ANNEX_POINTER
 
 
 def read_json(path: str | Path) -> dict[str, Any]:
+    def whole_number(digits: str) -> int:
+        if len(digits) > _MAX_DIGITS:
+            raise InputError(
+                f"{path}: the number {digits[:12]}... has {len(digits):,} digits. Correct it there."
+            )
+        return int(digits)
+
     try:
-        content = json.loads(read_text(path))
+        content = json.loads(read_text(path), parse_int=whole_number)
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path}: it is not valid JSON ({error}). Correct it there.") from error
     if not isinstance(content, dict):
@@ -82,12 +108,16 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def read_table(path: str | Path, required: Iterable[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: str | Path, required: Iterable[str] = (), keep: Iterable[str] = ()
+) -> pd.DataFrame:
     """Read a table as stripped text, with None for missing cells and line numbers as the index.
 
     Cells may be separated by tabs, semicolons, commas or bars, and title lines and empty rows
     are skipped. The header is the first line that has all `required` columns, in any letter
     case; they come back spelled as asked. Use `numbers` for numeric columns.
+
+    Spellings in `keep`, such as "-", stay text where they would otherwise count as missing.
     """
     text, spelling = read_text(path), {column_key(name): name for name in required}
     try:
@@ -98,14 +128,21 @@ def read_table(path: str | Path, required: Iterable[str] = ()) -> pd.DataFrame:
     names = [spelling.get(column_key(name), name) for name in header]
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{path}: the column {twice[0]} appears twice. Rename or remove one.")
+    if len(rows) * len(names) > max(_MAX_FILLED_CELLS, len(text)):
+        raise InputError(
+            f"{path}: its header has {len(names):,} columns, but most of its {len(rows):,} rows "
+            "have far fewer cells. Check the header, and remove the columns that are empty."
+        )
     for line, cells in rows:
         if any(cells[len(names) :]) or any("\n" in c and separator in c for c in cells):
             raise InputError(
                 f"{path}, line {line}: its cells do not fit the header's {len(names)} columns. "
                 "Look for a stray separator or quotation mark."
             )
+    missing, width = _MISSING - {text.casefold() for text in keep if text}, len(names)
     values = [
-        [_cell(cell) for cell in (cells + [""] * len(names))[: len(names)]] for _, cells in rows
+        [_cell(cell, missing) for cell in cells[:width]] + [None] * (width - len(cells))
+        for _, cells in rows
     ]
     table = pd.DataFrame(values, [line for line, _ in rows], names, dtype=object)
     return table[[name for name in names if name]]
@@ -136,8 +173,8 @@ def _find_header(path: str | Path, text: str, required: dict[str, str]) -> tuple
     return separator, line
 
 
-def _cell(text: str) -> str | None:
-    if text.casefold() in _MISSING:
+def _cell(text: str, missing: set[str]) -> str | None:
+    if text.casefold() in missing:
         return None
     return text[1:] if text[0] == "'" and re.match(_FORMULA, text[1:]) else text
 

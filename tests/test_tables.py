@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from neurofoci.confounds import MOTION_COLUMNS, read_confounds
 from neurofoci.errors import InputError
-from neurofoci.tables import numbers, read_json, read_table, write_json, write_table
+from neurofoci.tables import numbers, read_json, read_table, read_text, write_json, write_table
 
 words = st.text("abcXYZé ,;'\"", min_size=1, max_size=8).map(lambda text: f"w{text}w")
 
@@ -20,13 +20,13 @@ words = st.text("abcXYZé ,;'\"", min_size=1, max_size=8).map(lambda text: f"w{t
     separator=st.sampled_from("\t;,|"),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
     title=st.sampled_from([[], [["Memory clinic, 2024"], []], [["Export", "", ""]]]),
-    mark=st.sampled_from(["", "\ufeff"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     decimal=st.sampled_from(".,"),
     padding=st.sampled_from(["", " "]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_a_table_reads_the_same_however_a_spreadsheet_saved_it(
-    tmp_path_factory, rows, separator, newline, title, mark, decimal, padding, quoting
+    tmp_path_factory, rows, separator, newline, title, encoding, decimal, padding, quoting
 ):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator=newline, quoting=quoting)
@@ -35,13 +35,29 @@ def test_a_table_reads_the_same_however_a_spreadsheet_saved_it(
         score = f"{hundredths / 100:.2f}".replace(".", decimal)
         writer.writerows([[padding + name + padding, score + padding, ""], ["", "", ""]])
     path = tmp_path_factory.mktemp("tables") / "table.tsv"
-    path.write_bytes((mark + text.getvalue()).encode())
+    path.write_bytes(text.getvalue().encode(encoding))
 
     table = read_table(path, ["participant_id"])
 
     assert list(table) == ["participant_id", "score"]
     assert list(table["participant_id"]) == [name for name, _ in rows]
     assert list(numbers(table["score"], path)) == [hundredths / 100 for _, hundredths in rows]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_lone_symbol_is_never_misread(tmp_path, encoding):
+    """By its own defaults, charset-normalizer takes the UTF-8 of several for Windows-1252."""
+    path = tmp_path / "table.tsv"
+    for symbol in bytes([0x80, 0x92, 0x96, *range(0xA0, 0x100)]).decode("cp1252"):
+        for text in (symbol, f"{symbol}3\tid\n1\t2", f"id\tage\n{'a' * 3000}\t{symbol}3\n"):
+            path.write_bytes(text.encode(encoding))
+            assert read_text(path) == text
+
+
+def test_a_dash_is_missing_unless_it_is_kept(tmp_path):
+    (path := tmp_path / "table.tsv").write_text("id\tamyloid\na\t+\nb\t-\nc\tn/a\nd\n")
+    assert list(read_table(path)["amyloid"]) == ["+", None, None, None]
+    assert list(read_table(path, keep=["-"])["amyloid"]) == ["+", "-", None, None]
 
 
 @given(st.text(max_size=60))
@@ -66,7 +82,12 @@ def test_any_text_is_read_or_refused_with_its_name(tmp_path_factory, text):
         (b"id;age\na;950,5\nb;1.400\n", "line 3, column age: '1.400'"),
         (b"id\tage\na\t1,400.5\nb\t1,300\n", "line 3, column age: '1,300'"),
         (b"id\tage\na\t3\nb\t20-25\n", "line 3, column age: '20-25'"),
-        ("id\tage\né\t1\n".encode("cp1252"), "UTF-8"),
+        (b"PK\x03\x04\x14\x00\x06\x00[Content_Types].xml", "workbook"),
+        pytest.param(
+            b"id" + b"".join(b"\tc%d" % i for i in range(20_000)) + b"\na" * 20_000,
+            "20,001 columns, but most of its 20,000 rows",
+            id="wide",
+        ),
     ],
 )
 def test_an_ambiguous_table_gets_a_message_with_the_cause(tmp_path, content, cause):
@@ -92,6 +113,9 @@ def test_json_is_strict_and_faults_are_placed(tmp_path):
     assert json.loads(path.read_text()) == {"a": [1.5, None], "b": 2}
     path.write_text('{\n"a": 1,,}')
     with pytest.raises(InputError, match=r"a\.json.*line 2"):
+        read_json(path)
+    path.write_text(f'{{"RepetitionTime": {"1" * 5000}}}')
+    with pytest.raises(InputError, match=r"a\.json.*5,000 digits"):
         read_json(path)
 
 
