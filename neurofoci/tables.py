@@ -70,6 +70,14 @@ def is_annex_pointer(path: str | Path) -> bool:
 
 
 def read_json(path: str | Path) -> dict[str, Any]:
+    if not isinstance(content := parse_json(read_text(path), path), dict):
+        raise InputError(f"{path}: it must hold one JSON object, in braces.")
+    return content
+
+
+def parse_json(text: str, path: str | Path) -> Any:
+    """Any JSON value. A fault is said to be in `path`."""
+
     def whole_number(digits: str) -> int:
         if len(digits) > _MAX_DIGITS:
             raise InputError(
@@ -78,12 +86,9 @@ def read_json(path: str | Path) -> dict[str, Any]:
         return int(digits)
 
     try:
-        content = json.loads(read_text(path), parse_int=whole_number)
+        return json.loads(text, parse_int=whole_number)
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path}: it is not valid JSON ({error}). Correct it there.") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: it must hold one JSON object, in braces.")
-    return content
 
 
 def write_json(path: str | Path, content: dict[str, Any]) -> None:

@@ -12,8 +12,9 @@ from bids_app.engine.derivative import BIDS_VERSION, DESCRIPTION
 from bids_app.engine.terminal import listing
 from bids_app.inputs.names import as_label, build_name
 from bids_app.options.settings import OPTION_GROUPS
+from bids_app.platforms.brainlife_people import project_table
 from neurofoci.errors import InputError, MissingInputError, UsageError
-from neurofoci.tables import read_json, write_json, write_table
+from neurofoci.tables import parse_json, read_json, read_text, write_json, write_table
 
 # For each key of an image: its BIDS folder, and its name's ending when raw and in a template space.
 IMAGES = {
@@ -23,7 +24,25 @@ IMAGES = {
     "gm": ("anat", None, "label-GM_probseg"),
 }
 OTHER_INPUTS = ("mask", "confounds", "participants", "bids")
-_ENTITIES = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}
+_PROJECT_TABLE = "project-participants.tsv"
+# The entity for each key of an input's metadata. Of two keys for one entity, the later wins.
+_ENTITIES = {
+    "subject": "sub",
+    "session": "ses",
+    "task": "task",
+    "acq": "acq",
+    "acquisition": "acq",
+    "trc": "trc",
+    "tracer": "trc",
+    "rec": "rec",
+    "reconstruction": "rec",
+    "dir": "dir",
+    "direction": "dir",
+    "run": "run",
+    "echo": "echo",
+}
+_OF_THE_IMAGE = {*_ENTITIES, "space", "datatype", "suffix", "extension"}  # not of the person
+_OF_BOLD_ALONE = ("task", "dir", "echo")
 
 
 @dataclass(frozen=True)
@@ -34,11 +53,11 @@ class Input:
     meta: dict[str, Any]
 
     def entities(self, key: str) -> dict[str, str]:
-        given = {name: self.meta.get(long) for long, name in _ENTITIES.items()}
+        given = [(name, self.meta.get(long)) for long, name in _ENTITIES.items()]
         entities = {
             name: as_label(str(value).removeprefix(f"{name}-"))
-            for name, value in given.items()
-            if value not in (None, "") and (name != "task" or key == "bold")
+            for name, value in given
+            if value not in (None, "") and (name not in _OF_BOLD_ALONE or key == "bold")
         }
         return {"sub": "01"} | ({"task": "rest"} if key == "bold" else {}) | entities
 
@@ -51,7 +70,7 @@ class Config:
         self._values = {
             key: value for key, value in read_json(path).items() if value not in (None, "", [])
         }
-        self.level = "group" if "contrast" in self._values else "participant"
+        self.level = "group" if {"contrast", "outcome"} & set(self._values) else "participant"
 
     def options(self) -> list[str]:
         known = {
@@ -67,8 +86,9 @@ class Config:
                 f"are {listing([*IMAGES, *OTHER_INPUTS])}; `neurofoci --help` lists the options."
             )
         words = [_as_words(*known[key], self._values[key]) for key in keys if key in known]
-        tables = [[f"--participants-file={table.path}"] for table in self._inputs("participants")]
-        return [word for option in [*words, *tables] for word in option]
+        if "participants" in self._values:
+            words.append([f"--participants-file={self._participants_file()}"])
+        return [word for option in words for word in option]
 
     def dataset(self, folder: Path) -> Path:
         """The dataset that the config names, or else its images linked into `folder`."""
@@ -83,8 +103,32 @@ class Config:
                 self._link_image(folder, key, image)
         write_json(folder / DESCRIPTION, {"Name": "brainlife inputs", "BIDSVersion": BIDS_VERSION})
         if self.level == "group" and "participants" not in self._values:
-            write_table(folder / "participants.tsv", _people(images))
+            write_table(folder / "participants.tsv", self._people_in_metadata(images))
         return folder
+
+    def _participants_file(self) -> Path:
+        """A table as it is; or the project's JSON, pasted or in a file, written as a table."""
+        given, source = self._values["participants"], self.path
+        if isinstance(given, str) and given.lstrip().startswith(("[", "{")):
+            given = parse_json(given, f"{source}, participants")
+        elif isinstance(given, str) or (isinstance(given, list) and isinstance(given[0], str)):
+            if (source := self._inputs("participants")[-1].path).suffix != ".json":
+                return source
+            given = parse_json(read_text(source), source)
+        write_table(table := self.path.with_name(_PROJECT_TABLE), project_table(given, source))
+        if (columns := source.with_name("participants_column.json")).exists():
+            write_json(table.with_suffix(".json"), read_json(columns))
+        return table
+
+    def _people_in_metadata(self, images: dict[str, list[Input]]) -> pd.DataFrame:
+        table = _people(images)
+        if set(table) <= {"participant_id", "session_id"}:
+            raise MissingInputError(
+                f"{self.path}: the images' metadata give no group, age or sex. brainlife keeps "
+                "those in the project's Participants Info, which a task cannot read. Paste that "
+                "into the parameter `participants`."
+            )
+        return table
 
     def _inputs(self, key: str) -> list[Input]:
         """The i-th path of a key goes with the i-th entry of `_inputs` that has the key."""
@@ -136,8 +180,8 @@ class Config:
             raise MissingInputError(f"{self.path}: the input {target} does not exist.")
         if link.exists():
             raise InputError(
-                f"{self.path}: {target} and {link.readlink()} have the same subject, session and "
-                "run. Leave one out, or tell them apart in their metadata."
+                f"{self.path}: {target} and {link.readlink()} have the same subject, session, "
+                "acquisition and run. Leave one out, or tell them apart in their metadata."
             )
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(target)
@@ -172,7 +216,9 @@ def _people(images: dict[str, list[Input]]) -> pd.DataFrame:
         | {
             name: value
             for name, value in image.meta.items()
-            if name[:1].islower() and isinstance(value, str | int | float)
+            if name[:1].islower()
+            and name not in _OF_THE_IMAGE
+            and isinstance(value, str | int | float)
         }
         for key, inputs in images.items()
         for image in inputs

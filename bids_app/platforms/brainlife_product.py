@@ -1,7 +1,6 @@
 """What brainlife shows and archives of a run: product.json and the headline mask."""
 
 import base64
-import html
 import io
 from pathlib import Path
 from typing import Any
@@ -34,7 +33,8 @@ def write_product(folder: Path, output_dir: Path, level: str) -> None:
 
 
 def message(kind: str, text: str) -> dict[str, Any]:
-    return {"type": kind, "msg": html.escape(text, quote=False)}
+    """brainlife shows the text as it is, never as HTML, so nothing is escaped."""
+    return {"type": kind, "msg": text}
 
 
 def _focus(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:

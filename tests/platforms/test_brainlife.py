@@ -14,12 +14,19 @@ from bids_app.platforms.brainlife import Config
 from bids_app.platforms.brainlife_product import write_product
 from tests.platforms.brainlife_task import Task
 from tests.platforms.running import REPOSITORY, STEM, contents, results, run
-from tests.trees import make_tree, write
+from tests.trees import found, make_tree, write
 
 
 @pytest.fixture
 def task(tmp_path):
     return Task(tmp_path)
+
+
+def plan_of_task(task):
+    config = Config(task.save())
+    dataset = config.dataset(task.folder / "links")
+    settings = parse_settings([str(dataset), "out", config.level, *config.options()])
+    return settings, make_plan(settings)
 
 
 def test_main_runs_regions_on_inputs_in_any_order(task, cohort, local_regions):
@@ -65,6 +72,32 @@ def test_the_picture_has_the_left_on_the_left(task, x_step):
     assert set(red // (picture.width // 4)) == {0, 2}  # the left half of each of two views
 
 
+@pytest.mark.parametrize("form", ["pasted", "list", "file", "older file"])
+def test_group_age_and_sex_come_from_the_projects_table(task, cohort, form):
+    task.add_cohort(cohort)
+    rows = [entry["meta"] for entry in task.config["_inputs"]]
+    for entry in task.config["_inputs"]:
+        entry["meta"] = {"subject": entry["meta"]["subject"]}
+    older = {row["subject"]: {k: row[k] for k in row if k != "subject"} for row in rows}
+    path = write(
+        task.folder.parent / "project/participants.json", rows if form == "file" else older
+    )
+    task.config["participants"] = {"pasted": json.dumps(rows), "list": rows}.get(form, str(path))
+    (comparison,) = plan_of_task(task)[1].comparisons
+    people = {m.participant_id: (m.group, m.covariates["age"]) for m in comparison.members}
+    assert people == {f"sub-{row['subject']}": (row["group"], row["age"]) for row in rows}
+
+
+def test_runs_are_told_apart_by_their_acquisition(task, tmp_path):
+    image = make_tree(tmp_path / "tree", "x/a_bold.nii.gz") / "x/a_bold.nii.gz"
+    metas = [{"acquisition": "mb 4", "acq": "other"}, {"acq": "sb"}, {"acq": "sb", "dir": "PA"}]
+    task.config["bold"] = [task.add("bold", image, "bold.nii.gz", **meta) for meta in metas]
+    assert found(plan_of_task(task)[1]) == [
+        f"sub-01_task-rest_{entities}_bold.nii.gz"
+        for entities in ("acq-mb4", "acq-sb", "acq-sb_dir-PA")
+    ]
+
+
 def test_a_raw_run_finds_its_anatomy_sidecar_and_options(task, tmp_path):
     tree = make_tree(tmp_path / "tree", "x/a_bold.nii.gz", "x/a_T1w.nii.gz")
     who = {"subject": "P_7", "session": "pre", "datatype": "func"}
@@ -73,10 +106,8 @@ def test_a_raw_run_finds_its_anatomy_sidecar_and_options(task, tmp_path):
     task.config |= {"bold": bold, "t1": t1, "confounds": "../absent.tsv", "space": ""}
     task.config |= {"fwhm": 6, "covariates": "age 'scan site'", "dry_run": False, "task_id": None}
     task.config["pet_window"] = "30 60"
-    config = Config(task.save())
-    dataset = config.dataset(task.folder / "links")
-    settings = parse_settings([str(dataset), "out", config.level, *config.options()])
-    (scan,) = make_plan(settings).scans
+    settings, plan = plan_of_task(task)
+    (scan,) = plan.scans
     assert scan.path.name == "sub-P7_ses-pre_task-rest_bold.nii.gz"
     assert scan.metadata == {"RepetitionTime": 1.5}
     assert scan.t1w.path.samefile(task.folder / t1)
@@ -90,11 +121,22 @@ def test_a_raw_run_finds_its_anatomy_sidecar_and_options(task, tmp_path):
     [
         (lambda c: c.update(permutation=9), 64, "permutation is neither an input nor an option"),
         (lambda c: c.update(contrast="--dry-run"), 64, "write PATIENTS:REFERENCE"),
-        (lambda c: c.update(contrast="<b>:CN"), 64, "&lt;b&gt;"),
+        (lambda c: c.update(contrast="<b>:CN"), 64, "<b>"),
         (lambda c: c.pop("space"), 64, "must be in a template space"),
         (lambda c: c["gm"].reverse(), 65, "whose they are is unknown"),
         (lambda c: c["gm"].pop(), 65, "whose they are is unknown"),
         (lambda c: [i["meta"].pop("subject") for i in c["_inputs"]], 65, "the same subject"),
+        (
+            lambda c: [i.update(meta={"subject": i["meta"]["subject"]}) for i in c["_inputs"]],
+            66,
+            "Participants Info",
+        ),
+        (lambda c: c.update(participants='[{"group": "AD"}]'), 65, '"subject": "01"'),
+        (
+            lambda c: c.update(participants='[{"subject": '),
+            65,
+            "participants: it is not valid JSON",
+        ),
         (lambda c: c.pop("gm"), 66, "names no input"),
     ],
 )
