@@ -32,8 +32,11 @@ ENV PATH=/opt/neurofoci/bin:$PATH \
     LANG=C.UTF-8 \
     PYTHONNOUSERSITE=1 \
     PYTHONUNBUFFERED=1
+# The terms that matter for passing the image on; docs/platforms.md lists what has which.
 LABEL org.opencontainers.image.title="neurofoci" \
-    org.opencontainers.image.licenses="Apache-2.0"
+    org.opencontainers.image.licenses="Apache-2.0 AND GPL-3.0-or-later AND CC-BY-SA-3.0" \
+    org.opencontainers.image.description="neurofoci (Apache-2.0) with greedy (GPL-3.0-or-later), \
+an atlas adapted from IXI (CC BY-SA 3.0), and Debian and Python packages under their own licences"
 ENTRYPOINT ["/opt/neurofoci/bin/neurofoci"]
 COPY --from=package /staged/opt/neurofoci /opt/neurofoci
 
@@ -42,15 +45,21 @@ ARG FSL_CHANNEL=https://fsl.fmrib.ox.ac.uk/fsldownloads/fslconda/public/
 USER root
 # Beside MELODIC and FIX come the programs and templates that FIX's features are made with.
 RUN micromamba create --yes --prefix /opt/fsl --channel "$FSL_CHANNEL" --channel conda-forge \
-    fsl-melodic fsl-pyfix fsl-avwutils fsl-bet2 fsl-fast4 fsl-flirt fsl-data_standard
+    fsl-melodic fsl-pyfix fsl-avwutils fsl-bet2 fsl-fast4 fsl-flirt fsl-cluster \
+    fsl-data_standard
+# Newer releases call `cluster` fsl-cluster. The build fails if a program is missing.
+RUN cd /opt/fsl/bin \
+    && { [ -e cluster ] || ln -s fsl-cluster cluster; } \
+    && ls -L melodic fix fslmaths fslstats bet fast flirt cluster smoothest
 
 FROM runtime AS fsl
 COPY --from=fsl-packages /opt/fsl /opt/fsl
 ENV FSLDIR=/opt/fsl \
     FSLOUTPUTTYPE=NIFTI_GZ \
     PATH=$PATH:/opt/fsl/bin
-LABEL org.opencontainers.image.licenses="Apache-2.0 AND LicenseRef-FSL" \
-    org.opencontainers.image.description="Holds FSL, which is licensed for non-commercial use only"
+LABEL org.opencontainers.image.licenses="Apache-2.0 AND GPL-3.0-or-later AND CC-BY-SA-3.0 AND LicenseRef-FSL" \
+    org.opencontainers.image.description="The neurofoci image, which holds greedy (GPL-3.0-or-later), \
+with FSL, which is licensed for non-commercial use only"
 
 # The last stage is the default target.
 FROM runtime
