@@ -161,7 +161,7 @@ def _rows(text: str, separator: str) -> Iterable[tuple[int, list[str]]]:
 
 
 def _find_header(path: str | Path, text: str, required: dict[str, str]) -> tuple[str, int]:
-    """The separator and line of the header: the first widest line with the required columns."""
+    """The separator and line of the header: the first with most names, and those required."""
     top = "\n".join(text.split("\n", _TITLE_LINES)[:_TITLE_LINES])
     lines = [(sep, line, cells) for sep in _SEPARATORS for line, cells in _rows(top, sep)]
     if not lines:
@@ -169,13 +169,17 @@ def _find_header(path: str | Path, text: str, required: dict[str, str]) -> tuple
     fitting = [row for row in lines if set(required) <= set(map(column_key, row[2]))]
     if required:
         lines = [row for row in fitting if row[1] == min(r[1] for r in fitting)] or lines
-    separator, line, cells = max(lines, key=lambda row: sum(map(bool, row[2])))
+    separator, line, cells = max(lines, key=lambda row: sum(map(_is_word, row[2])))
     if not fitting:
         absent = [name for key, name in required.items() if key not in map(column_key, cells)]
         raise InputError(
             f"{path}: it has no column {', '.join(absent)}. It has {', '.join(cells[:30])}."
         )
     return separator, line
+
+
+def _is_word(text: str) -> bool:
+    return bool(text) and parse_number(text) is None
 
 
 def _cell(text: str, missing: set[str]) -> str | None:

@@ -137,6 +137,13 @@ def test_motion_is_read_by_name_and_dummy_volumes_are_counted(tmp_path, confound
     assert (read.n_dummy, read_back(confounds, tmp_path).n_dummy) == (3, None)
 
 
+@pytest.mark.parametrize("separator", "\t;")
+def test_decimal_commas_are_not_taken_for_the_separator(tmp_path, confounds, separator):
+    confounds.to_csv(path := tmp_path / "a.tsv", sep=separator, decimal=",", index=False)
+    motion = read_confounds(path, "bold.nii.gz", 50).motion
+    assert motion == pytest.approx(confounds.to_numpy()[:, :6])
+
+
 def test_confounds_are_never_trimmed_or_filled_by_guess(tmp_path, confounds):
     with pytest.raises(InputError, match=r"confounds\.tsv has 50 rows.*bold\.nii\.gz has 49"):
         read_back(confounds, tmp_path, 49)
