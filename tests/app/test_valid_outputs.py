@@ -43,7 +43,8 @@ def test_fmriprep_with_a_resolution_in_its_names(real_data, patient, tmp_path):
     for path in bids.glob("sub-10/anat/*.h5"):
         path.unlink()
         sitk.WriteTransform(sitk.CompositeTransform([sitk.AffineTransform(3)]), str(path))
-    assert neurofoci(bids, out := tmp_path / "out", "group") == 0
+    out = tmp_path / "out"
+    assert neurofoci(bids, out, "group") == 0
     assert validator_errors(out) == []
     series = out / f"{RUN}_{SPACE}_desc-denoised_bold.nii.gz"
     assert nib.load(series).header.get_zooms()[:3] == (6, 6, 6)
@@ -71,6 +72,7 @@ def test_raw_layouts(real_data, tmp_path, name, modality, wanted):
         frames = json.loads(next(path.parent.glob("*_pet.json")).read_text())["FrameDuration"]
         fill(path, phantom.FDG, 5, n_volumes=len(frames))
     options = ["--modality", modality, "--voxel-size", 4]
-    assert neurofoci(bids, out := tmp_path / "out", "participant", *options) == 0
+    out = tmp_path / "out"
+    assert neurofoci(bids, out, "participant", *options) == 0
     assert list(out.rglob(f"*_desc-preproc_{modality}.nii.gz"))
     assert validator_errors(out) == []
