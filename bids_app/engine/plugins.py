@@ -3,11 +3,14 @@
 import gc
 import logging
 from concurrent.futures import FIRST_COMPLETED, wait
+from math import inf
 from pathlib import Path
 from typing import Any
 
 import yaml
 from nipype.pipeline import plugins
+from nipype.pipeline.engine import Node
+from nipype.pipeline.engine.utils import topological_sort
 from nipype.pipeline.plugins.base import GraphPluginBase, SGELikeBatchManagerBase
 
 from bids_app.engine.slurm import SlurmPlugin
@@ -20,7 +23,7 @@ from neurofoci.tables import read_text
 
 
 class LocalPlugin(plugins.MultiProcPlugin):
-    """MultiProc that finishes one job before it starts the next, and outlives a killed worker."""
+    """MultiProc that takes jobs in `turns`, and outlives a killed worker."""
 
     def __init__(self, plugin_args: dict[str, Any]) -> None:
         super().__init__(plugin_args)
@@ -49,8 +52,13 @@ class LocalPlugin(plugins.MultiProcPlugin):
             running = [self._task_obj[task] for task, _ in self.pending_tasks]
             wait(running, return_when=FIRST_COMPLETED)
 
+    def _prerun_check(self, graph: Any) -> None:
+        super()._prerun_check(graph)
+        self._turns = turns(graph, self.processors)
+
     def _sort_jobs(self, jobids: Any, scheduler: str = "") -> list[int]:
-        return sorted(jobids, key=lambda index: self.procs[index].fullname.split(".")[1])
+        first = (-inf,)  # the parts of a MapNode, which are not in the graph
+        return sorted(jobids, key=lambda index: self._turns.get(self.procs[index], first))
 
     def _async_callback(self, future: Any) -> None:
         """Unused: a fault raised in a callback would be lost, and the run would hang."""
@@ -58,6 +66,27 @@ class LocalPlugin(plugins.MultiProcPlugin):
     def _get_result(self, taskid: int) -> Any:
         future = self._task_obj[taskid]
         return future.result() if future.done() else None
+
+
+def turns(graph: Any, n_workers: int) -> dict[Node, tuple[int, float]]:
+    """A key for each node: of those that are ready, the lowest starts first.
+
+    Workflows go one after another, which frees their disk space early. The last few advance
+    together, the one with most steps left first, so that no worker stands idle at the end.
+    """
+    steps_left: dict[Node, int] = {}
+    for node in reversed(topological_sort(graph)[0]):
+        steps_left[node] = 1 + max((steps_left[later] for later in graph[node]), default=0)
+    workflow_of = {node: node.fullname.split(".")[1] for node in graph}
+    places = {name: place for place, name in enumerate(sorted(set(workflow_of.values())))}
+    last_few = len(places) - 2 * n_workers
+    return {
+        node: (
+            min(places[name], last_few),
+            -inf if node.run_without_submitting else -steps_left[node],
+        )
+        for node, name in workflow_of.items()
+    }
 
 
 def threads_per_step(options: ExecutionOptions, n_workflows: int) -> int:

@@ -13,11 +13,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import Mock
 
+import networkx
 import pytest
 from nipype.interfaces.base import File, TraitedSpec, traits
 from nipype.pipeline.engine import Node, Workflow
 
-from bids_app.engine import jobs, publish_step, work_folders
+from bids_app.engine import jobs, plugins, publish_step, work_folders
 from bids_app.engine.exits import StepError
 from bids_app.engine.jobs import Job
 from bids_app.engine.runner import open_runner
@@ -278,3 +279,20 @@ def test_an_interrupt_within_a_step_stops_the_whole_run(bench):
     with pytest.raises(KeyboardInterrupt):
         bench.run(bench.job("one", "interrupt"), bench.job("two", "x"))
     assert not bench.out.exists()
+
+
+def test_the_last_people_share_the_workers_evenly():
+    """Seven chains of four equal steps on two workers take 14 turns; one by one, 16."""
+    graph = networkx.DiGraph()
+    for person in range(7):
+        steps = [
+            Mock(fullname=f"top.sub{person}.{n}", run_without_submitting=False) for n in range(4)
+        ]
+        networkx.add_path(graph, steps)
+    order, started = plugins.turns(graph, 2), []
+    while graph:
+        ready = sorted((node for node in graph if not graph.in_degree(node)), key=order.get)[:2]
+        started.append([node.fullname for node in ready])
+        graph.remove_nodes_from(ready)
+    assert len(started) == 14
+    assert started[3] == ["top.sub0.3", "top.sub1.3"]  # the first are still finished first
