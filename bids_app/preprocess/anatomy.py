@@ -1,6 +1,7 @@
 """The jobs that start from a raw T1w: its normalisation, and the two maps made from that."""
 
 from pathlib import Path
+from typing import Any
 
 from bids_app.engine.jobs import Job
 from bids_app.inputs.scan import Scan
@@ -19,6 +20,11 @@ from bids_app.preprocess.memory import ANATOMICAL_MAP_GB, anatomy_gb
 from neurofoci.imaging.template import SPACE
 from neurofoci.tables import read_json
 from nipype_interfaces.preprocess_anatomy import CoarseT1w, ModulatedGrey, NormaliseAnatomy
+
+T1W_SIDECAR: dict[str, Any] = {
+    "Description": "Coarsely warped, regressed onto the template's intensities, and not smoothed.",
+    "SkullStripped": True,
+}
 
 
 def anatomy_names(t1w: Scan) -> dict[str, str]:
@@ -62,40 +68,48 @@ def anatomy_job(t1w: Scan) -> Job:
 
 
 def coarse_t1w_job(t1w: Scan, settings: Settings) -> Job:
-    description = "Coarsely warped, regressed onto the template's intensities, and not smoothed."
-    image = {"Description": description, "SkullStripped": True}
     files: dict[str, tuple[str, Sidecar]] = {
-        "out_file": (template_name(t1w, "preproc", "T1w.nii.gz"), image),
+        "out_file": (map_name(t1w, "T1w", "preproc"), T1W_SIDECAR),
         "mask_file": (template_name(t1w, "brain", "mask.nii.gz"), covered_sidecar()),
         "transform_file": (transform_name(t1w, "T1w", SPACE, "desc-coarse_xfm.h5"), None),
         "metrics_file": (metrics_name(t1w, "coarse"), None),
     }
-    step = CoarseT1w(voxel_mm=settings.preprocessing.voxel_mm, **_map_inputs(t1w, settings))
+    step = CoarseT1w(voxel_mm=settings.preprocessing.voxel_mm, **map_inputs(t1w, settings))
     return step_job(t1w, "coarse", step, ANATOMICAL_MAP_GB, files, anatomy_sources(t1w))
 
 
-def grey_matter_job(t1w: Scan, settings: Settings) -> Job:
-    description = "Grey-matter fraction times the whole warp's Jacobian, and not smoothed."
-    metrics = read_json(settings.output_dir / metrics_name(t1w))
-    image = {
-        "Description": description,
+def map_name(t1w: Scan, modality: str, desc: str | None) -> str:
+    if modality == "GM":
+        return template_name(t1w, desc, "probseg.nii.gz", label="GM")
+    return template_name(t1w, desc, "T1w.nii.gz")
+
+
+def grey_matter_sidecar(t1w: Scan, output_dir: Path) -> dict[str, Any]:
+    """It needs the published results of `anatomy_job`."""
+    metrics = read_json(output_dir / metrics_name(t1w))
+    return {
+        "Description": "Grey-matter fraction times the whole warp's Jacobian, and not smoothed.",
         "Modulated": True,
         "HeadSize": metrics["head_size_ml"],
         "HeadSizeSource": metrics["head_size_source"],
     }
+
+
+def grey_matter_job(t1w: Scan, settings: Settings) -> Job:
+    image = grey_matter_sidecar(t1w, settings.output_dir)
     files: dict[str, tuple[str, Sidecar]] = {
-        "out_file": (template_name(t1w, None, "probseg.nii.gz", label="GM"), image),
+        "out_file": (map_name(t1w, "GM", None), image),
         "mask_file": (template_name(t1w, "fine", "mask.nii.gz"), covered_sidecar()),
     }
     step = ModulatedGrey(
         voxel_mm=settings.preprocessing.voxel_mm,
         to_t1w_file=str(settings.output_dir / to_t1w_name(t1w)),
-        **_map_inputs(t1w, settings),
+        **map_inputs(t1w, settings),
     )
     return step_job(t1w, "grey", step, ANATOMICAL_MAP_GB, files, anatomy_sources(t1w))
 
 
-def _map_inputs(t1w: Scan, settings: Settings) -> dict[str, str]:
+def map_inputs(t1w: Scan, settings: Settings) -> dict[str, str]:
     return anatomy_inputs(t1w, settings.output_dir) | _lesion_input(t1w)
 
 

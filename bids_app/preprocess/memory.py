@@ -15,6 +15,10 @@ def anatomy_gb(t1w: Scan) -> float:
     return 0.8 + 24e-9 * _n_voxels(t1w)
 
 
+def pair_gb(t1ws: tuple[Scan, Scan]) -> float:
+    return ANATOMICAL_MAP_GB + 16e-9 * sum(map(_n_voxels, t1ws))
+
+
 def raw_bold_gb(scan: Scan) -> float:
     return 0.8 + 4.4e-9 * _n_voxels(scan) * read_header(scan.path).n_volumes
 

@@ -26,6 +26,8 @@ _ON_TEMPLATE = {
     "coarse": {"coarse": ("desc-preproc_T1w", "The coarse warp, which keeps atrophy")},
     "bold": {"bold": ("boldref", "The run's mean image")},
     "pet": {"pet": ("desc-preproc_pet", "The static PET image")},
+    "pairedGM": {"pairedGM": ("desc-pairedGM_T1w", "The mean of both sessions, finely warped")},
+    "pairedT1w": {"pairedT1w": ("desc-pairedT1w_T1w", "The mean of both, coarsely warped")},
 }
 _CLOSE = "The outline is the template's white matter: it should follow this person's."
 _LOOSE = "The outline is the template's white matter: a rough match is enough."
@@ -38,7 +40,8 @@ def draw_registration(page: Page, scan: Registration) -> list[tuple[Figure, str]
         if (path := scan.on_template(f"{ending}.nii.gz")).exists():
             png = on_template(read_volume(path))
             figure = page.picture(f"{scan.stem.name}_desc-{name}", png, title)
-            figures.append((figure, f"{title}. {_LOOSE if name == 'coarse' else _CLOSE}"))
+            is_coarse = name in ("coarse", "pairedT1w")
+            figures.append((figure, f"{title}. {_LOOSE if is_coarse else _CLOSE}"))
     if scan.kind == "pet" and (chart := _frame_motion(scan.own("desc-confounds_timeseries.tsv"))):
         caption = "How far each frame that was used had to be moved to align it."
         figures.append((page.charts(scan.stem.name, {"frames": chart})["frames"], caption))

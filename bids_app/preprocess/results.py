@@ -13,8 +13,17 @@ _KINDS = {
     ("anat", "coarse"): "coarse",
     ("func", "registration"): "bold",
     ("pet", "registration"): "pet",
+    ("pair", "pairedGM"): "pairedGM",
+    ("pair", "pairedT1w"): "pairedT1w",
 }
-_TITLES = {"T1w": "T1w", "coarse": "T1w, coarse warp", "bold": "BOLD", "pet": "PET"}
+_TITLES = {
+    "T1w": "T1w",
+    "coarse": "T1w, coarse warp",
+    "bold": "BOLD",
+    "pet": "PET",
+    "pairedGM": "Two sessions, grey matter",
+    "pairedT1w": "Two sessions, T1w",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +60,7 @@ def read_registrations(output_dir: Path, participant_id: str) -> list[Registrati
     found = []
     for path in output_dir.glob(f"{participant_id}/**/sub-*_desc-*_metrics.json"):
         stem, _, ending = path.name.rpartition("_desc-")
-        if kind := _KINDS.get((path.parent.name, ending.removesuffix("_metrics.json"))):
+        folder = path.parent.name.partition("-")[0]
+        if kind := _KINDS.get((folder, ending.removesuffix("_metrics.json"))):
             found.append(Registration(path.with_name(stem), kind, read_json(path)))
     return sorted(found, key=lambda one: (natural_order(str(one.stem)), one.kind))

@@ -1,6 +1,6 @@
 """Raw scans to template-space ones: each T1w first, then all that builds on it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
@@ -14,6 +14,7 @@ from bids_app.options.settings import Settings
 from bids_app.preprocess import anatomy
 from bids_app.preprocess.bold import bold_job
 from bids_app.preprocess.files import sidecar_name
+from bids_app.preprocess.pairs import POSITIONS, pair_job
 from bids_app.preprocess.pet import pet_job
 from neurofoci.errors import InputError
 from neurofoci.imaging.template import SPACE
@@ -31,18 +32,60 @@ def preprocess(scans: Iterable[Scan], runner: Runner) -> tuple[dict[Scan, Scan],
         terminal.note(
             f"With no T1w, these go to the template by an affine alone: {terminal.listing(alone)}"
         )
-    anatomies = {t1w: partial(anatomy.anatomy_job, t1w) for t1w in t1ws.values() if t1w}
-    _, bad_t1ws = _run(anatomies, runner)
-    failed = {scan: bad_t1ws[t1w] for scan, t1w in t1ws.items() if t1w in bad_t1ws}
+    failed = _normalise(t1ws, runner)
     sound = {scan: t1w for scan, t1w in t1ws.items() if scan not in failed}
     done, bad = _run({s: partial(_job, s, t1w, settings) for s, t1w in sound.items()}, runner)
     ready = {s: _published(s, t1ws[s], job, settings.output_dir) for s, job in done.items()}
     return ready, failed | bad
 
 
+def preprocess_pairs(
+    pairs: Sequence[tuple[Scan, Scan]], runner: Runner
+) -> tuple[dict[Scan, Scan], dict[Scan, str]]:
+    """As `preprocess`, for two sessions of each person. A scan may be in one pair only.
+
+    Raw T1w and GM scans are registered to each other and share one warp, and they fail together.
+    Scans that are in a template space already are returned as they are.
+    """
+    settings, scans = runner.settings, [scan for pair in pairs for scan in pair]
+    joint = [pair for pair in pairs if all(_is_t1w(scan) and not scan.space for scan in pair)]
+    t1ws = {scan: _as_t1w(scan, scan) for pair in joint for scan in pair}
+    ready, failed = preprocess([s for s in scans if not s.space and s not in t1ws], runner)
+    ready |= {scan: scan for scan in scans if scan.space}
+    failed |= _normalise(t1ws, runner)
+    makers = {
+        first: partial(pair_job, (t1ws[first], t1ws[second]), first.modality, settings)
+        for first, second in joint
+        if first not in failed and second not in failed
+    }
+    done, bad = _run(makers, runner)
+    failed |= bad
+    for pair in joint:
+        for position, scan in zip(POSITIONS, pair, strict=True):
+            if job := done.get(pair[0]):
+                ready[scan] = _published(scan, None, job, settings.output_dir, f"{position}_file")
+            else:
+                failed.setdefault(scan, failed.get(pair[0]) or failed[pair[1]])
+    return ready, failed
+
+
+def _normalise(t1ws: Mapping[Scan, Scan | None], runner: Runner) -> dict[Scan, str]:
+    """Register each scan's T1w. Returns the scans whose T1w failed, with the reason."""
+    _, bad = _run({t1w: partial(anatomy.anatomy_job, t1w) for t1w in t1ws.values() if t1w}, runner)
+    return {scan: bad[t1w] for scan, t1w in t1ws.items() if t1w in bad}
+
+
+def _is_t1w(scan: Scan) -> bool:
+    return scan.kind.raw_suffix == "T1w"
+
+
 def _t1w_of(scan: Scan) -> Scan | None:
-    t1w = scan if scan.modality in ("T1w", "GM") else scan.t1w
-    return t1w and replace(t1w, modality="T1w", lesion=scan.lesion or t1w.lesion)
+    t1w = scan if _is_t1w(scan) else scan.t1w
+    return t1w and _as_t1w(t1w, scan)
+
+
+def _as_t1w(t1w: Scan, scan: Scan) -> Scan:
+    return replace(t1w, modality="T1w", lesion=scan.lesion or t1w.lesion)
 
 
 def _job(scan: Scan, t1w: Scan | None, settings: Settings) -> Job:
@@ -89,12 +132,14 @@ def _names(job: Job) -> dict[str, str]:
     return {output: name for name, (_, output) in job.outputs.items()}
 
 
-def _published(scan: Scan, t1w: Scan | None, job: Job, output_dir: Path) -> Scan:
+def _published(
+    scan: Scan, t1w: Scan | None, job: Job, output_dir: Path, output: str = "out_file"
+) -> Scan:
     names = _names(job)
     return replace(
-        _derivative(names["out_file"], scan.modality, output_dir),
+        _derivative(names[output], scan.modality, output_dir),
         space=SPACE,
-        metadata=job.sidecars[sidecar_name(names["out_file"])],
+        metadata=job.sidecars[sidecar_name(names[output])],
         mask=output_dir / names["mask_file"],
         confounds=output_dir / names["confounds_file"] if scan.modality == "bold" else None,
         t1w=t1w and _derivative(anatomy.anatomy_names(t1w)["t1w_file"], "T1w", output_dir),

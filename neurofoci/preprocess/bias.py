@@ -3,11 +3,13 @@
 import numpy as np
 import SimpleITK as sitk
 
-from neurofoci.imaging.grid import Array, Volume, bounding_box
+from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box
+from neurofoci.imaging.smoothing import smooth
 from neurofoci.preprocess.itk import to_array, to_image
 from neurofoci.preprocess.resolution import coarsened, regrid
 
 _VOXEL_MM = 5.0
+_SHADING_FWHM_MM = 30  # wider than any anatomy, and narrower than a coil element
 
 
 def bias_field(volume: Volume, mask: Array) -> Volume:
@@ -25,6 +27,20 @@ def bias_field(volume: Volume, mask: Array) -> Volume:
     return Volume(np.exp(log_gain - log_gain[inside].mean()), small.grid)
 
 
+def gain_on(field: Volume, grid: Grid) -> Array:
+    return 1 + regrid(Volume(field.data - 1, field.grid), grid)
+
+
 def without_bias(volume: Volume, field: Volume) -> Volume:
-    gain = 1 + regrid(Volume(field.data - 1, field.grid), volume.grid)
-    return Volume(volume.data / gain, volume.grid)
+    return Volume(volume.data / gain_on(field, volume.grid), volume.grid)
+
+
+def robust_smooth(values: Array, mask: Array, grid: Grid) -> Array:
+    """The slow trend of `values` within `mask`, fitted without outliers. Far away it is 0."""
+    kept = mask
+    for _ in range(3):
+        weights = smooth(kept, grid, _SHADING_FWHM_MM) + 1e-4
+        trend = smooth(values * kept, grid, _SHADING_FWHM_MM) / weights
+        errors = np.abs(values - trend)
+        kept = mask & (errors <= 3 * np.median(errors[mask]))
+    return trend

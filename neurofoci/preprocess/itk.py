@@ -52,6 +52,12 @@ def chain(*transforms: sitk.Transform) -> sitk.Transform:
     return composite
 
 
+def scaled_field(field: sitk.Image, factor: float) -> sitk.Image:
+    scaled = sitk.GetImageFromArray(factor * sitk.GetArrayFromImage(field), isVector=True)
+    scaled.CopyInformation(field)
+    return scaled
+
+
 def pull(volume: Volume, transform: sitk.Transform, grid: Grid, order: int = 1) -> Array:
     """Resample on `grid`, with zeros beyond the faces: `order` 0 for labels, 1 for intensities."""
     image = to_image(volume.data, volume.grid)

@@ -4,14 +4,13 @@ import numpy as np
 import SimpleITK as sitk
 
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_grid, template_mask, template_on
 from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy
+from neurofoci.preprocess.bias import robust_smooth
 from neurofoci.preprocess.itk import mapped_points, pull
 from neurofoci.preprocess.resolution import blurred, regrid
 
 _DARKEST = 0.01  # 0 is kept for what was not imaged
-_SHADING_FWHM_MM = 30
 _PURE = 0.2  # noise and slow variation within one tissue, as a share of the gap to the next
 
 
@@ -89,10 +88,4 @@ def grey_fraction(anatomy: Anatomy, forward: sitk.Transform, inverse: sitk.Trans
 def _log_shading(t1w: Array, white: Array, grid: Grid) -> Array:
     """What N4 left of the bias, read from the white matter without its lesions and edges."""
     logs = np.log(t1w / np.median(t1w[white]), where=white, out=np.zeros_like(t1w))
-    kept = white
-    for _ in range(3):
-        weights = smooth(kept, grid, _SHADING_FWHM_MM) + 1e-4
-        shading = smooth(logs * kept, grid, _SHADING_FWHM_MM) / weights
-        errors = np.abs(logs - shading)
-        kept = white & (errors <= 3 * np.median(errors[white]))
-    return shading
+    return robust_smooth(logs, white, grid)

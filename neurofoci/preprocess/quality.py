@@ -12,6 +12,7 @@ from neurofoci.preprocess.greedy import Warp
 from neurofoci.preprocess.itk import pull
 
 FINE_MINIMUM, COARSE_MINIMUM, COREGISTRATION_MINIMUM = 0.75, 0.5, 0.2
+PAIR_MINIMUM = 0.65
 _SCALES, _MOST_STRETCH = (0.5, 1.3), 1.5
 _DETAIL_MM = 4, 20
 

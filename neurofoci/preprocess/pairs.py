@@ -1,0 +1,156 @@
+"""Two T1w images of one person, brought together so that one warp to the template serves both.
+
+Each step treats the two alike. Resampling only one of them would blur it alone, and that would
+look like change.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from nibabel.affines import apply_affine, from_matvec
+from scipy.linalg import polar
+from scipy.spatial.transform import Rotation
+
+from neurofoci.imaging.grid import Array, Grid, Volume
+from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy, Normalised
+from neurofoci.preprocess.bias import bias_field, gain_on, robust_smooth
+from neurofoci.preprocess.greedy import RIGID, Target, Warp, align, deform
+from neurofoci.preprocess.itk import linear, linear_part, pull, scaled_field
+from neurofoci.preprocess.morphology import dilate
+from neurofoci.preprocess.quality import (
+    PAIR_MINIMUM,
+    RegistrationQuality,
+    detail_correlation,
+    judged,
+)
+from neurofoci.preprocess.resolution import blurred, coarsened, regrid
+
+_MARGIN_MM = 12  # room around the brain for a warp's local correlation
+_RIGID_MM = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    """A T1w on its own grid, with the pair's mask and shading.
+
+    `matrix` takes the midway space's RAS+ points to its own, and `head` is the image there.
+    """
+
+    anatomy: Anatomy
+    matrix: Array
+    head: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """`midway` is the mean of both sessions, and `start` an affine from the template to it."""
+
+    sessions: list[Session]
+    midway: Anatomy
+    start: Array
+    quality: RegistrationQuality
+
+    def local_warps(self) -> list[Warp]:
+        """Each session onto the midway image, by half of the deformation between the two."""
+        grid = self.midway.t1w.grid
+        near, heads = dilate(self.midway.mask, grid, 4), [one.head for one in self.sessions]
+        there, back = (
+            deform(Target(fixed, near, grid), Volume(moving, grid), np.eye(4), "10x10", (2.0, 0.8))
+            for fixed, moving in (heads, heads[::-1])
+        )
+        return [
+            Warp(scaled_field(there.field - back.field, share), session.matrix)
+            for share, session in zip((-0.25, 0.25), self.sessions, strict=True)
+        ]
+
+
+def register_pair(people: Sequence[Normalised], raw: Sequence[Volume]) -> Pair:
+    """Align two sessions rigidly in the space halfway between them.
+
+    Their own results give the start and the masks. The images come from the `raw` ones, on the
+    same grids, since two separate corrections for bias would differ by a few percent.
+    """
+    matrices = _halves(_between(*people))
+    grid = _midway_grid(people, matrices)
+    ways = [linear(matrix) for matrix in matrices]
+    mask, lesion = _shared_masks([person.anatomy for person in people], ways, grid)
+    healthy = mask & ~lesion.data if lesion else mask
+    heads = [pull(blurred(t1w, WORKING_MM), way, grid) for t1w, way in zip(raw, ways, strict=True)]
+    gains = _gains(heads, healthy, grid)
+    heads = [head / gain for head, gain in zip(heads, gains, strict=True)]
+    midway = Anatomy(Volume(np.mean(heads, axis=0), grid), mask, lesion)
+    sessions = [
+        Session(_own_anatomy(t1w, matrix, midway, gain), matrix, head)
+        for t1w, matrix, gain, head in zip(raw, matrices, gains, heads, strict=True)
+    ]
+    starts = np.linalg.solve(matrices, [linear_part(person.transform) for person in people])
+    score = detail_correlation(heads[0], heads[1], healthy, grid)
+    return Pair(sessions, midway, starts.mean(axis=0), judged(score, PAIR_MINIMUM, matrices[0]))
+
+
+def _between(first: Normalised, second: Normalised) -> Array:
+    """From the first's points to the second's: the mean of a registration in each direction."""
+    there, back = _rigid_fit(first, second), _rigid_fit(second, first)
+    return there @ _halves(back @ there)[0]
+
+
+def _rigid_fit(fixed: Normalised, moving: Normalised) -> Array:
+    small = coarsened(fixed.anatomy.t1w, _RIGID_MM)
+    brain = regrid(Volume(fixed.anatomy.mask, fixed.anatomy.t1w.grid), small.grid) > 0.5
+    affine = linear_part(moving.transform) @ np.linalg.inv(linear_part(fixed.transform))
+    turn, centre = polar(affine[:3, :3])[0], small.grid.coordinates_mm(brain).mean(axis=0)
+    start = from_matvec(turn, apply_affine(affine, centre) - turn @ centre)
+    target = Target(small.data, brain, small.grid)
+    return align(target, blurred(moving.anatomy.t1w, _RIGID_MM), start, RIGID).matrix
+
+
+def _halves(rigid: Array) -> tuple[Array, Array]:
+    """Half of a rigid movement, backwards and forwards."""
+    turn = Rotation.from_rotvec(Rotation.from_matrix(rigid[:3, :3]).as_rotvec() / 2).as_matrix()
+    half = from_matvec(turn, np.linalg.solve(turn + np.eye(3), rigid[:3, 3]))
+    return np.linalg.inv(half), half
+
+
+def _midway_grid(people: Sequence[Normalised], matrices: Sequence[Array]) -> Grid:
+    brains = (one.anatomy.t1w.grid.coordinates_mm(one.anatomy.mask) for one in people)
+    points = np.concatenate(list(map(apply_affine, np.linalg.inv(matrices), brains)))
+    low, high = points.min(axis=0) - _MARGIN_MM, points.max(axis=0) + _MARGIN_MM
+    n_x, n_y, n_z = (int(size) + 1 for size in (high - low) / WORKING_MM)
+    return Grid((n_x, n_y, n_z), from_matvec(WORKING_MM * np.eye(3), low))
+
+
+def _shared_masks(
+    anatomies: Sequence[Anatomy], ways: Sequence[sitk.Transform], grid: Grid
+) -> tuple[Array, Volume | None]:
+    """What either session has as brain, if both imaged it; and what either has as a lesion."""
+    imaged, brains, lesions = [], [], []
+    for one, way in zip(anatomies, ways, strict=True):
+        imaged.append(pull(Volume(np.ones_like(one.mask), one.t1w.grid), way, grid) > 0.5)
+        brains.append(pull(Volume(one.mask, one.t1w.grid), way, grid) > 0.5)
+        if one.lesion:
+            lesions.append(pull(one.lesion, way, grid) > 0.25)
+    lesion = Volume(np.any(lesions, axis=0), grid) if lesions else None
+    return np.any(brains, axis=0) & np.all(imaged, axis=0), lesion
+
+
+def _gains(heads: Sequence[Array], brain: Array, grid: Grid) -> list[Array]:
+    """For each image, the bias of their mean times half of the smooth ratio between them."""
+    bright = np.all([brain & (head > np.percentile(head[brain], 40)) for head in heads], axis=0)
+    first, second = (np.log(head, where=bright, out=np.zeros_like(head)) for head in heads)
+    log_ratio = np.full_like(first, np.median((first - second)[bright]))
+    for _ in range(2):  # smoothing flattens a slope at the brain's edge; a second pass restores it
+        log_ratio += robust_smooth(first - second - log_ratio, bright, grid)
+    half = np.exp(log_ratio / 2)
+    shared = gain_on(bias_field(Volume(heads[0] / half + heads[1] * half, grid), brain), grid)
+    return [shared * half, shared / half]
+
+
+def _own_anatomy(raw: Volume, matrix: Array, midway: Anatomy, gain: Array) -> Anatomy:
+    def carried(data: Array) -> Array:
+        return pull(Volume(data, midway.t1w.grid), linear(np.linalg.inv(matrix)), raw.grid)
+
+    lesion = midway.lesion and Volume(carried(midway.lesion.data) > 0.5, raw.grid)
+    even = Volume(raw.data / np.exp(carried(np.log(gain))), raw.grid)
+    return Anatomy(even, carried(midway.mask) > 0.5, lesion)
