@@ -29,6 +29,7 @@ _DAMAGE: tuple[Any, ...] = (
     isal_zlib.error,
 )
 _BEST_GZIP = 1032  # the highest ratio that deflate can reach
+_INT16_MAX = 2**15 - 1
 _SECONDS = {"msec": 1e-3, "usec": 1e-6}
 _MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 
@@ -100,10 +101,24 @@ def to_image(data: Array, grid: Grid) -> nib.Nifti1Image:
 
 
 def write_frames(
-    path: str | Path, frames: Iterable[Array], grid: Grid, n_volumes: int, tr_s: float = 1.0
+    path: str | Path,
+    frames: Iterable[Array],
+    grid: Grid,
+    n_volumes: int,
+    tr_s: float = 1.0,
+    peak: float | None = None,
 ) -> None:
-    """Write `n_volumes` 3D arrays as one float32 series, without holding them all."""
-    _write(path, frames, grid, (n_volumes,), np.float32, tr_s)
+    """Write `n_volumes` finite 3D arrays as one series, without holding them all.
+
+    It is float32, or with a `peak`, scaled int16: half the size or less. Values are then rounded
+    to steps of `peak` / 32,767 and clipped at ±`peak`. Zero stays zero.
+    """
+    if not peak:
+        _write(path, frames, grid, (n_volumes,), np.float32, tr_s)
+        return
+    step = np.float32(peak / _INT16_MAX)
+    levels = (np.clip(np.rint(frame / step), -_INT16_MAX, _INT16_MAX) for frame in frames)
+    _write(path, levels, grid, (n_volumes,), np.int16, tr_s, step)
 
 
 def _frames(path: Source, nifti: Any, header: Header) -> Iterator[Array]:
@@ -131,6 +146,7 @@ def _write(
     length: tuple[int, ...],
     dtype: DTypeLike,
     tr_s: float = 1.0,
+    slope: np.float32 | None = None,
 ) -> None:
     header = nib.Nifti1Header()
     header.set_data_dtype(dtype)
@@ -139,6 +155,8 @@ def _write(
     header.set_sform(grid.stored_affine, "aligned")
     header.set_xyzt_units("mm", "sec")
     header["pixdim"][4] = tr_s
+    if slope:
+        header.set_slope_inter(slope, 0)
     with _open(path, "wb") as file:
         header.write_to(file)
         for frame in frames:

@@ -18,6 +18,7 @@ from neurofoci.preprocess.itk import chain, linear, pull, to_image
 
 RIGID, SIMILARITY, AFFINE = 6, 7, 12
 SQUARED_DIFFERENCE, LOCAL_CORRELATION, MUTUAL_INFORMATION = "SSD", "NCC 2x2x2", "NMI"
+_C_LIBRARY = "ucrtbase" if os.name == "nt" else None  # None: the one that this process has loaded
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +115,7 @@ def _execute(engine: Any, options: str, **images: sitk.Image) -> Any:
 @contextmanager
 def _discarding_printf() -> Iterator[None]:
     """greedy's optimiser prints from C, past Python's streams."""
-    flush, terminal = ctypes.CDLL(None).fflush, os.dup(1)
+    flush, terminal = ctypes.CDLL(_C_LIBRARY).fflush, os.dup(1)
     flush(None)
     with open(os.devnull, "wb") as sink:  # noqa: PTH123
         os.dup2(sink.fileno(), 1)

@@ -35,6 +35,15 @@ def test_a_series_is_written_with_its_tr_and_always_the_same_bytes(tmp_path):
     assert (tmp_path / "a.nii.gz").read_bytes() == (tmp_path / "b.nii.gz").read_bytes()
 
 
+def test_a_scaled_series_keeps_its_values_and_zeros_and_never_wraps_around(tmp_path):
+    frames = [DATA, -DATA * (DATA > 100), 100 * DATA]
+    write_frames(tmp_path / "a.nii.gz", frames, Grid(DATA.shape, np.eye(4)), 3, peak=200)
+    written, expected = nib.load(tmp_path / "a.nii.gz"), np.stack(frames, -1).clip(-200, 200)
+    assert written.get_data_dtype() == np.int16
+    assert np.abs(written.get_fdata() - expected).max() < 0.51 * 200 / 32767
+    assert np.array_equal(written.get_fdata() == 0, expected == 0)
+
+
 @pytest.mark.parametrize(
     ("value", "unit", "tr_s"), [(2000, "msec", 2), (1, "sec", 1), (1, "unknown", None)]
 )
