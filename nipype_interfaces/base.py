@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import traceback
 from pathlib import Path
 from typing import Any, ClassVar
@@ -52,7 +53,7 @@ class Step(SimpleInterface):
             with threadpool_limits(1):
                 outputs = self._compute(folder)
         except BaseException as error:
-            if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            if isinstance(error, OSError) and _is_out_of_room(error):
                 _give_up_writing(folder, error)
             failure = {
                 "kinds": [kind.__name__ for kind in type(error).__mro__],
@@ -66,9 +67,16 @@ class Step(SimpleInterface):
         return runtime
 
 
+def _is_out_of_room(error: OSError) -> bool:
+    """NumPy reports a short write in words of its own, without the system's number."""
+    return error.errno in _NO_ROOM or bool(re.search("free space|requested and", str(error)))
+
+
 def _give_up_writing(folder: Path, error: OSError) -> None:
     """Name the file that a step was writing, and remove its files to make room for saying so."""
     written = [path for path in folder.rglob("[!_]*") if path.is_file()]  # Nipype's start with _
+    if not error.errno:
+        error.strerror, error.errno = str(error), errno.ENOSPC
     if not error.filename:
         error.filename = str(max(written, key=lambda path: path.stat().st_mtime_ns, default=folder))
     for path in written:

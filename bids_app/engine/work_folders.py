@@ -7,6 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from neurofoci.errors import naming_file
+
 MOST_CLAIMS = 128  # each keeps a file open, and macOS allows 256
 
 
@@ -38,7 +40,7 @@ def claim_folder(parent: Path, name: str, output_dir: Path) -> Iterator[str]:
 
 
 def _mark(marker: Path, owner: bytes) -> bool:
-    with suppress(FileExistsError), marker.open("xb") as file:
+    with naming_file(marker), suppress(FileExistsError), marker.open("xb") as file:
         file.write(owner)
     try:
         return marker.read_bytes() == owner

@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import networkx
+import numpy as np
 import pytest
 from nipype.interfaces.base import File, TraitedSpec, traits
 from nipype.pipeline.engine import Node, Workflow
@@ -64,6 +65,8 @@ class Append(Step):
             Path(self.inputs.in_file).with_name("started").touch()
             wait_for(Path(self.inputs.in_file).with_name("finished"))
             return {"out_file": folder / "out.txt"}
+        if text == "array":
+            np.save(folder / "series.npy", np.zeros(10**6))
         if text == "bug":
             raise ZeroDivisionError("oops")
         (folder / "out.txt").write_text(text + self.inputs.suffix)
@@ -169,10 +172,17 @@ def in_a_process(function):
 
 
 @pytest.mark.parametrize("nprocs", [1, 2])
-@pytest.mark.parametrize(("n_bytes", "named"), [(10**6, "append/out.txt"), (300, "work")])
-def test_a_failed_write_in_the_work_folder_names_the_place_and_cause(bench, nprocs, n_bytes, named):
-    """The smaller limit stops Nipype's own files, before any step begins."""
-    both = bench.job("one", "x" * 2 * 10**6), bench.job("two", "x")
+@pytest.mark.parametrize(
+    ("text", "n_bytes", "said"),
+    [
+        ("x" * 2 * 10**6, 10**6, "append/out.txt could not be .*File too large"),
+        ("array", 10**6, "append/series.npy could not be .*Check the free space"),
+        ("x", 300, "work.*File too large"),
+    ],
+    ids=["text", "by NumPy", "by Nipype"],
+)
+def test_a_failed_write_in_a_step_names_the_place_and_cause(bench, nprocs, text, n_bytes, said):
+    both = bench.job("one", text), bench.job("two", "x")
 
     def command():
         with files_no_larger_than(n_bytes):
@@ -180,7 +190,7 @@ def test_a_failed_write_in_the_work_folder_names_the_place_and_cause(bench, npro
         (bench.root / "fault").write_text(repr(failures["one"]))
 
     in_a_process(command).join()
-    assert re.match(f"OSError.*{named}.*File too large", (bench.root / "fault").read_text())
+    assert re.match(f"OSError.*{said}", (bench.root / "fault").read_text())
 
 
 @two_cpus
