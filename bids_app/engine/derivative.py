@@ -36,6 +36,8 @@ NOT_IN_BIDS = (
     "**/pet/*_mask.*",
     "*_model.json",
     "*_labels.tsv",
+    "*_desc-pooled*",
+    "**/pair-*",
 )
 README = """\
 Results of neurofoci, for research use only.
