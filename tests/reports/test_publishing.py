@@ -1,15 +1,21 @@
 """When pages are drawn, how large they get, and what a damaged result does."""
 
 import base64
+import os
+import shutil
+import signal
 import zlib
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
+import pytest
 
+from bids_app.cli import pages as drawing
 from bids_app.reports.packing import pack_z_map
 from neurofoci.imaging.template import template_grid
-from tests.commands import components, file_of
+from neurofoci.parallel import available_cpus
+from tests.commands import components, file_of, neurofoci
 from tests.reports import studies
 
 
@@ -51,6 +57,31 @@ def test_a_damaged_result_is_named_and_stops_no_other_page(own_foci):
     assert [path.stem for path in pages] == ["sub-01", "sub-03", "group"]
     assert damaged.name in str(failures["sub-02_report"])
     assert "The page there is an earlier one" in str(failures["sub-02_report"])
+
+
+@pytest.mark.skipif(available_cpus() < 2, reason="workers need two CPUs")
+def test_a_killed_worker_costs_one_page(own_foci, monkeypatch):
+    draw = drawing.draw_participant
+
+    def draw_or_die(output_dir, person):
+        if person == "sub-01":
+            os.kill(os.getpid(), signal.SIGKILL)
+        return draw(output_dir, person)
+
+    monkeypatch.setattr(drawing, "draw_participant", draw_or_die)
+    pages, failures = studies.draw(own_foci, "--reports-only", "--nprocs", "2")
+    assert [path.stem for path in pages] == ["sub-02", "sub-03", "group"]
+    assert "memory" in str(failures["sub-01_report"])
+
+
+def test_a_page_names_the_atlas_that_its_results_used(analysed, real_data, tmp_path):
+    page = (analysed / "sub-01.html").read_text()
+    assert "IXI40 atlas" in page and "Desikan" not in page
+    for name, page_name in [("focus", "sub-01.html"), ("regions", "group.html")]:
+        out = shutil.copytree(real_data / "release-b3606aa" / name, tmp_path / name)
+        assert neurofoci(tmp_path / "unused", out, "group", "--reports-only") == 0
+        page = (out / page_name).read_text()
+        assert "Desikan-Killiany atlas" in page and "IXI40" not in page
 
 
 def test_results_that_lack_an_entry_give_a_message(own_foci):
