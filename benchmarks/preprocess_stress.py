@@ -10,19 +10,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import SimpleITK as sitk
 from nibabel.affines import apply_affine, from_matvec
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_limits
 
-from benchmarks.preprocess_registration import GRID, held_out_people, read_person
+from benchmarks.dynamic_pet import fdg_uptake, simulate_pet
+from benchmarks.preprocess_registration import GRID, grey_and_white, held_out_people, read_person
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.nifti import read_header
+from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_mask
 from neurofoci.preprocess import itk, quality
 from neurofoci.preprocess.anatomy import Normalised, extract_brain, fine_warp
 from neurofoci.preprocess.bold import flattened
 from neurofoci.preprocess.coregistration import coregister
+from neurofoci.preprocess.morphology import foreground
 from neurofoci.preprocess.morphometry import onto_template
 from neurofoci.preprocess.reading import read_head, read_volumes
 
@@ -45,6 +50,15 @@ def slices(image: Volume, first: int, last: int | None = None, thickness: int = 
     )
     spacing = from_matvec(np.diag([1.0, 1, thickness]), [0, 0, first + (thickness - 1) / 2])
     return Volume(data.mean(axis=3), Grid(data.shape[:3], image.grid.affine @ spacing))
+
+
+def low_contrast(image: Volume) -> Volume:
+    """A seventh of the contrast within the brain, under 6% noise, as in a fast multiband run."""
+    head, grid = foreground(image), image.grid
+    trend = smooth(image.data * head, grid, 20) / (smooth(head, grid, 20) + 1e-6)
+    dull = np.where(ndimage.binary_erosion(head), trend + 0.15 * (image.data - trend), image.data)
+    noise = np.random.default_rng(0).normal(0, 0.06 * np.median(image.data[head]), grid.shape)
+    return Volume((dull + noise * head).astype(np.float32), grid)
 
 
 def t1w_cases(t1w: Volume, brain: Array) -> Iterator[Case]:
@@ -74,7 +88,10 @@ def bold_cases(mean: Volume) -> Iterator[Case]:
     yield moved("turned 25, 8 and 10 degrees", mean, [25, 8, 10])
     for name, first in {"low": 0, "middle": 10, "high": 22}.items():
         yield moved(f"{name} slab of 43 mm", slices(mean, first, first + 13), [0, 0, 0])
+        dull = slices(low_contrast(mean), first, first + 13)
+        yield moved(f"{name} slab of low contrast", dull, [0, 0, 0])
     yield moved("WRONG: back to front", mean, [0, 0, 180])
+    yield "WRONG: left and right exchanged", Volume(mean.data[::-1], mean.grid), SAME
 
 
 def normalise(t1w: Volume) -> tuple[Normalised, quality.RegistrationQuality]:
@@ -106,10 +123,32 @@ def stress_t1w(data: Path) -> None:
         report(f"T1w, {name}", person.transform, apply_affine(matrix, points), judged)
 
 
-def stress_bold(data: Path) -> None:
+def real_person_and_mean(data: Path) -> tuple[Normalised, Volume]:
     t1w, run = (next(data.glob(f"studyforrest-raw/*/*/*_{s}.nii.gz")) for s in ("T1w", "bold"))
-    person, _ = normalise(read_head(t1w))
     mean = Volume(np.mean(read_volumes(run, range(10)), axis=0), read_header(run).grid)
+    return normalise(read_head(t1w))[0], mean
+
+
+def stress_strangers(data: Path) -> None:
+    """The real run, with each held-out T1w, and simulated PET with its own T1w and another."""
+    flat, rng = flattened(real_person_and_mean(data)[1]), np.random.default_rng(0)
+    images = {"BOLD, stranger": (flat, 0), "BOLD slab, stranger": (slices(flat, 10, 23), 0)}
+    rows = []
+    for name in held_out_people(data):
+        t1w, labels = read_person(data, name)
+        uptake = fdg_uptake(*grey_and_white(labels), foreground(t1w))
+        pet = simulate_pet(Volume(uptake, t1w.grid), [3000], [900], rng)
+        images["PET, own"], person = (Volume(pet.frames[0], pet.grid), 5), normalise(t1w)[0]
+        for case, (image, resolution_mm) in images.items():
+            judged = coregister(image, person, resolution_mm).quality
+            rows.append({"case": case, "score": judged.score, "passed": judged.fault is None})
+        images["PET, stranger"] = images["PET, own"]
+    summary = {"score": ["min", "max"], "passed": ["sum", "count"]}
+    print(pd.DataFrame(rows).groupby("case").agg(summary).round(2))
+
+
+def stress_bold(data: Path) -> None:
+    person, mean = real_person_and_mean(data)
     points = brain_points(coregister(flattened(mean), person, 0).to_template)
     for name, image, matrix in bold_cases(mean):
         for route, anatomy in {"BOLD": person, "BOLD without T1w": None}.items():
@@ -126,6 +165,7 @@ def main() -> None:
     with threadpool_limits(1):
         stress_t1w(data)
         stress_bold(data)
+        stress_strangers(data)
 
 
 if __name__ == "__main__":

@@ -17,20 +17,21 @@ from neurofoci.preprocess.anatomy import (
     fine_warp,
 )
 from neurofoci.preprocess.head_size import measure_head
+from neurofoci.preprocess.morphology import naming
 from neurofoci.preprocess.native import onto_anatomy, underlay
 from neurofoci.preprocess.reading import read_head
 from nipype_interfaces.base import Step, StepInputSpec
 from nipype_interfaces.preprocess_base import (
+    JudgedInputSpec,
     NormalisedInputSpec,
     TemplateImageOutputSpec,
-    naming,
     read_normalised,
     save_images,
     save_quality,
 )
 
 
-class _NormaliseAnatomyInputSpec(StepInputSpec):
+class _NormaliseAnatomyInputSpec(JudgedInputSpec):
     in_file = File(exists=True, mandatory=True, desc="raw T1w")
     lesion_file = File(exists=True, desc="mask of what must not steer the warp")
 
@@ -70,7 +71,7 @@ class NormaliseAnatomy(Step):
             "to_t1w_file": itk.write_transform(folder / "inverse.h5", warp.inverse()),
             **save_images(folder, anatomy.t1w.grid, t1w=anatomy.t1w.data, t1w_mask=anatomy.mask),
             **save_images(folder, grid, registered=registered.data),
-            **save_quality(folder, judged, target="template", **sizes),
+            **save_quality(folder, judged, self.inputs.accept, target="template", **sizes),
         }
 
 
@@ -99,7 +100,7 @@ class CoarseT1w(Step):
         return {
             "transform_file": itk.write_transform(folder / "coarse.h5", warp.forward()),
             **save_images(folder, grid, out=image.data, mask=mask),
-            **save_quality(folder, judged, target="template"),
+            **save_quality(folder, judged, self.inputs.accept, target="template"),
         }
 
 

@@ -1,26 +1,27 @@
 """What the preprocessing interfaces share: reading a normalised anatomy, and saving results."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from nipype.interfaces.base import File, TraitedSpec
+from nipype.interfaces.base import File, TraitedSpec, traits
 
-from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.masks import read_mask
 from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.preprocess.anatomy import Anatomy, Normalised
-from neurofoci.preprocess.itk import read_transform
-from neurofoci.preprocess.morphology import NoHeadError
+from neurofoci.preprocess.coregistration import Coregistration
+from neurofoci.preprocess.itk import read_transform, write_transform
 from neurofoci.preprocess.quality import RegistrationQuality
 from neurofoci.tables import write_json
 from nipype_interfaces.base import StepInputSpec
 
 
-class NormalisedInputSpec(StepInputSpec):
+class JudgedInputSpec(StepInputSpec):
+    accept = traits.Bool(False, usedefault=True, desc="overrule the quality control")
+
+
+class NormalisedInputSpec(JudgedInputSpec):
     t1w_file = File(exists=True, requires=["t1w_mask_file", "to_template_file"], desc="corrected")
     t1w_mask_file = File(exists=True, desc="brain mask on the T1w's grid")
     to_template_file = File(exists=True, desc="ITK transform of the T1w onto the template")
@@ -32,13 +33,10 @@ class TemplateImageOutputSpec(TraitedSpec):
     mask_file = File(exists=True, desc="the brain that it covers")
 
 
-@contextmanager
-def naming(path: str) -> Iterator[None]:
-    """Say in which file no head was found."""
-    try:
-        yield
-    except NoHeadError as error:
-        raise InputError(f"{path}: {error}") from error
+class SeriesOutputSpec(TemplateImageOutputSpec):
+    transform_file = File(exists=True, desc="ITK matrix onto the T1w, or else the template")
+    confounds_file = File(exists=True, desc="head motion, a row per volume")
+    metrics_file = File(exists=True, desc="registration quality")
 
 
 def read_normalised(inputs: Any) -> Normalised:
@@ -55,7 +53,20 @@ def save_images(folder: Path, grid: Grid, **images: Array) -> dict[str, Path]:
     return files
 
 
-def save_quality(folder: Path, quality: RegistrationQuality, **facts: Any) -> dict[str, Path]:
-    path = folder / "metrics.json"
-    write_json(path, {"passed": quality.fault is None} | asdict(quality) | facts)
-    return {"metrics_file": path}
+def save_quality(
+    folder: Path, quality: RegistrationQuality, accept: bool, **facts: Any
+) -> dict[str, Path]:
+    """With `accept`, a registration that is at fault passes, and is marked as overruled."""
+    verdict = {"passed": accept or not quality.fault, "overruled": accept and bool(quality.fault)}
+    write_json(folder / "metrics.json", verdict | asdict(quality) | facts)
+    return {"metrics_file": folder / "metrics.json"}
+
+
+def save_coregistration(
+    folder: Path, found: Coregistration, accept: bool, facts: dict[str, Any]
+) -> dict[str, Path]:
+    target = "template" if found.own is found.to_template else "T1w"
+    return {
+        "transform_file": write_transform(folder / "matrix.txt", found.own),
+        **save_quality(folder, found.quality, accept, target=target, **facts),
+    }

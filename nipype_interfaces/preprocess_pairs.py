@@ -13,11 +13,16 @@ from neurofoci.preprocess.itk import write_transform
 from neurofoci.preprocess.pairs import register_pair
 from neurofoci.preprocess.reading import read_head
 from neurofoci.preprocess.resolution import coarsened
-from nipype_interfaces.base import Step, StepInputSpec
-from nipype_interfaces.preprocess_base import read_normalised, save_images, save_quality
+from nipype_interfaces.base import Step
+from nipype_interfaces.preprocess_base import (
+    JudgedInputSpec,
+    read_normalised,
+    save_images,
+    save_quality,
+)
 
 
-class _WarpPairInputSpec(StepInputSpec):
+class _WarpPairInputSpec(JudgedInputSpec):
     first = traits.Dict(mandatory=True, desc="a raw in_file, and the files of NormalisedInputSpec")
     second = traits.Dict(mandatory=True, desc="the same of the other session")
     grey_matter = traits.Bool(mandatory=True, desc="modulated grey matter, or else the T1w")
@@ -56,5 +61,5 @@ class WarpPair(Step):
             **save_images(
                 folder, grid, first=first, second=second, mask=maps.mask, midway=maps.midway
             ),
-            **save_quality(folder, pair.quality, target="other session"),
+            **save_quality(folder, pair.quality, inputs.accept, target="other session"),
         }

@@ -1,5 +1,6 @@
 """The checks that take seconds, made on every scan before any work starts."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,9 @@ from neurofoci.errors import InputError
 from neurofoci.focus.preparation import require_length, require_tr
 from neurofoci.imaging.nifti import Header, read_header
 from neurofoci.preprocess.frames import frame_weights
-from neurofoci.preprocess.timing import slice_times
+from neurofoci.preprocess.timing import start_time
+
+_CHILD_TEMPLATE = re.compile("pediatric|infant|neonat|dhcp|nihpd", re.IGNORECASE)
 
 
 def check_scans(
@@ -29,6 +32,11 @@ def check_scans(
             sound[scan] = _checked(with_metadata(scan), pet_window_min, n_dummy)
         except InputError as error:
             faults[scan] = error
+    if spaces := {s.space for s in sound if s.space and _CHILD_TEMPLATE.search(s.space)}:
+        terminal.note(
+            f"{terminal.listing(sorted(spaces))} is a template of children. The tissue maps and "
+            "region names used here are those of adults, so they fit only roughly."
+        )
     return sound, faults
 
 
@@ -53,7 +61,7 @@ def _checked(scan: Scan, pet_window_min: tuple[float, float] | None, n_dummy: in
         read_confounds(scan.confounds, scan.path, header.n_volumes)
     metadata = scan.metadata | {"RepetitionTime": _tr_s(scan, header)}
     if not scan.space:
-        slice_times(scan.path, metadata, header.grid)
+        start_time(scan.path, metadata, header.grid)
     for echo in scan.echoes:
         _check_echo_time(echo)
     return replace(scan, metadata=metadata)

@@ -1,11 +1,16 @@
-"""The masks, confounds, anatomy and transform that go with a scan."""
+"""The masks, confounds, anatomy, transform and raw sidecar that go with a scan."""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 from bids_app.inputs.dataset import Dataset
 from bids_app.inputs.names import NIFTI, natural_order, read_entities
 from bids_app.inputs.scan import Scan
+from bids_app.options.settings import Settings
+from neurofoci.preprocess.frame_times import DURATION_FIELDS, OF_EACH_FRAME
+from neurofoci.tables import read_json
 
 
 def with_companions(scan: Scan, dataset: Dataset, t1ws: list[Scan]) -> Scan:
@@ -20,18 +25,54 @@ def with_companions(scan: Scan, dataset: Dataset, t1ws: list[Scan]) -> Scan:
     confounds = dataset.matching(
         folder, r"_(timeseries|regressors)\.tsv$", scan.entities | {"desc": "confounds"}
     )
-    to_t1w = t1w and dataset.matching(
-        t1w.path.parent,
-        rf"_from-{scan.space}_.*_xfm\.h5$",
-        t1w.entities | {"from": scan.space, "to": "T1w", "mode": "image"},
-    )
     return replace(
         scan,
         mask=_last(masks),
         confounds=_last(confounds) if scan.modality == "bold" else None,
         t1w=t1w,
-        to_t1w=_last(to_t1w or []),
+        to_t1w=_transform(scan, t1w, dataset) if t1w else None,
     )
+
+
+def with_raw_sidecar(scan: Scan, dataset: Dataset, settings: Settings) -> Scan:
+    """A preprocessed PET scan of `dataset`, with what only its raw scan's sidecar says.
+
+    PETPrep, for one, passes on neither the tracer nor the time of the injection.
+    """
+    if not (scan.space and scan.kind.has_tracer):
+        return scan
+    path = dataset.root / "dataset_description.json"
+    description, raw = read_json(path) if path.exists() else {}, {}
+    for root in _raw_roots(dataset.root, description, settings.bids_dir):
+        raw = Dataset("raw", root, settings).metadata(root / scan.path.relative_to(dataset.root))
+        if raw:
+            break
+    # The derivative may have other frames and units than the raw scan.
+    has_times = any(key in scan.metadata for key in DURATION_FIELDS)
+    own = {"Units", *(OF_EACH_FRAME if has_times else ())}
+    by_petprep = "petprep" in str(description.get("GeneratedBy")).lower()
+    unknown: dict[str, Any] = {"InjectionStart": "n/a"} if by_petprep else {}
+    inherited = {key: value for key, value in raw.items() if key not in own}
+    return replace(scan, metadata=unknown | inherited | scan.metadata)
+
+
+def _raw_roots(root: Path, description: dict[str, Any], bids_dir: Path) -> list[Path]:
+    """Where a derivative's raw dataset may be: given, around it, or linked as "raw"."""
+    roots = [bids_dir, *(above.parent for above in root.parents[:2] if above.name == "derivatives")]
+    links = description.get("DatasetLinks")
+    if isinstance(links, dict) and isinstance(links.get("raw"), str):
+        roots.append(root / unquote(links["raw"].removeprefix("file://")))
+    return [other for other in roots if other != root and other.is_dir()]
+
+
+def _transform(scan: Scan, t1w: Scan, dataset: Dataset) -> Path | None:
+    """fMRIPrep writes a template's cohort into the transform's name: from-MNIPediatricAsym+2."""
+    space, cohort = str(scan.space), scan.entities.get("cohort")
+    found = []
+    for source in [space, f"{space}+{cohort}"] if cohort else [space]:
+        entities = t1w.entities | {"from": source, "to": "T1w", "mode": "image"}
+        found += dataset.matching(t1w.path.parent, r"_from-.*_xfm\.h5$", entities)
+    return _last(found)
 
 
 def _anatomy(scan: Scan, t1ws: list[Scan]) -> Scan | None:

@@ -24,3 +24,18 @@ class PreprocessingOptions:
         help="average the PET frames of these minutes after the injection (default: the scan's "
         "last 30)",
     )
+    ignore: tuple[str, ...] = option(
+        "--ignore",
+        default=(),
+        nargs="+",
+        choices=("fieldmaps",),
+        help="do not correct the distortion of BOLD runs, even where they have a field map",
+    )
+    accepted: tuple[str, ...] = option(
+        "--accept-registration",
+        default=(),
+        nargs="+",
+        metavar="SCAN",
+        help="analyse these raw scans, given by file name, although their registration fails "
+        "quality control; look at the report's pictures first",
+    )

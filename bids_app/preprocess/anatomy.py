@@ -6,6 +6,7 @@ from typing import Any
 from bids_app.engine.jobs import Job
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
+from bids_app.preprocess.acceptance import is_accepted
 from bids_app.preprocess.files import (
     Sidecar,
     covered_sidecar,
@@ -50,8 +51,8 @@ def anatomy_sources(t1w: Scan | None) -> list[str]:
     return [f"bids::{name}" for name in anatomy_names(t1w).values()] if t1w else []
 
 
-def anatomy_job(t1w: Scan) -> Job:
-    """What every modality shares. It takes no setting, so that no option makes it stale."""
+def anatomy_job(t1w: Scan, settings: Settings) -> Job:
+    """What every modality shares. No option but --accept-registration makes it stale."""
     names = anatomy_names(t1w)
     corrected = {"Description": "Corrected for bias by N4.", "SkullStripped": False}
     registered = {"Description": "The brain after the fine warp.", "SkullStripped": True}
@@ -63,7 +64,9 @@ def anatomy_job(t1w: Scan) -> Job:
         "registered_file": (template_name(t1w, "fine", "T1w.nii.gz"), registered),
         "metrics_file": (metrics_name(t1w), None),
     }
-    step = NormaliseAnatomy(in_file=str(t1w.path), **_lesion_input(t1w))
+    step = NormaliseAnatomy(
+        in_file=str(t1w.path), accept=is_accepted(t1w, settings), **_lesion_input(t1w)
+    )
     return step_job(t1w, "anatomy", step, anatomy_gb(t1w), files, [t1w.uri])
 
 
@@ -74,7 +77,11 @@ def coarse_t1w_job(t1w: Scan, settings: Settings) -> Job:
         "transform_file": (transform_name(t1w, "T1w", SPACE, "desc-coarse_xfm.h5"), None),
         "metrics_file": (metrics_name(t1w, "coarse"), None),
     }
-    step = CoarseT1w(voxel_mm=settings.preprocessing.voxel_mm, **map_inputs(t1w, settings))
+    step = CoarseT1w(
+        accept=is_accepted(t1w, settings),
+        voxel_mm=settings.preprocessing.voxel_mm,
+        **map_inputs(t1w, settings),
+    )
     return step_job(t1w, "coarse", step, ANATOMICAL_MAP_GB, files, anatomy_sources(t1w))
 
 

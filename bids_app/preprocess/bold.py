@@ -1,25 +1,68 @@
-"""The job that takes a raw BOLD run to the template."""
+"""The two jobs that take a raw BOLD run to the template.
 
+The first needs no anatomy, so it runs beside the T1w's job.
+"""
+
+from pathlib import Path
 from typing import Any
 
+from bids_app.engine import terminal
 from bids_app.engine.jobs import Job
+from bids_app.inputs.dataset import Dataset
+from bids_app.inputs.field_maps import field_map_images, find_field_map, suffix_of
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
+from bids_app.preprocess.acceptance import is_accepted
 from bids_app.preprocess.anatomy import anatomy_inputs, anatomy_sources
-from bids_app.preprocess.files import Sidecar, mask_sidecar, series_files, step_job, template_name
+from bids_app.preprocess.files import (
+    Sidecar,
+    mask_sidecar,
+    own_name,
+    series_files,
+    step_job,
+    template_name,
+    transform_name,
+)
 from bids_app.preprocess.memory import raw_bold_gb
+from neurofoci.errors import InputError
 from neurofoci.imaging.nifti import read_header
-from neurofoci.preprocess.timing import middle_time, slice_times
-from nipype_interfaces.preprocess_functional import PreprocessBold
+from neurofoci.preprocess.field_maps import SIDECAR_FIELDS, FieldImage, check_field_map
+from neurofoci.preprocess.timing import start_time
+from neurofoci.tables import read_json
+from nipype_interfaces.preprocess_bold import PreprocessBold, RealignBold
 
 _TIMING_FIELDS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "SliceTimingCorrected")
 
 
+def realignment_job(scan: Scan, settings: Settings) -> Job:
+    dataset = Dataset("raw", settings.bids_dir, settings)
+    images = [] if "fieldmaps" in settings.preprocessing.ignore else _field_map(scan, dataset)
+    mean = {"Description": "The realigned mean, corrected for bias alone.", "SkullStripped": False}
+    sidecars: dict[str, Sidecar] = {
+        "mean_file": mean,
+        "shift_file": {"Description": "The distortion, in voxels."},
+    }
+    files: dict[str, tuple[str, Sidecar]] = {
+        output: (name, sidecars.get(output))
+        for output, name in _realignment_names(scan, bool(images)).items()
+    }
+    step = RealignBold(
+        field_map=[(one.path, one.suffix, one.metadata) for one in images],
+        n_dummy=settings.focus.dummy_scans,
+        **_run_inputs(scan, _TIMING_FIELDS + (SIDECAR_FIELDS if images else ())),
+    )
+    sources = [*_sources(scan), *(dataset.uri(Path(one.path)) for one in images)]
+    return step_job(scan, "realign", step, raw_bold_gb(scan), files, sources)
+
+
 def bold_job(scan: Scan, t1w: Scan | None, settings: Settings) -> Job:
-    echoes = scan.echoes or (scan,)
+    """It builds on the published files of `realignment_job`."""
+    output_dir = settings.output_dir
+    correction = read_json(output_dir / _realignment_names(scan, False)["motion_file"])["field_map"]
+    realigned = _realignment_names(scan, bool(correction))
     reference = {"Description": "The run's mean, corrected for bias.", "SkullStripped": False}
     files: dict[str, tuple[str, Sidecar]] = {
-        "out_file": (template_name(scan, "preproc", "bold.nii.gz"), _sidecar(scan)),
+        "out_file": (template_name(scan, "preproc", "bold.nii.gz"), _sidecar(scan, correction)),
         "mask_file": (
             template_name(scan, "brain", "mask.nii.gz"),
             mask_sidecar("Brain with signal."),
@@ -28,25 +71,68 @@ def bold_job(scan: Scan, t1w: Scan | None, settings: Settings) -> Job:
         **series_files(scan, "boldref", t1w),
     }
     step = PreprocessBold(
-        in_files=[str(echo.path) for echo in echoes],
-        echo_times=[float(echo.metadata["EchoTime"]) for echo in scan.echoes],
-        metadata={key: scan.metadata[key] for key in _TIMING_FIELDS if key in scan.metadata},
-        n_dummy=settings.focus.dummy_scans,
-        **anatomy_inputs(t1w, settings.output_dir),
+        **_run_inputs(scan, _TIMING_FIELDS),
+        **{key: str(output_dir / name) for key, name in realigned.items()},
+        **anatomy_inputs(t1w, output_dir),
+        accept=is_accepted(scan, settings),
     )
-    sources = [*(echo.uri for echo in echoes), *anatomy_sources(t1w)]
-    return step_job(scan, "bold", step, raw_bold_gb(scan), files, sources)
+    sources = [*_sources(scan), *(f"bids::{name}" for name in realigned.values())]
+    return step_job(scan, "bold", step, raw_bold_gb(scan), files, sources + anatomy_sources(t1w))
 
 
-def _sidecar(scan: Scan) -> dict[str, Any]:
-    times_s = slice_times(scan.path, scan.metadata, read_header(scan.path).grid)
+def _realignment_names(scan: Scan, with_shift: bool) -> dict[str, str]:
+    names = {"mean_file": own_name(scan, "hmc", "boldref.nii.gz")}
+    if with_shift:
+        names["shift_file"] = transform_name(scan, "orig", "boldref", "desc-sdc_xfm.nii.gz")
+    return names | {"motion_file": transform_name(scan, "orig", "boldref", "desc-hmc_xfm.json")}
+
+
+def _field_map(scan: Scan, dataset: Dataset) -> list[FieldImage]:
+    try:
+        images = [
+            FieldImage(str(path), suffix_of(path), _only(dataset.metadata(path), SIDECAR_FIELDS))
+            for path in find_field_map(scan, dataset)
+        ]
+        if images:
+            check_field_map(FieldImage(str(scan.path), "bold", scan.metadata), images)
+    except InputError as error:
+        raise type(error)(
+            f"{error} To go without the field map, add --ignore fieldmaps."
+        ) from error
+    if not images and field_map_images(scan, dataset):
+        terminal.note(
+            f"{scan.path.name} is not corrected for distortion: no field map names it in "
+            "IntendedFor, and its sidecar has no B0FieldSource."
+        )
+    return images
+
+
+def _run_inputs(scan: Scan, fields: tuple[str, ...]) -> dict[str, Any]:
+    return {
+        "in_files": [str(echo.path) for echo in scan.echoes or (scan,)],
+        "echo_times": [float(echo.metadata["EchoTime"]) for echo in scan.echoes],
+        "metadata": _only(scan.metadata, fields),
+    }
+
+
+def _only(metadata: dict[str, Any], fields: tuple[str, ...]) -> dict[str, Any]:
+    return {key: metadata[key] for key in fields if key in metadata}
+
+
+def _sources(scan: Scan) -> list[str]:
+    return [echo.uri for echo in scan.echoes or (scan,)]
+
+
+def _sidecar(scan: Scan, correction: str | None) -> dict[str, Any]:
     sidecar = {
         "Description": "Realigned and registered in one interpolation; not smoothed or filtered.",
         "RepetitionTime": scan.tr_s,
         "TaskName": scan.metadata.get("TaskName", scan.entities.get("task", "n/a")),
         "SkullStripped": True,
-        "SliceTimingCorrected": bool(scan.metadata.get("SliceTimingCorrected")),
+        "SliceTimingCorrected": any(
+            map(scan.metadata.get, ("SliceTiming", "SliceTimingCorrected"))
+        ),
+        "DistortionCorrection": correction or "none",
     }
-    if times_s is not None:
-        sidecar |= {"SliceTimingCorrected": True, "StartTime": round(middle_time(times_s), 4)}
-    return sidecar
+    start_s = start_time(scan.path, scan.metadata, read_header(scan.path).grid)
+    return sidecar if start_s is None else sidecar | {"StartTime": round(start_s, 4)}

@@ -10,6 +10,7 @@ from bids_app.engine.jobs import Job
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.preprocess import anatomy
+from bids_app.preprocess.acceptance import is_accepted
 from bids_app.preprocess.files import Sidecar, covered_sidecar, step_job, transform_name
 from bids_app.preprocess.memory import pair_gb
 from neurofoci.imaging.template import SPACE
@@ -42,7 +43,11 @@ def pair_job(t1ws: tuple[Scan, Scan], modality: str, settings: Settings) -> Job:
     files["metrics_file"] = (f"{stem}_desc-{desc}_metrics.json", None)
     first, second = (anatomy.map_inputs(t1w, settings) | {"in_file": str(t1w.path)} for t1w in t1ws)
     step = WarpPair(
-        first=first, second=second, grey_matter=is_grey, voxel_mm=settings.preprocessing.voxel_mm
+        accept=any(is_accepted(t1w, settings) for t1w in t1ws),
+        first=first,
+        second=second,
+        grey_matter=is_grey,
+        voxel_mm=settings.preprocessing.voxel_mm,
     )
     sources = [uri for t1w in t1ws for uri in (t1w.uri, *anatomy.anatomy_sources(t1w))]
     task = f"{desc}_{t1ws[1].entities.get('ses', '')}".replace("+", "_")

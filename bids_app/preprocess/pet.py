@@ -5,6 +5,7 @@ from typing import Any
 from bids_app.engine.jobs import Job
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
+from bids_app.preprocess.acceptance import is_accepted
 from bids_app.preprocess.anatomy import anatomy_inputs, anatomy_sources
 from bids_app.preprocess.files import (
     Sidecar,
@@ -15,25 +16,15 @@ from bids_app.preprocess.files import (
 )
 from bids_app.preprocess.memory import raw_pet_gb
 from neurofoci.imaging.nifti import read_header
+from neurofoci.preprocess.frame_times import OF_EACH_FRAME, injection_time
 from neurofoci.preprocess.frames import FrameWeights, frame_weights
-from nipype_interfaces.preprocess_functional import PreprocessPet
-
-_OF_EACH_FRAME = (
-    "FrameTimesStart",
-    "FrameDuration",
-    "DecayCorrectionFactor",
-    "ScaleFactor",
-    "ScatterFraction",
-    "PromptRate",
-    "RandomRate",
-    "SinglesRate",
-)
+from nipype_interfaces.preprocess_pet import PreprocessPet
 
 
 def pet_job(scan: Scan, t1w: Scan | None, settings: Settings) -> Job:
     header, options = read_header(scan.path), settings.preprocessing
     chosen = frame_weights(scan.path, scan.metadata, header.n_volumes, options.pet_window_min)
-    sidecar = _sidecar(scan, chosen)
+    sidecar = _sidecar(scan, chosen, header.n_volumes)
     files: dict[str, tuple[str, Sidecar]] = {
         "out_file": (template_name(scan, "preproc", "pet.nii.gz"), sidecar),
         "mask_file": (template_name(scan, "brain", "mask.nii.gz"), covered_sidecar()),
@@ -42,6 +33,7 @@ def pet_job(scan: Scan, t1w: Scan | None, settings: Settings) -> Job:
     step = PreprocessPet(
         in_file=str(scan.path),
         metadata=scan.metadata,
+        accept=is_accepted(scan, settings),
         window_min=options.pet_window_min,
         voxel_mm=options.voxel_mm,
         **anatomy_inputs(t1w, settings.output_dir),
@@ -50,17 +42,20 @@ def pet_job(scan: Scan, t1w: Scan | None, settings: Settings) -> Job:
     return step_job(scan, "pet", step, raw_pet_gb(scan, settings), files, sources)
 
 
-def _sidecar(scan: Scan, chosen: FrameWeights) -> dict[str, Any]:
+def _sidecar(scan: Scan, chosen: FrameWeights, n_frames: int) -> dict[str, Any]:
     sidecar: dict[str, Any] = scan.metadata | {
         "Description": "The mean of the realigned frames; not smoothed or normalised.",
         "SkullStripped": False,
         "FramesUsed": (chosen.used + 1).tolist(),
         "FrameWeights": chosen.weights.round(6).tolist(),
     }
+    if n_frames == 1:
+        return sidecar
+    sidecar = {key: value for key, value in sidecar.items() if key not in OF_EACH_FRAME}
+    injection = injection_time(str(scan.path), sidecar)
+    if sidecar.get("ImageDecayCorrected") is False:
+        sidecar |= {"ImageDecayCorrected": True, "ImageDecayCorrectionTime": injection}
     if chosen.window_s:
-        (start, end), injection = chosen.window_s, float(sidecar.get("InjectionStart") or 0)
-        if sidecar.get("ImageDecayCorrected") is False:
-            sidecar |= {"ImageDecayCorrected": True, "ImageDecayCorrectionTime": injection}
-        sidecar = {key: value for key, value in sidecar.items() if key not in _OF_EACH_FRAME}
+        start, end = chosen.window_s
         sidecar |= {"FrameTimesStart": [start + injection], "FrameDuration": [end - start]}
     return sidecar

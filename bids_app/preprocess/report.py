@@ -42,6 +42,10 @@ def draw_registration(page: Page, scan: Registration) -> list[tuple[Figure, str]
             figure = page.picture(f"{scan.stem.name}_desc-{name}", png, title)
             is_coarse = name in ("coarse", "pairedT1w")
             figures.append((figure, f"{title}. {_LOOSE if is_coarse else _CLOSE}"))
+    if figures and scan.metrics.get("overruled"):
+        figure, caption = figures[-1]
+        warning = f"The user overruled quality control: the registration {scan.metrics['fault']}."
+        figures[-1] = figure, f"{warning} {caption}"
     if scan.kind == "pet" and (chart := _frame_motion(scan.own("desc-confounds_timeseries.tsv"))):
         caption = "How far each frame that was used had to be moved to align it."
         figures.append((page.charts(scan.stem.name, {"frames": chart})["frames"], caption))

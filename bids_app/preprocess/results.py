@@ -40,13 +40,16 @@ class Registration:
 
     @property
     def title(self) -> str:
-        return _TITLES[self.kind]
+        overruled = ", accepted by the user" if self.metrics.get("overruled") else ""
+        return _TITLES[self.kind] + overruled
 
     @property
     def margin(self) -> tuple[bool, float]:
         """Sorts the worst first: failures, then by how much of the way to a perfect score."""
         score, minimum = self.metrics["score"], self.metrics["minimum"]
-        return self.metrics["passed"], (score - minimum) / (1 - minimum)
+        return self.metrics["passed"] and not self.metrics.get("overruled"), (score - minimum) / (
+            1 - minimum
+        )
 
     def own(self, ending: str) -> Path:
         return Path(f"{self.stem}_{ending}")

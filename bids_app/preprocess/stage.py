@@ -1,4 +1,4 @@
-"""Raw scans to template-space ones: each T1w first, then all that builds on it."""
+"""Raw scans to template-space ones: each T1w and each run's motion first, then the rest."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,8 @@ from bids_app.inputs.names import read_entities
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.preprocess import anatomy
-from bids_app.preprocess.bold import bold_job
+from bids_app.preprocess.acceptance import check_accepted
+from bids_app.preprocess.bold import bold_job, realignment_job
 from bids_app.preprocess.files import sidecar_name
 from bids_app.preprocess.pairs import POSITIONS, pair_job
 from bids_app.preprocess.pet import pet_job
@@ -27,12 +28,13 @@ def preprocess(scans: Iterable[Scan], runner: Runner) -> tuple[dict[Scan, Scan],
     Every failure is also the runner's.
     """
     settings = runner.settings
+    check_accepted(settings)
     t1ws = {scan: _t1w_of(scan) for scan in scans}
     if alone := [scan.path.name for scan, t1w in t1ws.items() if not t1w]:
         terminal.note(
             f"With no T1w, these go to the template by an affine alone: {terminal.listing(alone)}"
         )
-    failed = _normalise(t1ws, runner)
+    failed = _prepare(t1ws, runner)
     sound = {scan: t1w for scan, t1w in t1ws.items() if scan not in failed}
     done, bad = _run({s: partial(_job, s, t1w, settings) for s, t1w in sound.items()}, runner)
     ready = {s: _published(s, t1ws[s], job, settings.output_dir) for s, job in done.items()}
@@ -52,7 +54,7 @@ def preprocess_pairs(
     t1ws = {scan: _as_t1w(scan, scan) for pair in joint for scan in pair}
     ready, failed = preprocess([s for s in scans if not s.space and s not in t1ws], runner)
     ready |= {scan: scan for scan in scans if scan.space}
-    failed |= _normalise(t1ws, runner)
+    failed |= _prepare(t1ws, runner)
     makers = {
         first: partial(pair_job, (t1ws[first], t1ws[second]), first.modality, settings)
         for first, second in joint
@@ -69,10 +71,14 @@ def preprocess_pairs(
     return ready, failed
 
 
-def _normalise(t1ws: Mapping[Scan, Scan | None], runner: Runner) -> dict[Scan, str]:
-    """Register each scan's T1w. Returns the scans whose T1w failed, with the reason."""
-    _, bad = _run({t1w: partial(anatomy.anatomy_job, t1w) for t1w in t1ws.values() if t1w}, runner)
-    return {scan: bad[t1w] for scan, t1w in t1ws.items() if t1w in bad}
+def _prepare(t1ws: Mapping[Scan, Scan | None], runner: Runner) -> dict[Scan, str]:
+    """Register each scan's T1w, and realign each run. Returns the scans that cannot go on."""
+    settings = runner.settings
+    makers = {t1w: partial(anatomy.anatomy_job, t1w, settings) for t1w in t1ws.values() if t1w}
+    makers |= {s: partial(realignment_job, s, settings) for s in t1ws if s.modality == "bold"}
+    _, bad = _run(makers, runner)
+    own = {scan: bad[scan] for scan in t1ws if scan.modality == "bold" and scan in bad}
+    return {scan: bad[t1w] for scan, t1w in t1ws.items() if t1w in bad} | own
 
 
 def _is_t1w(scan: Scan) -> bool:
@@ -118,13 +124,19 @@ def _run(
 
 
 def _rejection(scan: Scan, job: Job, output_dir: Path) -> InputError | None:
-    name = _names(job).get("metrics_file")
-    if not name or (metrics := read_json(output_dir / name))["passed"]:
+    if not (name := _names(job).get("metrics_file")):
+        return None
+    metrics = read_json(output_dir / name)
+    finding = f"its registration to the {metrics['target']} {metrics['fault']}"
+    if metrics["overruled"]:
+        terminal.note(f"{scan.path.name} is accepted as you asked, although {finding}.")
+    if metrics["passed"]:
         return None
     return InputError(
-        f"{scan.path.name} failed quality control and is left out: its registration to the "
-        f"{metrics['target']} {metrics['fault']}. Check that it shows this person's head, of the "
-        "kind its name says, and that its header has the right axes and voxel sizes."
+        f"{scan.path.name} failed quality control and is left out: {finding}. Check that it shows "
+        "this person's head, of the kind its name says, and that its header has the right axes "
+        "and voxel sizes. If the report's pictures show that it is aligned, add "
+        f"--accept-registration {scan.path.name}."
     )
 
 

@@ -1,7 +1,7 @@
 """A raw T1w to a bias-corrected image, a brain mask and a warp to the template."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -37,6 +37,12 @@ class Anatomy:
     def brain(self, voxel_mm: float) -> Volume:
         """The skull-stripped image, at no finer a resolution than `voxel_mm`."""
         return coarsened(Volume(self.t1w.data * self.mask, self.t1w.grid), voxel_mm)
+
+    @cached_property
+    def working(self) -> "Anatomy":
+        """The same at `WORKING_MM`."""
+        head = coarsened(self.t1w, WORKING_MM)
+        return Anatomy(head, regrid(Volume(self.mask, self.t1w.grid), head.grid) > 0.5, self.lesion)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from neurofoci.imaging.smoothing import smooth
 from neurofoci.preprocess.itk import to_array, to_image
 from neurofoci.preprocess.resolution import coarsened, regrid
 
-_VOXEL_MM = 5.0
+_VOXEL_MM = 7.0  # at 5 mm it takes 2.5 times as long, for the same masks and warps
 _SHADING_FWHM_MM = 30  # wider than any anatomy, and narrower than a coil element
 
 

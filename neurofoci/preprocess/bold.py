@@ -14,34 +14,18 @@ from neurofoci.parallel import thread_map
 from neurofoci.preprocess.anatomy import Normalised
 from neurofoci.preprocess.bias import bias_field, without_bias
 from neurofoci.preprocess.coregistration import Coregistration, coregister
+from neurofoci.preprocess.distortion import Distortion
 from neurofoci.preprocess.greedy import SQUARED_DIFFERENCE
 from neurofoci.preprocess.itk import mapped_points, pull
 from neurofoci.preprocess.morphology import foreground, largest_part
 from neurofoci.preprocess.motion import Motion, estimate_motion
-from neurofoci.preprocess.timing import at_middle_time
+from neurofoci.preprocess.run import Run
 from neurofoci.progress import track
 
 _MOTION_FWHM_MM = 5
 _SAMPLED_VOLUMES = 20
 _LEAST_SIGNAL = 0.3  # of the brain's median
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """All volumes of a run. The first `n_dummy` are not steady; see `timing.slice_times`."""
-
-    frames: Sequence[Array]
-    grid: Grid
-    tr_s: float
-    n_dummy: int = 0
-    slice_times_s: Array | None = None
-
-    def timed(self, index: int) -> Array:
-        """One volume, corrected for slice timing without the help of non-steady ones."""
-        if self.slice_times_s is None or index < self.n_dummy:
-            return self.frames[index]
-        steady = self.frames[self.n_dummy :]
-        return at_middle_time(steady, index - self.n_dummy, self.slice_times_s, self.tr_s)
+_HEADROOM = 8  # over the mean's brightest voxels: for volumes that are not steady, and for spikes
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +34,7 @@ class RegisteredRun:
 
     run: Run
     motion: Motion
+    distortion: Distortion | None
     coregistration: Coregistration
     reference: Volume
     mask: Array
@@ -57,46 +42,73 @@ class RegisteredRun:
     def frames(self, n_jobs: int = 1) -> Iterator[Array]:
         """Each volume on the template by cubic splines, with zeros outside the mask."""
         points = mapped_points(self.coregistration.to_template, self.reference.grid)[self.mask]
+        offsets, stretch = self.distortion.at(points) if self.distortion else (0, 1)
 
         def resampled(index: int) -> Array:
-            return unmask(self.motion.sample(index, self.run.timed(index), points, 3), self.mask)
+            values = self.motion.sample(index, self.run.timed(index), points, 3, offsets)
+            return unmask(values * stretch, self.mask)
 
         return thread_map(resampled, track(range(len(self.run.frames)), "resampling"), n_jobs)
 
+    def peak(self) -> float:
+        """A value that no brain signal of `frames` exceeds."""
+        typical = self.run.frames[_sampled(self.run)[-1]]
+        return _HEADROOM * float(np.percentile(np.abs(typical), 99.9))
+
     def confounds(self) -> pd.DataFrame:
-        """Motion and non-steady volumes, under fMRIPrep's column names."""
+        """Motion, and the volumes that are not steady or blank, under fMRIPrep's column names."""
         table = self.motion.table()
         table["framewise_displacement"] = framewise_displacement(table.to_numpy())
         table.loc[0, "framewise_displacement"] = np.nan
-        for index in range(self.run.n_dummy):
-            table[f"non_steady_state_outlier{index:02d}"] = (table.index == index).astype(int)
-        return table
+        flagged = {"non_steady_state": range(self.run.n_dummy), "motion": self.run.blank}
+        flags = {
+            f"{cause}_outlier{number:02d}": (table.index == index).astype(int)
+            for cause, indices in flagged.items()
+            for number, index in enumerate(indices)
+        }
+        return table.join(pd.DataFrame(flags, table.index))
 
 
-def register_run(run: Run, person: Normalised | None) -> RegisteredRun:
-    """Estimate motion, and the way to the template through the person's T1w if there is one."""
-    sampled = np.unique(np.linspace(run.n_dummy, len(run.frames) - 1, _SAMPLED_VOLUMES, dtype=int))
-    typical = _most_typical(run.frames, sampled)
-    motion = estimate_motion(run.frames, run.grid, typical, SQUARED_DIFFERENCE, _MOTION_FWHM_MM)
-    mean = motion.average(run.frames, sampled, np.full(len(sampled), 1 / len(sampled)))
-    flat = flattened(mean)
-    coregistration = coregister(flat, person, 0)
+def realign(run: Run) -> tuple[Motion, Volume]:
+    """The head's motion, and the mean of some realigned volumes."""
+    sampled, frames = _sampled(run), run.without_gaps
+    typical = _most_typical(frames, sampled)
+    motion = estimate_motion(frames, run.grid, typical, SQUARED_DIFFERENCE, _MOTION_FWHM_MM)
+    return motion, motion.average(frames, sampled, np.full(len(sampled), 1 / len(sampled)))
+
+
+def flattened(mean: Volume, distortion: Distortion | None = None) -> Volume:
+    """An EPI without the coil's bias, which is not to be confused with piled-up signal."""
+    true = distortion.undone(mean) if distortion else mean
+    return without_bias(mean, bias_field(true, foreground(true)))
+
+
+def register_run(
+    run: Run, motion: Motion, flat: Volume, distortion: Distortion | None, person: Normalised | None
+) -> RegisteredRun:
+    """Find the way to the template from the `flattened` mean, through the T1w if there is one."""
+    true = distortion.undone(flat) if distortion else flat
+    coregistration = coregister(
+        true, person, 0, distortion.reversed().undone(flat) if distortion else None
+    )
     grid = template_grid(output_voxel_mm(run.grid))
-    reference = pull(flat, coregistration.to_template, grid)
-    covered = template_mask(grid) & motion.seen(mapped_points(coregistration.to_template, grid))
-    bright = covered & (reference > _LEAST_SIGNAL * np.median(flat.data[foreground(flat)]))
+    reference, covered = pull(true, coregistration.to_template, grid), template_mask(grid)
+    points = mapped_points(coregistration.to_template, grid)[covered]
+    covered = unmask(motion.seen(points, distortion.at(points)[0] if distortion else 0), covered)
+    bright = covered & (reference > _LEAST_SIGNAL * np.median(true.data[foreground(true)]))
     mask = ndimage.binary_fill_holes(largest_part(bright)) & covered
-    return RegisteredRun(run, motion, coregistration, Volume(reference, grid), mask)
-
-
-def flattened(mean: Volume) -> Volume:
-    """An EPI without the coil's bias."""
-    return without_bias(mean, bias_field(mean, foreground(mean)))
+    return RegisteredRun(run, motion, distortion, coregistration, Volume(reference, grid), mask)
 
 
 def output_voxel_mm(grid: Grid) -> float:
     """Cubes of about the run's own voxel volume, in steps of 0.5 mm from 2 to 4."""
     return float(np.clip(round(2 * np.cbrt(grid.voxel_volume_mm3)) / 2, 2, 4))
+
+
+def _sampled(run: Run) -> Array:
+    """Steady volumes with signal, spread over the run."""
+    usable = np.setdiff1d(np.arange(run.n_dummy, len(run.frames)), run.blank)
+    return usable[np.unique(np.linspace(0, len(usable) - 1, _SAMPLED_VOLUMES, dtype=int))]
 
 
 def _most_typical(frames: Sequence[Array], indices: Array) -> int:

@@ -17,16 +17,28 @@ from neurofoci.preprocess.greedy import (
     Target,
     align,
 )
-from neurofoci.preprocess.itk import chain, linear
-from neurofoci.preprocess.morphology import dilate, foreground
-from neurofoci.preprocess.placement import crown, placed
-from neurofoci.preprocess.quality import COREGISTRATION_MINIMUM, RegistrationQuality, judged
-from neurofoci.preprocess.resolution import blurred, coarsened
+from neurofoci.preprocess.identity import (
+    MIRROR_SHARE_BLURRED,
+    MIRROR_SHARE_SHARP,
+    Identity,
+    check_identity,
+)
+from neurofoci.preprocess.itk import chain, linear, linear_part
+from neurofoci.preprocess.placement import crown, head_target, placed
+from neurofoci.preprocess.quality import (
+    CONFIRMED_MINIMUM,
+    COREGISTRATION_MINIMUM,
+    RegistrationQuality,
+    judged,
+)
+from neurofoci.preprocess.resolution import blurred
 from neurofoci.preprocess.tissues import Tissues
 
-_SEARCH_MM, _FINAL_MM = 7, 3.5
+_SEARCH_MM, _FINAL_MM = 7, 3.5  # about two voxels of a usual run, and one
 _DEPTHS_MM, _PITCHES_DEG = (0, 25, 50), (0, -25, 25)  # a slab may lie at any height
-_SLAB_MM = 80
+_SLAB_MM = 80  # a thinner image says too little about the brain's height to be scaled along it
+_SURE_AGREEMENT = 0.75  # right fits of a whole brain reached 0.7 to 0.95, and wrong ones 0.55
+_SIGN_MARGIN = 0.03  # in the real run, shifts of up to 10 mm gave a difference of 0.04 to 0.05
 _TYPICAL_SCALE = 0.9  # of an adult's brain against the template's
 
 
@@ -39,29 +51,37 @@ class Coregistration:
     quality: RegistrationQuality
 
 
-def coregister(image: Volume, person: Normalised | None, resolution_mm: float) -> Coregistration:
+def coregister(
+    image: Volume, person: Normalised | None, resolution_mm: float, rival: Volume | None = None
+) -> Coregistration:
     """Register an image whose own point spread has a width of `resolution_mm`.
 
-    It goes rigidly onto a person's anatomy, and affinely onto the template.
+    It goes rigidly onto a person's anatomy, and affinely onto the template. `rival` is the same
+    image with its distortion corrected in the opposite direction, which must not fit better.
     """
     anatomy = person.anatomy if person else _template_anatomy()
     tissues = Tissues(anatomy, float(np.hypot(resolution_mm, _FINAL_MM)))
-    rough, final, dof = _target(image, _SEARCH_MM), _target(image, _FINAL_MM), RIGID
-    matrix = _search(rough, tissues, own_brain=person is not None)
-    if not person:
-        is_slab = min(image.grid.voxel_sizes_mm * image.grid.shape) < _SLAB_MM
-        dof = SIMILARITY if is_slab else AFFINE
+    rough, final = head_target(image, _SEARCH_MM), head_target(image, _FINAL_MM)
+    is_slab = min(image.grid.voxel_sizes_mm * image.grid.shape) < _SLAB_MM
+    dof = RIGID if person else SIMILARITY if is_slab else AFFINE
+    matrix = _search(rough, tissues, person is not None, is_slab)
     wider = align(rough, blurred(tissues.like(rough, matrix), _SEARCH_MM), matrix, dof).matrix
     matrix = max(matrix, wider, key=lambda one: tissues.agreement(final, one))
     for _ in range(2):  # a better alignment gives a truer contrast
         matrix = align(final, tissues.like(final, matrix), matrix, dof).matrix
-    score = tissues.inner_agreement(final, matrix)
-    quality = judged(score, COREGISTRATION_MINIMUM, np.linalg.inv(matrix))
-    own = linear(np.linalg.inv(matrix))
+    identity, sign_fault = Identity(), None
+    if person:
+        share = MIRROR_SHARE_BLURRED if resolution_mm else MIRROR_SHARE_SHARP
+        identity = check_identity(final, tissues, matrix, linear_part(person.transform), share)
+    if rival:
+        sign_fault = _wrong_sign(final, head_target(rival, _FINAL_MM), tissues, matrix, dof)
+    minimum = CONFIRMED_MINIMUM if identity.confirmed else COREGISTRATION_MINIMUM
+    score, inverse = tissues.inner_agreement(final, matrix), np.linalg.inv(matrix)
+    own, quality = linear(inverse), judged(score, minimum, inverse, sign_fault or identity.fault)
     return Coregistration(own, chain(person.transform, own) if person else own, quality)
 
 
-def _search(image: Target, tissues: Tissues, own_brain: bool) -> Array:
+def _search(image: Target, tissues: Tissues, own_brain: bool, is_slab: bool) -> Array:
     """The best of rigid fits by mutual information, from the image's points to the brain's."""
     brain, scale = tissues.brain, 1 if own_brain else 1 / _TYPICAL_SCALE
     top, brain_top = crown(image.mask, image.grid), crown(brain.data > 0, brain.grid)
@@ -71,15 +91,27 @@ def _search(image: Target, tissues: Tissues, own_brain: bool) -> Array:
     ]
     if own_brain:
         starts.append(np.eye(4))  # right when both were acquired in one sitting
-    soft = blurred(brain, _SEARCH_MM)
-    found = [align(image, soft, start, RIGID, MUTUAL_INFORMATION).matrix for start in starts]
-    return max(found, key=lambda matrix: tissues.agreement(image, matrix))
+    soft, found = blurred(brain, _SEARCH_MM), []
+    for start in starts:
+        matrix = align(image, soft, start, RIGID, MUTUAL_INFORMATION).matrix
+        found.append((tissues.agreement(image, matrix), matrix))
+        if found[-1][0] > _SURE_AGREEMENT and not is_slab:
+            break
+    return max(found, key=lambda fit: fit[0])[1]
 
 
-def _target(image: Volume, voxel_mm: float) -> Target:
-    """The functional image is the fixed one, so that only what it covers counts."""
-    small = coarsened(image, voxel_mm)
-    return Target(small.data, dilate(foreground(small), small.grid, 8), small.grid)
+def _wrong_sign(
+    image: Target, rival: Target, tissues: Tissues, matrix: Array, dof: int
+) -> str | None:
+    """A field that is applied with the wrong sign doubles the distortion."""
+    other = align(rival, tissues.like(rival, matrix), matrix, dof).matrix
+    own, its = tissues.inner_agreement(image, matrix), tissues.inner_agreement(rival, other)
+    if its < own + _SIGN_MARGIN:
+        return None
+    return (
+        f"is better with its field map reversed ({its:.2f} against {own:.2f}), so correct "
+        "PhaseEncodingDirection in its sidecar, or add --ignore fieldmaps"
+    )
 
 
 def _template_anatomy() -> Anatomy:

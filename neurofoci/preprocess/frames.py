@@ -9,10 +9,10 @@ import numpy as np
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array
+from neurofoci.preprocess.frame_times import frame_times, knows_injection
 
-DEFAULT_WINDOW_S = 1800
+DEFAULT_WINDOW_S = 1800  # the usual length of a static FDG scan
 HALF_LIVES_S = {"F18": 6586.2, "C11": 1221.8, "N13": 597.9, "O15": 122.2, "GA68": 4062.6}
-_TOLERANCE_S = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +39,18 @@ def frame_weights(
     unless it is known to miss the window.
     """
     sidecar = f"{Path(path).name.split('.')[0]}.json (the sidecar of {path})"
-    if n_volumes == 1 and not (window_min and np.size(metadata.get("FrameDuration", [])) == 1):
+    try:
+        starts, ends = frame_times(sidecar, metadata, n_volumes)
+    except InputError:
+        if n_volumes > 1:
+            raise
         return FrameWeights(np.zeros(1, int), np.ones(1), None)
-    starts, ends = _frame_times(sidecar, metadata, n_volumes)
+    is_dated = knows_injection(metadata)
+    if window_min and not is_dated:
+        raise InputError(
+            f"{sidecar}: it has no InjectionStart, from which --pet-window counts. Add it there, "
+            "or give the raw dataset, with this one as --derivatives."
+        )
     first, last = max(starts.min(), ends.max() - DEFAULT_WINDOW_S), ends.max()
     if window_min:
         first, last = 60 * window_min[0], 60 * window_min[1]
@@ -53,37 +62,13 @@ def frame_weights(
             f"{last / 60:g}. Choose another --pet-window, or leave this scan out."
         )
     weights = within / within.sum()
-    if metadata.get("ImageDecayCorrected") is False:
+    if n_volumes == 1:
+        first, last = starts[0], ends[0]
+    elif metadata.get("ImageDecayCorrected") is False:
         weights *= _decay_factors(sidecar, metadata, starts, ends)
     used = np.flatnonzero(within)
     covered = float(max(first, starts[used].min())), float(min(last, ends[used].max()))
-    return FrameWeights(used, weights[used], covered)
-
-
-def _frame_times(sidecar: str, metadata: Mapping[str, Any], n_volumes: int) -> tuple[Array, Array]:
-    """When each frame starts and ends, in seconds after the injection."""
-    try:
-        durations = np.array(metadata.get("FrameDuration", []), float).ravel()
-        starts = np.array(metadata.get("FrameTimesStart", durations.cumsum() - durations), float)
-        starts, injection = starts.ravel(), float(metadata.get("InjectionStart") or 0)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{sidecar}: FrameDuration, FrameTimesStart and InjectionStart must be numbers."
-        ) from error
-    if not n_volumes == len(durations) == len(starts):
-        raise InputError(
-            f"{sidecar}: the image has {n_volumes} frames, FrameDuration has {len(durations)} "
-            f"values and FrameTimesStart has {len(starts)}. Give one of each for every frame."
-        )
-    # Some published datasets give each frame's end in place of its duration.
-    holds_ends = n_volumes > 2 and np.allclose(durations[:-1], starts[1:], atol=_TOLERANCE_S)
-    ends = durations if holds_ends else starts + durations
-    if not ((ends > starts).all() and (starts[1:] > ends[:-1] - _TOLERANCE_S).all()):
-        raise InputError(
-            f"{sidecar}: by FrameTimesStart and FrameDuration, frames overlap or have no length. "
-            "Give both in seconds, in the order of the frames."
-        )
-    return starts - injection, ends - injection
+    return FrameWeights(used, weights[used], covered if is_dated else None)
 
 
 def _decay_factors(sidecar: str, metadata: Mapping[str, Any], starts: Array, ends: Array) -> Array:

@@ -15,7 +15,6 @@ from neurofoci.imaging.template import template_grid, template_mask
 from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy, Normalised
 from neurofoci.preprocess.morphology import erode
 from neurofoci.preprocess.morphometry import imaged_brain
-from neurofoci.preprocess.resolution import coarsened, regrid
 
 _OUTLINE_FWHM_MM = 16  # wider than a gyrus, so that the rays meet the skull squarely
 _STEP_MM = 0.5
@@ -36,16 +35,14 @@ def measure_head(person: Normalised) -> HeadSize:
     """What lies beyond the field of view is taken to be the template's share of the whole."""
     grid, anatomy = template_grid(4), person.anatomy
     imaged = imaged_brain(anatomy, person.transform, grid).sum() / template_mask(grid).sum()
-    at_skull_mm3 = _within_skull_mm3(anatomy)
+    at_skull_mm3 = _within_skull_mm3(anatomy.working)
     volume_mm3 = at_skull_mm3 or anatomy.mask.sum() * anatomy.t1w.grid.voxel_volume_mm3
     return HeadSize(round(float(volume_mm3 / imaged) / 1000, 1), at_skull_mm3 is not None)
 
 
 def _within_skull_mm3(anatomy: Anatomy) -> float | None:
     """None where most rays meet no scalp."""
-    head = coarsened(anatomy.t1w, WORKING_MM)
-    grid = head.grid
-    brain = regrid(Volume(anatomy.mask, anatomy.t1w.grid), grid) > 0.5
+    head, brain, grid = anatomy.t1w, anatomy.mask, anatomy.t1w.grid
     fluid = np.percentile(head.data[erode(brain, grid, 10)], 1)
     white = np.percentile(head.data[brain], 85)
     outline = Volume(smooth(brain, grid, _OUTLINE_FWHM_MM), grid)

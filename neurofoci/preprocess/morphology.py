@@ -1,5 +1,8 @@
 """Operations on masks, with distances in mm whatever the voxel size."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
@@ -8,11 +11,20 @@ from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box
 from neurofoci.preprocess.itk import to_array, to_image
 
-_SMALLEST_MM3 = 30_000
+_SMALLEST_MM3 = 30_000  # a fiftieth of an adult brain, so that a thin slab passes
 
 
 class NoHeadError(InputError):
     """Raised on arrays, so the message does not name the file."""
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Say in which file no head was found."""
+    try:
+        yield
+    except NoHeadError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def dilate(mask: Array, grid: Grid, radius_mm: float) -> Array:
@@ -23,9 +35,23 @@ def dilate(mask: Array, grid: Grid, radius_mm: float) -> Array:
             slice(max(side.start - n, 0), side.stop + n)
             for side, n in zip(bounding_box(mask), reach, strict=True)
         )
-        distance = ndimage.distance_transform_edt(~mask[box], grid.voxel_sizes_mm)
-        grown[box] = distance <= radius_mm + 1e-3
+        squares = np.where(mask[box], np.float32(0), np.float32(np.inf))
+        for axis, size_mm in enumerate(grid.voxel_sizes_mm.tolist()):
+            _spread(np.moveaxis(squares, axis, 0), size_mm, int((radius_mm + 1e-3) / size_mm))
+        grown[box] = squares <= (radius_mm + 1e-3) ** 2
     return grown
+
+
+def _spread(squares: Array, size_mm: float, reach: int) -> None:
+    """Carry squared distances along the first axis, in place.
+
+    For a reach of a few voxels, this is several times faster than a whole distance transform.
+    """
+    before = squares.copy(order="K")
+    for step in range(1, reach + 1):
+        further = before + (step * size_mm) ** 2
+        np.minimum(squares[step:], further[:-step], out=squares[step:])
+        np.minimum(squares[:-step], further[step:], out=squares[:-step])
 
 
 def erode(mask: Array, grid: Grid, radius_mm: float) -> Array:

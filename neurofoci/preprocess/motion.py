@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,11 @@ from neurofoci.imaging.smoothing import smooth
 from neurofoci.preprocess.greedy import RIGID, Target, align
 from neurofoci.preprocess.itk import voxel_centres
 from neurofoci.preprocess.morphology import dilate, foreground
-from neurofoci.preprocess.resolution import regrid
+from neurofoci.preprocess.resolution import along_each_axis, regrid
 from neurofoci.progress import track
 
 _SPACING_MM = 6.4  # no multiple of a usual voxel size, so that no shift is favoured
-_PADDING = 3
+_PADDING = 3  # voxels, as far as the smoothing reaches
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +37,17 @@ class Motion:
         turns = Rotation.from_matrix(self.matrices[:, :3, :3]).as_euler("xyz")
         return pd.DataFrame(np.hstack([shifts, turns]), columns=MOTION_COLUMNS)
 
-    def sample(self, index: int, frame: Array, points_mm: Array, order: int = 1) -> Array:
-        """Volume `index` at the reference's points, shape (..., 3): one interpolation."""
-        voxels = np.moveaxis(self._voxels(index, points_mm), -1, 0)
-        return ndimage.map_coordinates(frame, voxels, np.float32, order, "reflect")
+    def sample(
+        self, index: int, frame: Array, points_mm: Array, order: int = 1, offsets: Array | int = 0
+    ) -> Array:
+        """Volume `index` at the reference's points, shape (..., 3): one interpolation.
+
+        `offsets` are the distortion at each point, in voxels.
+        """
+        voxels = np.moveaxis(self._voxels(index, points_mm) + offsets, -1, 0)
+        if order > 1:  # as matrix products, this is ten times faster than scipy's own
+            frame = along_each_axis([_spline_filter(size, order) for size in frame.shape], frame)
+        return ndimage.map_coordinates(frame, voxels, np.float32, order, "reflect", prefilter=False)
 
     def average(self, frames: Sequence[Array], indices: Array, weights: Array) -> Volume:
         """The weighted sum of some realigned volumes, on the series' own grid."""
@@ -49,11 +57,12 @@ class Motion:
         )
         return Volume(np.asarray(sum(terms), np.float32), self.grid)
 
-    def seen(self, points_mm: Array) -> Array:
+    def seen(self, points_mm: Array, offsets: Array | int = 0) -> Array:
         """Whether each point lies in the field of view in at least 19 of 20 volumes."""
         half = np.array(self.grid.shape) / 2
         indices = range(0, len(self.matrices), 1 + len(self.matrices) // 40)
-        inside = [(abs(self._voxels(i, points_mm) + 0.5 - half) <= half).all(-1) for i in indices]
+        places = (self._voxels(index, points_mm) + offsets for index in indices)
+        inside = [(abs(voxels + 0.5 - half) <= half).all(axis=-1) for voxels in places]
         return np.mean(inside, axis=0) >= 0.95
 
     def _voxels(self, index: int, points_mm: Array) -> Array:
@@ -74,6 +83,13 @@ def estimate_motion(
             moving = _prepared(frames[index], grid, fwhm_mm)
             matrices[index] = align(target, moving, np.eye(4), RIGID, metric).matrix
     return Motion(matrices, grid, lattice.coordinates_mm(target.mask).mean(axis=0))
+
+
+@cache
+def _spline_filter(size: int, order: int) -> Array:
+    """The matrix from values along an axis to their spline's coefficients."""
+    matrix = ndimage.spline_filter1d(np.eye(size), order, mode="reflect")
+    return np.where(abs(matrix) > 1e-9, matrix, 0)  # denormal numbers would slow the product
 
 
 def _prepared(frame: Array, grid: Grid, fwhm_mm: float) -> Volume:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from nibabel.affines import apply_affine, from_matvec
 
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.template import template_mask
@@ -11,11 +12,13 @@ from neurofoci.preprocess.anatomy import Normalised
 from neurofoci.preprocess.coregistration import Coregistration, coregister
 from neurofoci.preprocess.greedy import LOCAL_CORRELATION
 from neurofoci.preprocess.itk import mapped_points
+from neurofoci.preprocess.morphology import dilate, foreground
 from neurofoci.preprocess.motion import Motion, estimate_motion
-from neurofoci.preprocess.resolution import blurred
+from neurofoci.preprocess.resolution import blurred, coarsened
 
-_MOTION_FWHM_MM = 8
-_RESOLUTION_MM = 5
+_MOTION_FWHM_MM = 8  # short frames are noisy
+_RESOLUTION_MM = 5  # of a usual scanner
+_HEAD_RADIUS_MM = 130  # holds any head, even if only its deep nuclei are bright
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,9 @@ def register_pet(
     frames: Sequence[Array], weights: Array, grid: Grid, person: Normalised | None, output: Grid
 ) -> RegisteredPet:
     """Realign the frames, and sum them with `weights` on the template grid `output`."""
-    longest = len(frames) - 1 - int(np.round(weights[::-1], 6).argmax())
+    frames, grid = _around_head(frames, weights, grid)
+    counts = np.round(weights * [frame.any() for frame in frames], 6)
+    longest = len(frames) - 1 - int(counts[::-1].argmax())
     motion = estimate_motion(frames, grid, longest, LOCAL_CORRELATION, _MOTION_FWHM_MM)
     mean = motion.average(frames, np.arange(len(frames)), weights)
     coregistration = coregister(mean, person, _RESOLUTION_MM)
@@ -46,3 +51,18 @@ def register_pet(
     return RegisteredPet(
         Volume(static * seen, output), template_mask(output) & seen, motion, coregistration
     )
+
+
+def _around_head(frames: Sequence[Array], weights: Array, grid: Grid) -> tuple[list[Array], Grid]:
+    """A body scanner's field of view is mostly air, which would take most of the time."""
+    mean = sum(np.float32(weight) * frame for weight, frame in zip(weights, frames, strict=True))
+    small = coarsened(Volume(np.asarray(mean), grid), _MOTION_FWHM_MM)
+    head = small.grid.coordinates_mm(dilate(foreground(small), small.grid, 20))
+    voxels, reach = (
+        apply_affine(np.linalg.inv(grid.affine), head),
+        _HEAD_RADIUS_MM / grid.voxel_sizes_mm,
+    )
+    low = np.minimum(voxels.min(axis=0), voxels.mean(axis=0) - reach).clip(0).astype(int)
+    high = np.maximum(voxels.max(axis=0), voxels.mean(axis=0) + reach).astype(int) + 1
+    cropped = [frame[tuple(map(slice, low, high))] for frame in frames]
+    return cropped, Grid(cropped[0].shape, grid.affine @ from_matvec(np.eye(3), low))

@@ -4,9 +4,19 @@ import numpy as np
 from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
-from neurofoci.imaging.grid import Array, Grid
+from neurofoci.imaging.grid import Array, Grid, Volume
+from neurofoci.preprocess.greedy import Target
+from neurofoci.preprocess.morphology import dilate, foreground
+from neurofoci.preprocess.resolution import coarsened
 
-_CAP_MM = 70
+_CAP_MM = 70  # about the skull above the eyes
+_RIM_MM = 8  # the outline is most of what a blurred image shows, so both its sides must count
+
+
+def head_target(image: Volume, voxel_mm: float) -> Target:
+    """A BOLD or PET image as the fixed one of a registration: only what it covers counts."""
+    small = coarsened(image, voxel_mm)
+    return Target(small.data, dilate(foreground(small), small.grid, _RIM_MM), small.grid)
 
 
 def crown(mask: Array, grid: Grid) -> Array:

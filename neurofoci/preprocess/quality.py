@@ -1,5 +1,6 @@
 """A score for each registration, and a fixed rule that knows nothing of groups."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +12,12 @@ from neurofoci.preprocess.anatomy import Anatomy
 from neurofoci.preprocess.greedy import Warp
 from neurofoci.preprocess.itk import pull
 
-FINE_MINIMUM, COARSE_MINIMUM, COREGISTRATION_MINIMUM = 0.75, 0.5, 0.2
-PAIR_MINIMUM = 0.65
-_SCALES, _MOST_STRETCH = (0.5, 1.3), 1.5
-_DETAIL_MM = 4, 20
+# Each lies between the scores of right and wrong scans in docs/preprocessing-validation.md.
+FINE_MINIMUM, COARSE_MINIMUM, PAIR_MINIMUM, COREGISTRATION_MINIMUM = 0.75, 0.5, 0.65, 0.2
+CONFIRMED_MINIMUM = 0.05  # for a BOLD or PET image that is known to show the T1w's brain
+_SCALES = 0.5, 1.3  # of the template's brain, which is about a tenth longer than an adult's
+_MOST_STRETCH = 1.5
+_DETAIL_MM = 4, 20  # finer is noise, and wider is shading
 
 
 @dataclass(frozen=True)
@@ -42,15 +45,25 @@ def detail_correlation(first: Array, second: Array, mask: Array, grid: Grid) -> 
     """Without noise and slow shading, which say nothing of whether structures coincide."""
     if mask.sum() < 100:
         return 0.0
+    one, other = details([first, second], mask, grid)
+    return float(np.mean(one * other))
+
+
+def details(images: Sequence[Array], mask: Array, grid: Grid) -> list[Array]:
+    """Each image's anatomical detail within the mask, as z scores. A flat image gives zeros."""
     fine, broad = (MaskedSmoother(mask, grid, fwhm_mm) for fwhm_mm in _DETAIL_MM)
-    one, other = (fine(image[mask]) - broad(image[mask]) for image in (first, second))
-    return float(np.corrcoef(one, other)[0, 1]) if one.std() and other.std() else 0.0
+    bands = [(fine(image[mask]) - broad(image[mask])).astype(float) for image in images]
+    return [(band - band.mean()) / (band.std() or 1) for band in bands]
 
 
-def judged(score: float, minimum: float, matrix: Array) -> RegistrationQuality:
-    """The verdict on a score, and on the matrix that leads away from the template."""
+def judged(
+    score: float, minimum: float, matrix: Array, fault: str | None = None
+) -> RegistrationQuality:
+    """The verdict on a score, and on the matrix that leads away from the template.
+
+    `fault` is any that is known already.
+    """
     largest, _, smallest = np.linalg.svd(matrix[:3, :3], compute_uv=False)
-    fault = None
     if score < minimum:
         fault = f"scores {score:.2f}, under the minimum of {minimum:g}"
     elif smallest < _SCALES[0] or largest > min(_SCALES[1], _MOST_STRETCH * smallest):

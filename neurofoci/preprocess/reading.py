@@ -10,11 +10,13 @@ from neurofoci.confounds import count_unsteady
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_frames, read_header, read_volume
-from neurofoci.preprocess.bold import Run
 from neurofoci.preprocess.echoes import echo_weights
+from neurofoci.preprocess.frames import FrameWeights
+from neurofoci.preprocess.run import Run, find_blank
 from neurofoci.preprocess.timing import slice_times
 
 LEAST_SIDE_MM, MOST_SIDE_MM, LEAST_SLICES = 20, 1200, 6
+_ARRIVAL_S = 60  # by then a tracer has reached the head
 
 
 def read_head(path: str | Path) -> Volume:
@@ -32,6 +34,20 @@ def read_volumes(path: str | Path, wanted: Collection[int] | None = None) -> lis
     return _unless_blank(path, [_finite(f) for i, f in frames if wanted is None or i in wanted])
 
 
+def read_pet_frames(path: str | Path, chosen: FrameWeights) -> list[Array]:
+    """The frames that are used. Only one that ends around the injection may be empty."""
+    frames = read_volumes(path, chosen.used.tolist())
+    starts_late = not chosen.window_s or chosen.window_s[0] > _ARRIVAL_S
+    has_signal = np.array([frame.any() for frame in frames])
+    lost = ~has_signal & (starts_late | np.logical_or.accumulate(has_signal))
+    if lost.any():
+        raise InputError(
+            f"{path}: frame {chosen.used[lost.argmax()] + 1} is empty, and would darken the mean. "
+            "Convert it again, or choose a --pet-window without that frame."
+        )
+    return frames
+
+
 def read_run(
     paths: Sequence[str | Path],
     metadata: Mapping[str, Any],
@@ -46,9 +62,17 @@ def read_run(
             f"{paths[0]}: it has only {header.n_volumes} volumes. Lower --dummy-scans."
         )
     frames = _read_echoes(paths, echo_times) if len(paths) > 1 else read_volumes(paths[0])
+    blank = find_blank(frames)
     if n_dummy is None:
-        n_dummy = count_unsteady(np.array([[frame.mean(dtype=float)] for frame in frames]))
-    return Run(frames, header.grid, metadata["RepetitionTime"], n_dummy, times_s)
+        levels = np.array([[frame.mean(dtype=float)] for frame in frames])
+        levels[blank] = np.median(np.delete(levels, blank))
+        n_dummy = count_unsteady(levels)
+    if set(range(n_dummy, len(frames))) <= set(blank):
+        raise InputError(
+            f"{paths[0]}: no volume after the first {n_dummy} shows a head. Convert it again from "
+            "the scanner's files."
+        )
+    return Run(frames, header.grid, metadata["RepetitionTime"], n_dummy, times_s, blank)
 
 
 def _read_echoes(paths: Sequence[str | Path], echo_times: Sequence[float]) -> list[Array]:
@@ -67,7 +91,8 @@ def _read_echoes(paths: Sequence[str | Path], echo_times: Sequence[float]) -> li
 
 
 def _finite(data: Array) -> Array:
-    return np.where(np.isfinite(data), data, 0)
+    finite = np.isfinite(data)
+    return data if finite.all() else np.where(finite, data, 0)
 
 
 def _unless_blank(path: str | Path, frames: list[Array]) -> list[Array]:

@@ -1,10 +1,13 @@
-"""Coarser copies of an image, for the steps that need no detail."""
+"""An image on a coarser or finer grid, or at single points."""
+
+from collections.abc import Sequence
 
 import numpy as np
-from nibabel.affines import from_matvec
+from nibabel.affines import apply_affine, from_matvec
+from scipy import ndimage
 
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.imaging.smoothing import smooth
+from neurofoci.imaging.smoothing import FWHM_PER_SIGMA, smooth
 from neurofoci.preprocess.itk import linear, pull
 
 
@@ -20,15 +23,58 @@ def coarsened(volume: Volume, voxel_mm: float) -> Volume:
     n_x, n_y, n_z = (int(size) for size in shape)
     affine = grid.affine @ from_matvec(np.diag(factors), offset)
     coarse = Grid((n_x, n_y, n_z), affine, grid.stored_axes)
-    return Volume(regrid(blurred(volume, voxel_mm), coarse), coarse)
+    sigmas = _antialiasing_mm(grid, voxel_mm) / FWHM_PER_SIGMA / grid.voxel_sizes_mm
+    weights = [
+        ndimage.gaussian_filter1d(shares, sigma, axis=0, mode="constant")
+        for shares, sigma in zip(_linear_weights(grid, coarse), sigmas, strict=True)
+    ]
+    return Volume(along_each_axis(weights, volume.data), coarse)
 
 
 def blurred(volume: Volume, voxel_mm: float) -> Volume:
     """Smoothed enough to be sampled every `voxel_mm` without aliasing."""
-    fwhm_mm = np.sqrt(max(voxel_mm**2 - volume.grid.voxel_sizes_mm.min() ** 2, 0))
-    return Volume(smooth(volume.data, volume.grid, fwhm_mm), volume.grid)
+    grid = volume.grid
+    return Volume(smooth(volume.data, grid, _antialiasing_mm(grid, voxel_mm)), grid)
 
 
 def regrid(volume: Volume, grid: Grid) -> Array:
     """Resample within one space. Unlike `imaging.resample`, it keeps the outer half voxel."""
+    axes = np.linalg.solve(volume.grid.affine, grid.affine)[:3, :3]
+    if np.allclose(axes, np.diag(axes.diagonal())):
+        return along_each_axis(_linear_weights(volume.grid, grid), volume.data)
     return pull(volume, linear(np.eye(4)), grid)
+
+
+def sample(volume: Volume, points_mm: Array) -> Array:
+    """Linear interpolation at points of shape (..., 3). Beyond its faces, the image continues."""
+    voxels = np.moveaxis(apply_affine(np.linalg.inv(volume.grid.affine), points_mm), -1, 0)
+    return ndimage.map_coordinates(volume.data, voxels, np.float32, 1, "nearest")
+
+
+def along_each_axis(matrices: Sequence[Array], data: Array) -> Array:
+    """Multiply by a matrix of shape (old size, new size) along each axis, in float32.
+
+    The axes are taken in the order of memory, since transposing a large image takes longer than
+    the products. The result is in ITK's order.
+    """
+    order = np.argsort(np.abs(data.strides))[::-1]
+    result = np.ascontiguousarray(data.transpose(order), np.float32)
+    for axis in order:  # each product moves the first axis to the end
+        result = result.reshape(len(matrices[axis]), -1).T @ matrices[axis].astype(np.float32)
+    result = result.reshape([matrices[axis].shape[1] for axis in order])
+    return np.asfortranarray(result.transpose(np.argsort(order)))
+
+
+def _linear_weights(source: Grid, grid: Grid) -> list[Array]:
+    """Linear interpolation between grids with parallel axes, as a matrix for each axis."""
+    to_source, weights = np.linalg.solve(source.affine, grid.affine), []
+    for axis, size in enumerate(source.shape):
+        places = to_source[axis, axis] * np.arange(grid.shape[axis]) + to_source[axis, 3]
+        inner = places.clip(0, size - 1)
+        shares = np.maximum(1 - np.abs(np.subtract.outer(np.arange(size), inner)), 0)
+        weights.append(shares * (np.abs(places - inner) <= 0.5))
+    return weights
+
+
+def _antialiasing_mm(grid: Grid, voxel_mm: float) -> float:
+    return float(np.sqrt(max(voxel_mm**2 - grid.voxel_sizes_mm.min() ** 2, 0)))

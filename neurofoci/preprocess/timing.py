@@ -9,7 +9,7 @@ import numpy as np
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid
 
-_LOBES = 4
+_LOBES = 4  # volumes on each side: more would spread a spike further, for little accuracy
 
 
 def slice_times(path: str | Path, metadata: Mapping[str, Any], grid: Grid) -> Array | None:
@@ -38,6 +38,19 @@ def slice_times(path: str | Path, metadata: Mapping[str, Any], grid: Grid) -> Ar
         )
     ordered = times[::-1] if direction.endswith("-") else times
     return grid.to_ras(ordered.reshape([-1 if other == axis else 1 for other in range(3)]))
+
+
+def start_time(path: str | Path, metadata: Mapping[str, Any], grid: Grid) -> float | None:
+    """The time in seconds for which the first volume stands once its slices are timed.
+
+    It is None where the sidecar says nothing of it.
+    """
+    stated = np.ravel(np.array(metadata.get("StartTime", metadata.get("VolumeTiming", [])), object))
+    start_s = stated[0] if len(stated) else None
+    if not isinstance(start_s, int | float | None):
+        raise InputError(f"{path}: in its sidecar, StartTime and VolumeTiming must be numbers.")
+    times_s = slice_times(path, metadata, grid)
+    return start_s if times_s is None else (start_s or 0) + middle_time(times_s)
 
 
 def middle_time(times_s: Array) -> float:

@@ -1,17 +1,18 @@
 """A T1w redrawn in the contrast of a BOLD or PET image, whatever its sequence or tracer."""
 
 import numpy as np
+from nibabel.affines import apply_affine
+from scipy import ndimage
 
-from neurofoci.imaging.grid import Array, Volume
+from neurofoci.imaging.grid import Array, Volume, unmask
 from neurofoci.imaging.smoothing import smooth
-from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy
+from neurofoci.preprocess.anatomy import Anatomy
 from neurofoci.preprocess.greedy import Target
 from neurofoci.preprocess.itk import linear, pull
 from neurofoci.preprocess.morphology import erode
 from neurofoci.preprocess.quality import detail_correlation
-from neurofoci.preprocess.resolution import coarsened, regrid
 
-_RIM_MM = 6
+_RIM_MM = 6  # two voxels of a usual run
 _DARKEST_PERCENT = 10
 
 
@@ -23,37 +24,47 @@ class Tissues:
     """
 
     def __init__(self, anatomy: Anatomy, fwhm_mm: float) -> None:
-        head = coarsened(anatomy.t1w, WORKING_MM)
+        head, brain = anatomy.working.t1w, anatomy.working.mask
         self._grid = grid = head.grid
-        brain = regrid(Volume(anatomy.mask, anatomy.t1w.grid), grid) > 0.5
         levels = np.percentile(head.data[brain], [4, 40, 85])
         fluid, grey, white = (np.interp(head.data, levels, one) * brain for one in np.eye(3))
         scalp, interior = np.clip(head.data / levels[1], 0, 1) * ~brain, erode(brain, grid, _RIM_MM)
         # What is dark at the rim of a T1w is partly dura and bone, which an EPI does not show.
         maps = [fluid * interior, fluid * ~interior, grey, white, scalp]
-        self._maps = [Volume(smooth(data, grid, fwhm_mm), grid) for data in maps]
+        self._maps = np.array([smooth(data, grid, fwhm_mm) for data in maps])
         self._interior = Volume(interior, grid)
         self.brain = Volume(head.data * brain, grid)
 
     def like(self, image: Target, matrix: Array) -> Volume:
         """The mixture of the tissues that is closest to `image`, on the T1w's grid."""
         weights, _ = self._fit(image, matrix, image.mask)
-        return Volume(np.tensordot(weights, [m.data for m in self._maps], 1), self._grid)
+        return Volume(np.tensordot(weights, self._maps, 1), self._grid)
 
     def agreement(self, image: Target, matrix: Array) -> float:
         """How well the tissues explain the image's detail, its outline included."""
-        _, fitted = self._fit(image, matrix, image.mask)
+        fitted = self.fitted(image, matrix, image.mask)
         return detail_correlation(image.data, fitted, image.mask, image.grid)
 
     def inner_agreement(self, image: Target, matrix: Array) -> float:
-        """The same deep within the brain, since an outline also fits when it is back to front."""
+        """The same within `inner_mask`, since an outline also fits when it is back to front."""
+        inside = self.inner_mask(image, matrix)
+        fitted = self.fitted(image, matrix, inside)
+        return detail_correlation(image.data, fitted, inside, image.grid)
+
+    def inner_mask(self, image: Target, matrix: Array) -> Array:
+        """The image's voxels that lie deep in the brain."""
         inside = pull(self._interior, linear(matrix), image.grid) > 0.5
         if inside.any():  # veins and signal dropout are dark in an EPI alone
             inside &= image.data > np.percentile(image.data[inside], _DARKEST_PERCENT)
-        _, fitted = self._fit(image, matrix, inside)
-        return detail_correlation(image.data, fitted, inside, image.grid)
+        return inside
+
+    def fitted(self, image: Target, matrix: Array, mask: Array) -> Array:
+        """The mixture that is closest to `image` within `mask`, on the image's grid."""
+        weights, maps = self._fit(image, matrix, mask)
+        return unmask(maps @ weights, mask)
 
     def _fit(self, image: Target, matrix: Array, mask: Array) -> tuple[Array, Array]:
-        maps = np.stack([pull(m, linear(matrix), image.grid) for m in self._maps], axis=-1)
-        weights = np.linalg.lstsq(maps[mask], image.data[mask], rcond=1e-2)[0]
-        return weights, maps @ weights
+        to_voxels = np.linalg.solve(self._grid.affine, matrix)
+        voxels = apply_affine(to_voxels, image.grid.coordinates_mm(mask)).T
+        maps = np.stack([ndimage.map_coordinates(m, voxels, order=1) for m in self._maps], axis=-1)
+        return np.linalg.lstsq(maps, image.data[mask], rcond=1e-2)[0], maps

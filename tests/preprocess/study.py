@@ -28,7 +28,7 @@ def write_t1w(root, sub, storage, position):
     phantom.save(lesion, marker > 0.1, affine, "LAS")
 
 
-def write_bold(root, sub, storage, position, height_mm=150, echo_times=(), n_bright=0):
+def write_bold(root, sub, storage, position, height_mm=150, echo_times=(), n_bright=0, blank=()):
     """The marker follows `COURSE`, and the head jumps once."""
     shape, affine = phantom.lattice(storage, 4, position, height_mm)
     poses = [position, rigid(shift_mm=JUMP_MM) @ position]
@@ -40,6 +40,7 @@ def write_bold(root, sub, storage, position, height_mm=150, echo_times=(), n_bri
     data = 1000 * np.stack(volumes, axis=-1)
     data[..., :n_bright] *= 2
     data += np.random.default_rng(1).normal(0, 2, data.shape)
+    data[..., list(blank)] = 0
     stem = root / f"sub-{sub}/func/sub-{sub}_task-rest"
     if not echo_times:
         phantom.save(

@@ -4,7 +4,8 @@ import nibabel as nib
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from nibabel.affines import apply_affine
+from nibabel.affines import apply_affine, from_matvec
+from scipy import ndimage
 
 from neurofoci.imaging.grid import Grid, Volume
 from neurofoci.imaging.nifti import read_volume
@@ -20,9 +21,10 @@ from neurofoci.preprocess.greedy import (
     align,
     deform,
 )
+from neurofoci.preprocess.morphology import dilate
 from neurofoci.preprocess.motion import estimate_motion
 from neurofoci.preprocess.native import onto_anatomy
-from neurofoci.preprocess.resolution import coarsened
+from neurofoci.preprocess.resolution import coarsened, regrid
 from tests.preprocess import phantom
 from tests.preprocess.phantom import MARKER_MM, STORAGES, rigid
 
@@ -120,6 +122,22 @@ def test_large_movements_are_measured_and_undone():
     assert 0.85 < seen.mean() < 1
     restored = motion.sample(2, frames[2], points[seen], 3)
     assert np.corrcoef(restored, frames[0][frames[0] > 0.5][seen])[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("radius_mm", [2, 4, 9])
+def test_a_mask_grows_by_a_distance_in_mm(radius_mm):
+    mask, sizes = np.random.default_rng(0).random((30, 20, 4)) > 0.997, [1, 2, 3.3]
+    grown = dilate(mask, Grid(mask.shape, np.diag([*sizes, 1])), radius_mm)
+    assert np.array_equal(grown, ndimage.distance_transform_edt(~mask, sizes) <= radius_mm)
+
+
+def test_regridding_by_matrices_equals_itk():
+    data = np.random.default_rng(0).random((9, 7, 8)).transpose(1, 2, 0)[::-1]
+    volume = Volume(data, Grid(data.shape, rigid((10, 0, 5))))
+    wider = volume.grid.affine @ from_matvec(np.diag([0.7, 1.3, 0.45]), [-1.1, -0.2, -0.3])
+    grid = Grid((14, 8, 22), wider)
+    expected = itk.pull(volume, itk.linear(np.eye(4)), grid)
+    assert regrid(volume, grid) == pytest.approx(expected, abs=1e-5)
 
 
 def test_coarsening_moves_nothing():

@@ -31,7 +31,7 @@ def done(tmp_path_factory):
     study.write_t1w(root, "b", "oblique", b)
     study.write_bold(root, "b", "oblique", b @ rigid(shift_mm=(2, 0, 3)), height_mm=56)
     study.write_pet(root, "b", "LAS", c, dynamic=False)
-    study.write_bold(root, "c", "RAS", c)
+    study.write_bold(root, "c", "RAS", c, blank=[0, 3])
     study.write_pet(root, "c", "PSR", c, dynamic=False)
     settings, ready, failed = study.preprocessed(root, out, *ALL)
     assert not failed
@@ -87,6 +87,18 @@ def test_confounds_have_the_jump_and_the_bright_volumes(done):
     assert table.framewise_displacement.drop([0, study.JUMP_AT]).max() < 0.15
     flags = table.filter(like="non_steady_state_outlier")
     assert np.array_equal(flags, np.eye(study.N_VOLUMES, 3))
+
+
+def test_blank_volumes_are_flagged_and_the_series_is_scaled_16_bit(done):
+    run = done.ready["c", "bold"]
+    table, image = pd.read_csv(run.confounds, sep="\t"), nib.load(run.path)
+    assert np.array_equal(table.filter(like="motion_outlier"), np.eye(study.N_VOLUMES)[:, [0, 3]])
+    assert table.framewise_displacement[1:6].max() < 0.15
+    assert image.get_data_dtype() == np.int16 and not image.dataobj[..., 3].any()
+    assert 0.05 < image.dataobj.slope < 0.5  # against noise of 2
+    assert np.median(image.dataobj[..., 1][image.dataobj[..., 1] > 0]) == pytest.approx(
+        900, rel=0.1
+    )
 
 
 def test_echoes_make_one_run(done):

@@ -1,13 +1,15 @@
-"""Slice timing, echoes and PET frames."""
+"""Slice timing, blank volumes and echoes."""
 
 import nibabel as nib
 import numpy as np
 import pytest
-from scipy.integrate import quad
 
 from neurofoci.errors import InputError
+from neurofoci.imaging.grid import Grid
+from neurofoci.preprocess.bold import realign
 from neurofoci.preprocess.frames import frame_weights
 from neurofoci.preprocess.reading import read_run, read_volumes
+from neurofoci.preprocess.timing import start_time
 from tests.preprocess import phantom
 
 AFFINE = np.diag([4.0, 4, 4, 1])
@@ -70,49 +72,35 @@ def test_an_image_too_thin_to_register_is_refused(tmp_path):
         read_volumes(phantom.save(tmp_path / "a.nii", np.ones((30, 30, 2)), AFFINE, "RAS"))
 
 
-HOUR = {"FrameTimesStart": [0, 1200, 2400, 3000], "FrameDuration": [1200, 1200, 600, 600]}
-
-
 @pytest.mark.parametrize(
-    ("sidecar", "window", "expected"),
+    ("sidecar", "expected"),
     [
-        ({"FrameTimesStart": [0, 60, 360], "FrameDuration": [60, 300, 600]}, None, [60, 300, 600]),
-        (HOUR, None, [0, 600, 600, 600]),
-        (HOUR, (10, 45), [600, 1200, 300, 0]),
-        (HOUR | {"InjectionStart": -600}, (10, 45), [1200, 900, 0, 0]),
-        (HOUR | {"FrameDuration": [1200, 2400, 3000, 3600]}, None, [0, 600, 600, 600]),
+        ({}, None),
+        ({"SliceTiming": TIMES}, 0.875),
+        ({"SliceTiming": [time + 0.1 for time in TIMES]}, 0.975),
+        ({"SliceTiming": TIMES, "VolumeTiming": [6, 8, 10]}, 6.875),
+        ({"SliceTiming": TIMES, "SliceTimingCorrected": True, "StartTime": 0.5}, 0.5),
     ],
 )
-def test_frames_count_by_their_seconds_in_the_window(sidecar, window, expected):
-    chosen = frame_weights("a_pet.nii", sidecar, len(expected), window)
-    assert chosen.used.tolist() == np.flatnonzero(expected).tolist()
-    assert chosen.weights == pytest.approx(np.array(expected)[chosen.used] / sum(expected))
+def test_start_time_is_when_the_first_volume_stands_for(sidecar, expected):
+    found = start_time("a.nii", sidecar | {"RepetitionTime": 2}, Grid((8, 8, 8), AFFINE))
+    assert found == pytest.approx(expected)
 
 
-def test_frames_without_decay_correction_get_it():
-    sidecar = HOUR | {"ImageDecayCorrected": False, "TracerRadionuclide": "11C"}
-    times = zip(*HOUR.values(), strict=True)
-    measured = np.array([quad(lambda t: 0.5 ** (t / 1222), s, s + d)[0] / d for s, d in times])
-    chosen = frame_weights("a_pet.nii", sidecar, 4)
-    assert chosen.weights @ measured[chosen.used] == pytest.approx(1, rel=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("sidecar", "n_frames", "window", "message"),
-    [
-        (
-            {"FrameDuration": [60] * 7, "FrameTimesStart": list(range(0, 540, 60))},
-            7,
-            None,
-            "7 frames, FrameDuration has 7 values and FrameTimesStart has 9",
-        ),
-        ({}, 4, None, "FrameDuration has 0"),
-        (HOUR | {"FrameTimesStart": [0, 20, 40, 50]}, 4, None, "overlap"),
-        (HOUR, 4, (50, 80), "from 0 to 60 minutes"),
-        (HOUR, 4, (50, 20), "from 0 to 60 minutes"),
-        (HOUR | {"ImageDecayCorrected": False}, 4, None, "TracerRadionuclide"),
-    ],
-)
-def test_impossible_frames_name_the_sidecar(sidecar, n_frames, window, message):
-    with pytest.raises(InputError, match=rf"sub-01_pet\.json.*{message}"):
-        frame_weights("sub-01_pet.nii.gz", sidecar, n_frames, window)
+def test_blank_volumes_are_found_and_spoil_neither_timing_nor_motion(tmp_path):
+    shape, affine = phantom.lattice("RAS", 7)
+    rng, head = (
+        np.random.default_rng(0),
+        900 * phantom.scan(shape, affine, np.eye(4), phantom.BOLD)[0],
+    )
+    data = head[..., None] + rng.normal(0, 2, (*shape, 30))
+    data[..., 1] *= 2
+    data[..., [0, 29]], data[..., 8], data[..., 20] = 0, np.nan, 0.02 * head
+    data[..., 13:16] = np.abs(rng.normal(0, [5, 500, 1e6], (*shape, 3)))
+    sidecar = {"RepetitionTime": 2, "SliceTiming": np.linspace(0, 1.9, shape[2]).tolist()}
+    run = read_run([phantom.save(tmp_path / "a.nii", data, affine, "LAS")], sidecar, n_dummy=2)
+    assert run.blank == [0, 8, 13, 14, 15, 20, 29]
+    assert all(np.abs(run.timed(index) - head).max() < 15 for index in (7, 9, 12, 16, 28))
+    motion, mean = realign(run)
+    assert np.abs(motion.matrices - np.eye(4)).max() < 0.1
+    assert mean.data.sum() == pytest.approx(head.sum(), rel=0.01)

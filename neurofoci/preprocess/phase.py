@@ -1,0 +1,78 @@
+"""The field in Hz from a gradient-echo field map: its phase images, or the scanner's own map."""
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+
+from neurofoci.imaging.grid import Array, Volume
+from neurofoci.imaging.smoothing import smooth
+from neurofoci.preprocess.distortion import Field
+from neurofoci.preprocess.morphology import dilate, erode, foreground, largest_part
+
+_FWHM_MM = 4  # about one voxel: the field is steep where it matters
+_SIEMENS_LEVELS = 4096  # for a full turn, or for half a turn where the values are signed
+
+
+def in_radians(phase: Array) -> Array:
+    """Phase in any scanner's units, up to a constant. Sidecars often state the wrong unit."""
+    low, high = float(phase.min()), float(phase.max())
+    if max(-low, high) < 50:
+        return phase
+    fills_range = abs(low + high) < 0.01 * (high - low) or max(-low, high) > _SIEMENS_LEVELS
+    turn = high - low if fills_range else _SIEMENS_LEVELS * (2 if low < 0 else 1)
+    return phase * (2 * np.pi / turn)
+
+
+def field_from_phase(difference: Array, delay_s: float, magnitude: Volume) -> Field:
+    """`difference` is the later echo's phase less the earlier one's, in radians."""
+    mask = _trusted(magnitude)
+    hz = unwrap(difference, magnitude.data, mask) / (2 * np.pi * delay_s)
+    return _cleaned(hz, magnitude, mask)
+
+
+def field_from_map(hz: Array, magnitude: Volume) -> Field:
+    mask = _trusted(magnitude)
+    measured = mask & (hz != 0)  # scanners and scripts put 0 outside their own mask
+    return _cleaned(hz, magnitude, measured if measured.sum() > mask.sum() / 2 else mask)
+
+
+def unwrap(phase: Array, magnitude: Array, mask: Array) -> Array:
+    """Add whole turns within a connected mask, so that neighbours differ by under half a turn.
+
+    It follows a minimum spanning tree, which crosses the steep and the dark places last.
+    """
+    numbers = np.where(mask, mask.cumsum().reshape(mask.shape) - 1, -1)
+    pairs = [np.moveaxis(numbers, axis, 0) for axis in range(3)]
+    edges = np.hstack([[one[:-1].ravel(), one[1:].ravel()] for one in pairs])
+    first, second = edges[:, edges.min(axis=0) >= 0]
+    values, signal = phase[mask].astype(float), np.maximum(magnitude[mask], 1e-6)
+    steps = np.abs((values[first] - values[second] + np.pi) % (2 * np.pi) - np.pi)
+    costs = (steps + 0.1) / np.minimum(signal[first], signal[second]) * signal.mean()
+    graph = sparse.coo_matrix((costs, (first, second)), shape=(len(values), len(values)))
+    _, parents = breadth_first_order(minimum_spanning_tree(graph), 0, directed=False)
+    parents = np.maximum(parents, 0)
+    turns = np.round((values[parents] - values) / (2 * np.pi))
+    while parents.any():  # each pass doubles the length of path that is summed
+        turns, parents = turns + turns[parents], parents[parents]
+    unwrapped = np.zeros(mask.shape, np.float32)
+    unwrapped[mask] = values + 2 * np.pi * turns
+    return unwrapped
+
+
+def _trusted(magnitude: Volume) -> Array:
+    """The brain without the scalp, whose fat has a phase of its own."""
+    head, grid = foreground(magnitude), magnitude.grid
+    return largest_part(dilate(largest_part(erode(head, grid, 5)), grid, 5) & head)
+
+
+def _cleaned(hz: Array, magnitude: Volume, mask: Array) -> Field:
+    """Without lone wild voxels, smoothed, and continued outside the mask.
+
+    The median is removed: a constant only moves the whole image, which registration undoes.
+    """
+    grid = magnitude.grid
+    nearest = ndimage.distance_transform_edt(~mask, grid.voxel_sizes_mm, False, True)
+    filled = ndimage.median_filter(hz[tuple(nearest)] - np.median(hz[mask]), 3, mode="nearest")
+    return Field(
+        smooth(filled, grid, _FWHM_MM) / smooth(np.ones_like(hz), grid, _FWHM_MM), magnitude
+    )
