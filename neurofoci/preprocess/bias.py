@@ -8,13 +8,14 @@ from neurofoci.imaging.smoothing import smooth
 from neurofoci.preprocess.itk import to_array, to_image
 from neurofoci.preprocess.resolution import coarsened, regrid
 
-_VOXEL_MM = 7.0  # at 5 mm it takes 2.5 times as long, for the same masks and warps
+# N4 takes 2.5 times as long at 5 mm as at 7. An EPI needs that, and a T1w's mask and warp do not.
+T1W_MM, EPI_MM = 7.0, 5.0
 _SHADING_FWHM_MM = 30  # wider than any anatomy, and narrower than a coil element
 
 
-def bias_field(volume: Volume, mask: Array) -> Volume:
+def bias_field(volume: Volume, mask: Array, voxel_mm: float = T1W_MM) -> Volume:
     """The gain that `volume` is to be divided by, on a coarse grid over the same field of view."""
-    small = coarsened(volume, _VOXEL_MM)
+    small = coarsened(volume, voxel_mm)
     inside = (regrid(Volume(mask, volume.grid), small.grid) > 0.5) & (small.data > 0)
     box = bounding_box(inside)  # so that the spline's spacing does not depend on the field of view
     image = to_image(small.data, small.grid)[box]

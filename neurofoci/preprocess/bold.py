@@ -12,7 +12,7 @@ from neurofoci.imaging.template import template_grid, template_mask
 from neurofoci.motion import framewise_displacement
 from neurofoci.parallel import thread_map
 from neurofoci.preprocess.anatomy import Normalised
-from neurofoci.preprocess.bias import bias_field, without_bias
+from neurofoci.preprocess.bias import EPI_MM, bias_field, without_bias
 from neurofoci.preprocess.coregistration import Coregistration, coregister
 from neurofoci.preprocess.distortion import Distortion
 from neurofoci.preprocess.greedy import SQUARED_DIFFERENCE
@@ -80,7 +80,7 @@ def realign(run: Run) -> tuple[Motion, Volume]:
 def flattened(mean: Volume, distortion: Distortion | None = None) -> Volume:
     """An EPI without the coil's bias, which is not to be confused with piled-up signal."""
     true = distortion.undone(mean) if distortion else mean
-    return without_bias(mean, bias_field(true, foreground(true)))
+    return without_bias(mean, bias_field(true, foreground(true), EPI_MM))
 
 
 def register_run(

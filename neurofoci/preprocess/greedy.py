@@ -15,9 +15,11 @@ from picsl_greedy import Greedy3D, GreedyFloat3D
 
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.preprocess.itk import chain, linear, pull, to_image
+from neurofoci.preprocess.resolution import box_around
 
 RIGID, SIMILARITY, AFFINE = 6, 7, 12
 SQUARED_DIFFERENCE, LOCAL_CORRELATION, MUTUAL_INFORMATION = "SSD", "NCC 2x2x2", "NMI"
+_WINDOW_RADIUS = 2  # voxels, as in LOCAL_CORRELATION
 _C_LIBRARY = "ucrtbase" if os.name == "nt" else None  # None: the one that this process has loaded
 
 
@@ -28,6 +30,10 @@ class Target:
     data: Array
     mask: Array
     grid: Grid
+
+    def cropped(self) -> "Target":
+        box, grid = box_around(self.mask, self.grid, _WINDOW_RADIUS)
+        return Target(self.data[box], self.mask[box], grid)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +65,7 @@ def align(
     target: Target, moving: Volume, start: Array, dof: int, metric: str = LOCAL_CORRELATION
 ) -> Fit:
     """Improve the linear registration `start`, at the target's resolution."""
+    target = target.cropped()  # each step's time goes with the whole grid, not with the mask
     # greedy takes a first matrix only as a file, so it goes into the moving image's geometry.
     # It turns about the origin, so both images are moved to have their centre there.
     centre = from_matvec(np.eye(3), target.grid.coordinates_mm(target.mask).mean(axis=0))

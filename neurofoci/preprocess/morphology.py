@@ -8,8 +8,9 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from neurofoci.errors import InputError
-from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box
+from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.preprocess.itk import to_array, to_image
+from neurofoci.preprocess.resolution import box_around
 
 _SMALLEST_MM3 = 30_000  # a fiftieth of an adult brain, so that a thin slab passes
 
@@ -30,11 +31,7 @@ def naming(path: str) -> Iterator[None]:
 def dilate(mask: Array, grid: Grid, radius_mm: float) -> Array:
     grown = np.zeros(mask.shape, bool)
     if mask.any():
-        reach = np.ceil(radius_mm / grid.voxel_sizes_mm).astype(int)
-        box = tuple(
-            slice(max(side.start - n, 0), side.stop + n)
-            for side, n in zip(bounding_box(mask), reach, strict=True)
-        )
+        box, _ = box_around(mask, grid, np.ceil(radius_mm / grid.voxel_sizes_mm).astype(int))
         squares = np.where(mask[box], np.float32(0), np.float32(np.inf))
         for axis, size_mm in enumerate(grid.voxel_sizes_mm.tolist()):
             _spread(np.moveaxis(squares, axis, 0), size_mm, int((radius_mm + 1e-3) / size_mm))

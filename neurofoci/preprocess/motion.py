@@ -12,15 +12,16 @@ from scipy.spatial.transform import Rotation
 
 from neurofoci.confounds import MOTION_COLUMNS
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.imaging.smoothing import smooth
-from neurofoci.preprocess.greedy import RIGID, Target, align
+from neurofoci.imaging.smoothing import FWHM_PER_SIGMA
+from neurofoci.motion import in_millimetres
+from neurofoci.preprocess.greedy import RIGID, SQUARED_DIFFERENCE, Target, align
 from neurofoci.preprocess.itk import voxel_centres
 from neurofoci.preprocess.morphology import dilate, foreground
-from neurofoci.preprocess.resolution import along_each_axis, regrid
+from neurofoci.preprocess.resolution import along_each_axis, regrid, sample
 from neurofoci.progress import track
 
 _SPACING_MM = 6.4  # no multiple of a usual voxel size, so that no shift is favoured
-_PADDING = 3  # voxels, as far as the smoothing reaches
+_MOST_STEPS, _SETTLED_MM = 60, 0.005  # a usual volume takes 3 steps, and a jolt of 2 cm about 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,16 +74,66 @@ def estimate_motion(
     frames: Sequence[Array], grid: Grid, reference: int, metric: str, fwhm_mm: float
 ) -> Motion:
     """Align every volume rigidly to `frames[reference]`, both smoothed by `fwhm_mm`."""
-    lattice = _inner_lattice(grid)
-    fixed = regrid(_prepared(frames[reference], grid, fwhm_mm), lattice)
-    head = foreground(Volume(fixed, lattice))
-    target = Target(fixed, dilate(head, lattice, 1.5 * _SPACING_MM), lattice)
+    # The image continues past its faces, which stay put when the head moves.
+    kernels = [
+        ndimage.gaussian_filter1d(np.eye(size), fwhm_mm / FWHM_PER_SIGMA / size_mm, mode="nearest")
+        for size, size_mm in zip(grid.shape, grid.voxel_sizes_mm, strict=True)
+    ]
+
+    def prepared(index: int) -> Volume:
+        soft = along_each_axis(kernels, frames[index])
+        return Volume(soft / np.abs(soft).mean(), grid)
+
+    lattice, fixed = _inner_lattice(grid), prepared(reference)
+    sparse = Volume(regrid(fixed, lattice), lattice)
+    target = Target(sparse.data, dilate(foreground(sparse), lattice, 1.5 * _SPACING_MM), lattice)
+    points = lattice.coordinates_mm(target.mask)
+    least_squares = _LeastSquares(fixed, points)
     matrices = np.tile(np.eye(4), (len(frames), 1, 1))
     for index in track(range(len(frames)), "head motion"):
-        if index != reference and frames[index].any():
-            moving = _prepared(frames[index], grid, fwhm_mm)
-            matrices[index] = align(target, moving, np.eye(4), RIGID, metric).matrix
-    return Motion(matrices, grid, lattice.coordinates_mm(target.mask).mean(axis=0))
+        if index == reference or not frames[index].any():
+            continue
+        if metric == SQUARED_DIFFERENCE:
+            matrices[index] = least_squares.align(prepared(index))
+        else:
+            matrices[index] = align(target, prepared(index), np.eye(4), RIGID, metric).matrix
+    return Motion(matrices, grid, points.mean(axis=0))
+
+
+class _LeastSquares:
+    """Rigid alignment of many volumes of one contrast to one, by Gauss-Newton steps.
+
+    The derivatives are those of the fixed image, so they are computed once for all volumes. That
+    makes it several times faster than a general registration.
+    """
+
+    def __init__(self, fixed: Volume, points_mm: Array) -> None:
+        self._points, self._centre = points_mm, points_mm.mean(axis=0)
+        self._values = sample(fixed, points_mm)
+        steps_mm = fixed.grid.voxel_sizes_mm.min() / 2
+        slopes = np.transpose(
+            [
+                sample(fixed, points_mm + s) - sample(fixed, points_mm - s)
+                for s in steps_mm * np.eye(3)
+            ]
+        ) / (2 * steps_mm)
+        turns = np.cross(points_mm - self._centre, slopes)
+        # The last column takes up any change of the whole volume's brightness.
+        self._derivatives = np.column_stack([slopes, turns, self._values]).astype(float)
+
+    def align(self, moving: Volume) -> Array:
+        matrix = np.eye(4)
+        for _ in range(_MOST_STEPS):
+            voxels = apply_affine(np.linalg.solve(moving.grid.affine, matrix), self._points)
+            seen = ndimage.map_coordinates(moving.data, voxels.T, order=1, cval=np.nan)
+            inside = np.isfinite(seen)
+            rows, errors = self._derivatives[inside], (self._values - seen)[inside]
+            shift, angles = np.linalg.lstsq(rows.T @ rows, rows.T @ errors)[0][:6].reshape(2, 3)
+            turn = Rotation.from_rotvec(angles).as_matrix()
+            matrix = matrix @ from_matvec(turn, self._centre - turn @ self._centre + shift)
+            if np.abs(in_millimetres(np.r_[shift, angles])).max() < _SETTLED_MM:
+                break
+        return matrix
 
 
 @cache
@@ -90,13 +141,6 @@ def _spline_filter(size: int, order: int) -> Array:
     """The matrix from values along an axis to their spline's coefficients."""
     matrix = ndimage.spline_filter1d(np.eye(size), order, mode="reflect")
     return np.where(abs(matrix) > 1e-9, matrix, 0)  # denormal numbers would slow the product
-
-
-def _prepared(frame: Array, grid: Grid, fwhm_mm: float) -> Volume:
-    """Scaled, smoothed and continued past its faces, which stay put when the head moves."""
-    padded = np.pad(frame / np.abs(frame).mean(), _PADDING, "edge")
-    wider = Grid(padded.shape, grid.affine @ from_matvec(np.eye(3), [-_PADDING] * 3))
-    return Volume(smooth(padded, wider, fwhm_mm), wider)
 
 
 def _inner_lattice(grid: Grid) -> Grid:

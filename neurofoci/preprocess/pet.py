@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from nibabel.affines import apply_affine, from_matvec
 
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.template import template_mask
@@ -12,13 +11,13 @@ from neurofoci.preprocess.anatomy import Normalised
 from neurofoci.preprocess.coregistration import Coregistration, coregister
 from neurofoci.preprocess.greedy import LOCAL_CORRELATION
 from neurofoci.preprocess.itk import mapped_points
-from neurofoci.preprocess.morphology import dilate, foreground
+from neurofoci.preprocess.morphology import foreground
 from neurofoci.preprocess.motion import Motion, estimate_motion
-from neurofoci.preprocess.resolution import blurred, coarsened
+from neurofoci.preprocess.resolution import blurred, box_around, coarsened, regrid
 
 _MOTION_FWHM_MM = 8  # short frames are noisy
 _RESOLUTION_MM = 5  # of a usual scanner
-_HEAD_RADIUS_MM = 130  # holds any head, even if only its deep nuclei are bright
+_MARGIN_MM = 70  # holds the whole head, even if only its deep nuclei are bright
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +56,6 @@ def _around_head(frames: Sequence[Array], weights: Array, grid: Grid) -> tuple[l
     """A body scanner's field of view is mostly air, which would take most of the time."""
     mean = sum(np.float32(weight) * frame for weight, frame in zip(weights, frames, strict=True))
     small = coarsened(Volume(np.asarray(mean), grid), _MOTION_FWHM_MM)
-    head = small.grid.coordinates_mm(dilate(foreground(small), small.grid, 20))
-    voxels, reach = (
-        apply_affine(np.linalg.inv(grid.affine), head),
-        _HEAD_RADIUS_MM / grid.voxel_sizes_mm,
-    )
-    low = np.minimum(voxels.min(axis=0), voxels.mean(axis=0) - reach).clip(0).astype(int)
-    high = np.maximum(voxels.max(axis=0), voxels.mean(axis=0) + reach).astype(int) + 1
-    cropped = [frame[tuple(map(slice, low, high))] for frame in frames]
-    return cropped, Grid(cropped[0].shape, grid.affine @ from_matvec(np.eye(3), low))
+    head = regrid(Volume(foreground(small), small.grid), grid) > 0.5
+    box, inner = box_around(head, grid, (_MARGIN_MM / grid.voxel_sizes_mm).astype(int))
+    return [frame[box] for frame in frames], inner

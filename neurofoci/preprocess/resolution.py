@@ -6,7 +6,7 @@ import numpy as np
 from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 
-from neurofoci.imaging.grid import Array, Grid, Volume
+from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box
 from neurofoci.imaging.smoothing import FWHM_PER_SIGMA, smooth
 from neurofoci.preprocess.itk import linear, pull
 
@@ -29,6 +29,15 @@ def coarsened(volume: Volume, voxel_mm: float) -> Volume:
         for shares, sigma in zip(_linear_weights(grid, coarse), sigmas, strict=True)
     ]
     return Volume(along_each_axis(weights, volume.data), coarse)
+
+
+def box_around(mask: Array, grid: Grid, margin: Array | int) -> tuple[tuple[slice, ...], Grid]:
+    """The box that holds a mask and `margin` more voxels on each side, and the box's own grid."""
+    sides = np.array([(side.start, side.stop) for side in bounding_box(mask)]).T
+    low, high = np.maximum(sides[0] - margin, 0), np.minimum(sides[1] + margin, grid.shape)
+    n_x, n_y, n_z = (int(size) for size in high - low)
+    inner = Grid((n_x, n_y, n_z), grid.affine @ from_matvec(np.eye(3), low))
+    return tuple(map(slice, low, high)), inner
 
 
 def blurred(volume: Volume, voxel_mm: float) -> Volume:

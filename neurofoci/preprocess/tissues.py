@@ -11,8 +11,10 @@ from neurofoci.preprocess.greedy import Target
 from neurofoci.preprocess.itk import linear, pull
 from neurofoci.preprocess.morphology import erode
 from neurofoci.preprocess.quality import detail_correlation
+from neurofoci.preprocess.resolution import box_around
 
 _RIM_MM = 6  # two voxels of a usual run
+_SCALP_MM = 30  # from the brain, with room for the blur
 _DARKEST_PERCENT = 10
 
 
@@ -24,8 +26,10 @@ class Tissues:
     """
 
     def __init__(self, anatomy: Anatomy, fwhm_mm: float) -> None:
-        head, brain = anatomy.working.t1w, anatomy.working.mask
-        self._grid = grid = head.grid
+        whole = anatomy.working
+        margins = (_SCALP_MM / whole.t1w.grid.voxel_sizes_mm).astype(int)
+        box, grid = box_around(whole.mask, whole.t1w.grid, margins)
+        head, brain, self._grid = Volume(whole.t1w.data[box], grid), whole.mask[box], grid
         levels = np.percentile(head.data[brain], [4, 40, 85])
         fluid, grey, white = (np.interp(head.data, levels, one) * brain for one in np.eye(3))
         scalp, interior = np.clip(head.data / levels[1], 0, 1) * ~brain, erode(brain, grid, _RIM_MM)
