@@ -77,7 +77,7 @@ def ants_syn(python: str, brain: Volume, labels: Volume) -> tuple[Array, float]:
         return read_volume(paths[-1]).data, seconds
 
 
-def compare(data: Path, people: list[str], python: str) -> None:
+def compare(data: Path, people: list[str], python: str | None) -> None:
     results: dict[str, list[tuple[Array, float]]] = {}
     masks, whole = [], []
     for person in track(people, "people"):
@@ -92,10 +92,11 @@ def compare(data: Path, people: list[str], python: str) -> None:
         seconds = time.process_time() - extracted
         masks.append(dice(anatomy.mask, labels.data > 0))
         whole.append(warped - started)
+        peers = {"ANTsPy SyN": ants_syn(python, anatomy.brain(2), labels)} if python else {}
         for name, result in {
             "affine alone": (pull(labels, linear(warp.matrix), GRID, 0), np.nan),
             "fine warp": (pull(labels, warp.forward(), GRID, 0), seconds),
-            "ANTsPy SyN": ants_syn(python, anatomy.brain(2), labels),
+            **peers,
         }.items():
             results.setdefault(name, []).append(result)
     rows = {
@@ -110,7 +111,7 @@ def compare(data: Path, people: list[str], python: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--ants-python", required=True)
+    parser.add_argument("--ants-python", help="without it, ANTsPy is left out")
     parser.add_argument("--every", type=int, default=3, help="take every Nth held-out person")
     args = parser.parse_args()
     with threadpool_limits(1):

@@ -56,7 +56,7 @@ def write_wide_pet(data: Path, root: Path) -> None:
 def measure(checkout: Path, root: Path, out: Path, options: list[str]) -> dict[str, float]:
     shutil.rmtree(out, ignore_errors=True)
     command = [sys.executable, "-c", _COMMAND, str(root), str(out), "participant", *options]
-    load, started, lines = os.getloadavg()[0], time.perf_counter(), []
+    load, started = os.getloadavg()[0], time.perf_counter()
     with subprocess.Popen(
         command, cwd=checkout, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:
@@ -71,7 +71,6 @@ def measure(checkout: Path, root: Path, out: Path, options: list[str]) -> dict[s
         "preprocessing s": after - first,
         "command s": time.perf_counter() - started,
         "CPU s": usage.ru_utime + usage.ru_stime,
-        "peak GB": usage.ru_maxrss / 1e6,
         "series MB": sum(p.stat().st_size for p in out.rglob("*desc-preproc_bold.nii.gz")) / 1e6,
         "load": load,
         **{f"{path.parent.name} score": read_json(path)["score"] for path in scores},

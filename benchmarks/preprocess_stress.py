@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.dynamic_pet import fdg_uptake, simulate_pet
 from benchmarks.preprocess_registration import GRID, grey_and_white, held_out_people, read_person
+from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.nifti import read_header
 from neurofoci.imaging.smoothing import smooth
@@ -117,7 +118,11 @@ def brain_points(transform: sitk.Transform) -> Array:
 def stress_t1w(data: Path) -> None:
     t1w, labels = read_person(data, held_out_people(data)[-1])
     for name, image, matrix in t1w_cases(t1w, labels.data > 0):
-        person, judged = normalise(image)
+        try:
+            person, judged = normalise(image)
+        except InputError as error:
+            print(f"T1w, {name:40} rejected: {error}")
+            continue
         if name == "unaltered":
             points = brain_points(person.transform)
         report(f"T1w, {name}", person.transform, apply_affine(matrix, points), judged)

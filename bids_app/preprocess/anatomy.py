@@ -17,7 +17,7 @@ from bids_app.preprocess.files import (
     template_name,
     transform_name,
 )
-from bids_app.preprocess.memory import ANATOMICAL_MAP_GB, anatomy_gb
+from bids_app.preprocess.memory import anatomical_map_gb, anatomy_gb
 from neurofoci.imaging.template import SPACE
 from neurofoci.tables import read_json
 from nipype_interfaces.preprocess_anatomy import CoarseT1w, ModulatedGrey, NormaliseAnatomy
@@ -82,7 +82,9 @@ def coarse_t1w_job(t1w: Scan, settings: Settings) -> Job:
         voxel_mm=settings.preprocessing.voxel_mm,
         **map_inputs(t1w, settings),
     )
-    return step_job(t1w, "coarse", step, ANATOMICAL_MAP_GB, files, anatomy_sources(t1w))
+    return step_job(
+        t1w, "coarse", step, anatomical_map_gb(t1w, settings), files, anatomy_sources(t1w)
+    )
 
 
 def map_name(t1w: Scan, modality: str, desc: str | None) -> str:
@@ -113,7 +115,9 @@ def grey_matter_job(t1w: Scan, settings: Settings) -> Job:
         to_t1w_file=str(settings.output_dir / to_t1w_name(t1w)),
         **map_inputs(t1w, settings),
     )
-    return step_job(t1w, "grey", step, ANATOMICAL_MAP_GB, files, anatomy_sources(t1w))
+    return step_job(
+        t1w, "grey", step, anatomical_map_gb(t1w, settings), files, anatomy_sources(t1w)
+    )
 
 
 def map_inputs(t1w: Scan, settings: Settings) -> dict[str, str]:

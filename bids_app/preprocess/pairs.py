@@ -51,4 +51,4 @@ def pair_job(t1ws: tuple[Scan, Scan], modality: str, settings: Settings) -> Job:
     )
     sources = [uri for t1w in t1ws for uri in (t1w.uri, *anatomy.anatomy_sources(t1w))]
     task = f"{desc}_{t1ws[1].entities.get('ses', '')}".replace("+", "_")
-    return step_job(t1ws[0], task, step, pair_gb(t1ws), files, sources)
+    return step_job(t1ws[0], task, step, pair_gb(t1ws, settings), files, sources)

@@ -14,7 +14,7 @@ from neurofoci.imaging.template import template_grid, template_mask, template_on
 from neurofoci.preprocess.bias import bias_field, without_bias
 from neurofoci.preprocess.greedy import AFFINE, SIMILARITY, Target, Warp, align, deform
 from neurofoci.preprocess.itk import linear, pull
-from neurofoci.preprocess.morphology import dilate, erode, foreground, largest_part
+from neurofoci.preprocess.morphology import NoHeadError, dilate, erode, foreground, largest_part
 from neurofoci.preprocess.placement import crown, placed
 from neurofoci.preprocess.resolution import blurred, coarsened, regrid
 
@@ -23,7 +23,8 @@ WORKING_MM = 2.0
 # Starts are on the small side: a template that is too large settles on the scalp.
 _DEPTHS_MM, _PITCHES_DEG, _SCALES = (0, 20, 45), (0, -25, 25), (0.82, 0.68)
 _SURE_COST = -4800  # right fits reach about -5,500, and wrong ones about -3,000
-_LESION_MARGIN_MM = 4
+_LESION_MARGIN_MM = 4  # for oedema, and for a mask drawn tightly
+CORE_MM = 10  # this deep in the brain, the darkest voxels are the ventricles
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,8 @@ def extract_brain(t1w: Volume, lesion: Volume | None = None) -> tuple[Anatomy, A
     rough = deform(target, blurred(head, 4), matrix, "20x20", (2.0, 0.7))
     fraction = Volume(template_on(target.grid, "brain"), target.grid)
     expected = pull(fraction, rough.inverse(), head.grid) > 0.5
+    if not (erode(expected, head.grid, CORE_MM) & (head.data > 0)).sum() > 100:
+        raise NoHeadError("the template fits no brain in it. Check that it is a T1w of a head.")
     field = bias_field(head, expected)
     brain = _refine_mask(without_bias(head, field), expected)
     mask = regrid(Volume(smooth(brain, head.grid, 4), head.grid), t1w.grid) > 0.5

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import SimpleITK as sitk
+from nibabel.affines import apply_affine
 
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.template import template_grid, template_mask, template_on
@@ -38,6 +39,7 @@ _SEARCH_MM, _FINAL_MM = 7, 3.5  # about two voxels of a usual run, and one
 _DEPTHS_MM, _PITCHES_DEG = (0, 25, 50), (0, -25, 25)  # a slab may lie at any height
 _SLAB_MM = 80  # a thinner image says too little about the brain's height to be scaled along it
 _SURE_AGREEMENT = 0.75  # right fits of a whole brain reached 0.7 to 0.95, and wrong ones 0.55
+_SETTLED_MM = 1.5  # after a smaller move, the contrast is as it was
 _SIGN_MARGIN = 0.03  # in the real run, shifts of up to 10 mm gave a difference of 0.04 to 0.05
 _TYPICAL_SCALE = 0.9  # of an adult's brain against the template's
 
@@ -67,8 +69,11 @@ def coregister(
     matrix = _search(rough, tissues, person is not None, is_slab)
     wider = align(rough, blurred(tissues.like(rough, matrix), _SEARCH_MM), matrix, dof).matrix
     matrix = max(matrix, wider, key=lambda one: tissues.agreement(final, one))
+    points = final.grid.coordinates_mm(final.mask)
     for _ in range(2):  # a better alignment gives a truer contrast
-        matrix = align(final, tissues.like(final, matrix), matrix, dof).matrix
+        before, matrix = matrix, align(final, tissues.like(final, matrix), matrix, dof).matrix
+        if np.linalg.norm(apply_affine(matrix - before, points), axis=1).mean() < _SETTLED_MM:
+            break
     identity, sign_fault = Identity(), None
     if person:
         share = MIRROR_SHARE_BLURRED if resolution_mm else MIRROR_SHARE_SHARP

@@ -12,7 +12,7 @@ from scipy import ndimage
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_grid, template_mask
-from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy, Normalised
+from neurofoci.preprocess.anatomy import CORE_MM, WORKING_MM, Anatomy, Normalised
 from neurofoci.preprocess.morphology import erode
 from neurofoci.preprocess.morphometry import imaged_brain
 
@@ -37,13 +37,15 @@ def measure_head(person: Normalised) -> HeadSize:
     imaged = imaged_brain(anatomy, person.transform, grid).sum() / template_mask(grid).sum()
     at_skull_mm3 = _within_skull_mm3(anatomy.working)
     volume_mm3 = at_skull_mm3 or anatomy.mask.sum() * anatomy.t1w.grid.voxel_volume_mm3
-    return HeadSize(round(float(volume_mm3 / imaged) / 1000, 1), at_skull_mm3 is not None)
+    return HeadSize(
+        round(float(volume_mm3 / max(imaged, 0.01)) / 1000, 1), at_skull_mm3 is not None
+    )
 
 
 def _within_skull_mm3(anatomy: Anatomy) -> float | None:
     """None where most rays meet no scalp."""
     head, brain, grid = anatomy.t1w, anatomy.mask, anatomy.t1w.grid
-    fluid = np.percentile(head.data[erode(brain, grid, 10)], 1)
+    fluid = np.percentile(head.data[erode(brain, grid, CORE_MM)], 1)
     white = np.percentile(head.data[brain], 85)
     outline = Volume(smooth(brain, grid, _OUTLINE_FWHM_MM), grid)
     rays, areas_mm2 = _cast_rays(outline, head.data)

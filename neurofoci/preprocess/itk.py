@@ -65,6 +65,13 @@ def pull(volume: Volume, transform: sitk.Transform, grid: Grid, order: int = 1) 
     return to_array(sitk.Resample(image, grid.shape, transform, kind, *_geometry(grid)))
 
 
+def field_of_view(source: Grid, transform: sitk.Transform, grid: Grid) -> Array:
+    """The voxels of `grid` that the transform takes into `source`."""
+    shape = np.array(source.shape)
+    one_voxel = Grid((1, 1, 1), source.affine @ from_matvec(np.diag(shape * 1.0), (shape - 1) / 2))
+    return pull(Volume(np.ones((1, 1, 1)), one_voxel), transform, grid, 0) > 0
+
+
 def mapped_points(transform: sitk.Transform, grid: Grid) -> Array:
     """Where the transform takes each voxel of `grid`, in RAS+ mm: shape (*grid.shape, 3)."""
     field = sitk.TransformToDisplacementField(

@@ -7,8 +7,8 @@ from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.template import template_grid, template_mask, template_on
 from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy
 from neurofoci.preprocess.bias import robust_smooth
-from neurofoci.preprocess.itk import mapped_points, pull
-from neurofoci.preprocess.resolution import blurred, regrid
+from neurofoci.preprocess.itk import field_of_view, mapped_points, pull
+from neurofoci.preprocess.resolution import blurred, pull_smooth, regrid
 
 _DARKEST = 0.01  # 0 is kept for what was not imaged
 _PURE = 0.2  # noise and slow variation within one tissue, as a share of the gap to the next
@@ -20,8 +20,7 @@ def onto_template(volume: Volume, transform: sitk.Transform, grid: Grid) -> Volu
 
 def imaged_brain(anatomy: Anatomy, transform: sitk.Transform, grid: Grid) -> Array:
     """The template's brain, as far as the T1w's field of view reaches."""
-    everywhere = Volume(np.ones(anatomy.mask.shape, bool), anatomy.t1w.grid)
-    return template_mask(grid) & (pull(everywhere, transform, grid) > 0.5)
+    return template_mask(grid) & field_of_view(anatomy.t1w.grid, transform, grid)
 
 
 def matched_t1w(anatomy: Anatomy, transform: sitk.Transform, grid: Grid, mask: Array) -> Volume:
@@ -69,7 +68,7 @@ def grey_fraction(anatomy: Anatomy, forward: sitk.Transform, inverse: sitk.Trans
     shading = _log_shading(warped, (prior_white > 0.85) & (warped > 0), grid)
     warped, even = (
         warped / np.exp(shading),
-        t1w.data / np.exp(pull(Volume(shading, grid), inverse, t1w.grid)),
+        t1w.data / np.exp(pull_smooth(Volume(shading, grid), inverse, t1w.grid)),
     )
     prior_fluid = template_on(grid, "brain") - prior_grey - prior_white
     fluid, grey, white = (
@@ -79,7 +78,7 @@ def grey_fraction(anatomy: Anatomy, forward: sitk.Transform, inverse: sitk.Trans
     below, above = _PURE * (grey - fluid), _PURE * (white - grey)
     corners = [fluid + below, grey - below, grey + above, white - above]
     fraction = np.interp(even, corners, [0, 1, 1, 0]).astype(np.float32)
-    plausible = pull(Volume(np.clip(prior_grey / 0.25, 0, 1), grid), inverse, t1w.grid)
+    plausible = pull_smooth(Volume(np.clip(prior_grey / 0.25, 0, 1), grid), inverse, t1w.grid)
     if anatomy.lesion:
         fraction *= 1 - regrid(anatomy.lesion, t1w.grid)
     return Volume(fraction * plausible * anatomy.mask, t1w.grid)

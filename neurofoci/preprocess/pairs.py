@@ -17,7 +17,7 @@ from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy, Normalised
 from neurofoci.preprocess.bias import bias_field, gain_on, robust_smooth
 from neurofoci.preprocess.greedy import RIGID, Target, Warp, align, deform
-from neurofoci.preprocess.itk import linear, linear_part, pull, scaled_field
+from neurofoci.preprocess.itk import field_of_view, linear, linear_part, pull, scaled_field
 from neurofoci.preprocess.morphology import dilate
 from neurofoci.preprocess.quality import (
     PAIR_MINIMUM,
@@ -25,7 +25,7 @@ from neurofoci.preprocess.quality import (
     detail_correlation,
     judged,
 )
-from neurofoci.preprocess.resolution import blurred, coarsened, regrid
+from neurofoci.preprocess.resolution import blurred, coarsened, pull_smooth, regrid
 
 _MARGIN_MM = 12  # room around the brain for a warp's local correlation
 _RIGID_MM = 3
@@ -127,7 +127,7 @@ def _shared_masks(
     """What either session has as brain, if both imaged it; and what either has as a lesion."""
     imaged, brains, lesions = [], [], []
     for one, way in zip(anatomies, ways, strict=True):
-        imaged.append(pull(Volume(np.ones_like(one.mask), one.t1w.grid), way, grid) > 0.5)
+        imaged.append(field_of_view(one.t1w.grid, way, grid))
         brains.append(pull(Volume(one.mask, one.t1w.grid), way, grid) > 0.5)
         if one.lesion:
             lesions.append(pull(one.lesion, way, grid) > 0.25)
@@ -149,7 +149,7 @@ def _gains(heads: Sequence[Array], brain: Array, grid: Grid) -> list[Array]:
 
 def _own_anatomy(raw: Volume, matrix: Array, midway: Anatomy, gain: Array) -> Anatomy:
     def carried(data: Array) -> Array:
-        return pull(Volume(data, midway.t1w.grid), linear(np.linalg.inv(matrix)), raw.grid)
+        return pull_smooth(Volume(data, midway.t1w.grid), linear(np.linalg.inv(matrix)), raw.grid)
 
     lesion = midway.lesion and Volume(carried(midway.lesion.data) > 0.5, raw.grid)
     even = Volume(raw.data / np.exp(carried(np.log(gain))), raw.grid)

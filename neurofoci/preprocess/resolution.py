@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import SimpleITK as sitk
 from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 
@@ -10,19 +11,14 @@ from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box
 from neurofoci.imaging.smoothing import FWHM_PER_SIGMA, smooth
 from neurofoci.preprocess.itk import linear, pull
 
+_BAND = 48  # columns; the quickest for a T1w of 0.7 mm
+
 
 def coarsened(volume: Volume, voxel_mm: float) -> Volume:
     """The same field of view, with no voxel side much under `voxel_mm`."""
-    grid = volume.grid
-    factors = voxel_mm / grid.voxel_sizes_mm
-    factors[factors < 1.2] = 1
-    if (factors == 1).all():
+    grid, coarse = volume.grid, _coarse_grid(volume.grid, voxel_mm)
+    if coarse is grid:
         return volume
-    shape = np.maximum(np.round(grid.shape / factors), 1)
-    offset = (np.array(grid.shape) - 1 - (shape - 1) * factors) / 2
-    n_x, n_y, n_z = (int(size) for size in shape)
-    affine = grid.affine @ from_matvec(np.diag(factors), offset)
-    coarse = Grid((n_x, n_y, n_z), affine, grid.stored_axes)
     sigmas = _antialiasing_mm(grid, voxel_mm) / FWHM_PER_SIGMA / grid.voxel_sizes_mm
     weights = [
         ndimage.gaussian_filter1d(shares, sigma, axis=0, mode="constant")
@@ -54,6 +50,12 @@ def regrid(volume: Volume, grid: Grid) -> Array:
     return pull(volume, linear(np.eye(4)), grid)
 
 
+def pull_smooth(volume: Volume, transform: sitk.Transform, grid: Grid) -> Array:
+    """`itk.pull` of a smooth image onto a finer grid, with the transform at its own resolution."""
+    coarse = _coarse_grid(grid, volume.grid.voxel_sizes_mm.min())
+    return regrid(Volume(pull(volume, transform, coarse), coarse), grid)
+
+
 def sample(volume: Volume, points_mm: Array) -> Array:
     """Linear interpolation at points of shape (..., 3). Beyond its faces, the image continues."""
     voxels = np.moveaxis(apply_affine(np.linalg.inv(volume.grid.affine), points_mm), -1, 0)
@@ -69,9 +71,32 @@ def along_each_axis(matrices: Sequence[Array], data: Array) -> Array:
     order = np.argsort(np.abs(data.strides))[::-1]
     result = np.ascontiguousarray(data.transpose(order), np.float32)
     for axis in order:  # each product moves the first axis to the end
-        result = result.reshape(len(matrices[axis]), -1).T @ matrices[axis].astype(np.float32)
+        result = _banded_product(result.reshape(len(matrices[axis]), -1).T, matrices[axis])
     result = result.reshape([matrices[axis].shape[1] for axis in order])
     return np.asfortranarray(result.transpose(np.argsort(order)))
+
+
+def _coarse_grid(grid: Grid, voxel_mm: float) -> Grid:
+    factors = voxel_mm / grid.voxel_sizes_mm
+    factors[factors < 1.2] = 1
+    if (factors == 1).all():
+        return grid
+    shape = np.maximum(np.round(grid.shape / factors), 1)
+    offset = (np.array(grid.shape) - 1 - (shape - 1) * factors) / 2
+    n_x, n_y, n_z = (int(size) for size in shape)
+    affine = grid.affine @ from_matvec(np.diag(factors), offset)
+    return Grid((n_x, n_y, n_z), affine, grid.stored_axes)
+
+
+def _banded_product(rows: Array, matrix: Array) -> Array:
+    """`rows @ matrix`, a few columns at a time, without the zeros far from the diagonal."""
+    product = np.zeros((len(rows), matrix.shape[1]), np.float32)
+    for first in range(0, matrix.shape[1], _BAND):
+        columns = slice(first, first + _BAND)
+        if len(used := np.flatnonzero(matrix[:, columns].any(axis=1))):
+            band = slice(used[0], used[-1] + 1)
+            np.matmul(rows[:, band], np.float32(matrix[band, columns]), out=product[:, columns])
+    return product
 
 
 def _linear_weights(source: Grid, grid: Grid) -> list[Array]:
