@@ -75,6 +75,21 @@ def plant(maps: Maps, loss: Array, is_patient: Array, rng: np.random.Generator) 
     return Maps(images, maps.grid, maps.people)
 
 
+def cohort_with_loss(
+    maps: Maps, kind: str, seed: int, strength: float = 1
+) -> tuple[Maps, Array, Array]:
+    """50 patients and 50 controls; who is a patient; and where the loss is over a quarter
+    of its peak."""
+    rng = np.random.default_rng([seed, list(LOSSES).index(kind)])
+    drawn, is_patient = draw(maps, 100, rng), np.arange(100) < 50
+    shape = loss_shape(drawn, kind, rng)
+    return (
+        plant(drawn, strength * LOSSES[kind][0] * shape, is_patient, rng),
+        is_patient,
+        shape > 0.25,
+    )
+
+
 def spread_out(maps: Maps, is_patient: Array, factor: Array | float) -> Maps:
     """Patients differ `factor` times as much from what is usual for their age and sex."""
     terms = np.column_stack([np.ones(len(is_patient)), maps.covariates])

@@ -1,87 +1,139 @@
 """Whether the stable mask, the p-value and the intervals keep their stated error rates.
 
-    python -m benchmarks.regions_error_rates masks|p-values|intervals
+    python -m benchmarks.regions_error_rates masks|p-values|intervals [--data DIR]
 
-Cohorts are small matrices of smooth noise, with brain-wide patterns and an effect of age.
+With --data, the noise is that of real grey-matter maps. Without, it is Gaussian, on the same grid.
 """
 
 import argparse
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
-from benchmarks.regions_reference import residualised
+from benchmarks import planted
+from benchmarks.regions_reference import held_out, prepare
 from neurofoci.imaging.grid import Array
-from neurofoci.regions import stability
-from neurofoci.regions.classifier import train_classifiers
+from neurofoci.imaging.smoothing import smooth_columns
+from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design
-from neurofoci.regions.metrics import auc, balanced_accuracy, p_value, performance
-from neurofoci.regions.validation import cross_validate, make_folds, permutation_scores
+from neurofoci.regions.matrix import Matrix
+from neurofoci.regions.metrics import auc, balanced_accuracy, p_value
+from neurofoci.regions.scales import VoxelSpace
+from neurofoci.regions.stability import PI
+from neurofoci.regions.stable_map import stable_map
+from neurofoci.regions.validation import make_learner, permutation_scores
+from neurofoci.simulate.cohort import simulate_cohort
 
-N_VOXELS, N_PLANTED, N_PATTERNS = 1000, 30, 5
-N_PERMUTATIONS = 19
-NULLS = {  # patients, controls, the gap in age (SD 7), and whether age acts in a curve
-    "30 + 30": (30, 30, 0, False),
-    "12 + 48, 6 years apart": (12, 48, 6, False),
-    "30 + 30, 10 years apart": (30, 30, 10, False),
-    "15 + 45, 10 years apart, curved": (15, 45, 10, True),
+N_PERMUTATIONS, FIRST_SEED = 19, 5000
+
+
+@dataclass(frozen=True)
+class Null:
+    """A cohort whose groups have equal means, apart from the effect of age.
+
+    Patients vary `spread` times as much, everywhere or in one `lobe`, or have a wider range of
+    smooth `gains`. With `older`, the chance of being a patient rises with age.
+    """
+
+    n_patients: int
+    n_controls: int
+    spread: float = 1.0
+    lobe: bool = False
+    gains: float = 0.0
+    older: bool = False
+    numeric: bool = False
+
+
+NULLS = {
+    "50 + 50": Null(50, 50),
+    "10 + 10": Null(10, 10),
+    "15 + 60, 1.5 times the spread": Null(15, 60, 1.5),
+    "15 + 60, the same in one lobe": Null(15, 60, 1.5, lobe=True),
+    "15 + 60, gains that vary by 8%": Null(15, 60, gains=0.06),
+    "30 + 30, patients older": Null(30, 30, older=True),
+    "15 + 60, older and 1.5 times the spread": Null(15, 60, 1.5, older=True),
+    "80 people, a skewed number that goes with age": Null(0, 80, numeric=True),
 }
 
 
-def draw(
-    labels: Array, age_gap: float, curved: bool, effect: float, seed: int
-) -> tuple[Array, Design]:
-    rng = np.random.default_rng([seed, 99])
-    age = rng.normal(age_gap * labels, 7)
-    fields = ndimage.gaussian_filter1d(rng.normal(size=(len(labels) + 1 + N_PATTERNS, N_VOXELS)), 2)
-    fields /= fields.std()
-    ageing = 0.07 * (age + curved * age**2 / 20)
-    loadings = np.column_stack([ageing, rng.normal(0, 0.3, (len(labels), N_PATTERNS))])
-    data = fields[: len(labels)] + loadings @ fields[len(labels) :]
-    data[:, :N_PLANTED] += effect * labels[:, None]
-    return data.astype(np.float32), Design.of(labels, age)
+@cache
+def population(data_dir: Path | None, step: int = 2) -> tuple[Array, VoxelSpace, Array]:
+    """178 people's prepared voxels, where those lie, and their age and sex."""
+    if data_dir:
+        maps = planted.read_ixi(data_dir, step)
+        return *prepare(maps.images, maps.grid), maps.covariates
+    cohort = simulate_cohort({"CN": 178}, voxel_mm=2 * step, deficit=0, n_sites=1)
+    covariates = np.column_stack([cohort.people["age"], cohort.people["sex"] == "M"]).astype(float)
+    return *prepare(cohort.images(), cohort.grid), covariates
 
 
-def null_cohort(name: str, seed: int) -> tuple[Array, Design]:
-    n_patients, n_controls, age_gap, curved = NULLS[name]
-    return draw(np.arange(n_patients + n_controls) < n_patients, age_gap, curved, 0, seed)
+def null_cohort(
+    case: Null, seed: int, data_dir: Path | None, step: int = 2
+) -> tuple[Array, Design, VoxelSpace]:
+    (data, space, covariates), rng = population(data_dir, step), np.random.default_rng([seed, 7])
+    rows = rng.permutation(len(data))[: case.n_patients + case.n_controls]
+    ages = (covariates[rows, 0] - covariates[:, 0].mean()) / covariates[:, 0].std()
+    if case.numeric:
+        return (
+            data[rows],
+            Design.of(0.5 * ages + rng.lognormal(0, 0.6, len(rows)), covariates[rows]),
+            space,
+        )
+    labels = (
+        np.argsort(np.argsort(-case.older * ages + rng.normal(0, 1.3, len(rows)))) < case.n_patients
+    )
+    usual = CovariateFit(covariates).fitted(data.T).T[rows]
+    places = space.grid.coordinates_mm(space.mask)
+    where = np.linalg.norm(places - rng.choice(places), axis=1) < (45 if case.lobe else np.inf)
+    images = usual + (data[rows] - usual) * (1 + (case.spread - 1) * np.outer(labels, where))
+    if case.gains:
+        fields = rng.standard_normal((space.n_voxels, case.n_patients), np.float32)
+        smooth_columns(fields, space.mask, space.grid, 40)
+        images[labels] *= (
+            1 + case.gains * (fields / fields.std() + rng.normal(size=case.n_patients)).T
+        )
+    return images.astype(np.float32), Design.of(labels, covariates[rows]), space
 
 
-def masks(name: str, seed: int) -> dict[str, float]:
-    data, design = null_cohort(name, seed)
-    matrix, plan = residualised(data, design), stability.ResamplingPlan(seed=seed)
-    threshold = stability.calibrate_threshold(matrix, design, 0.05, plan)
-    found, _ = stability.stability_maps(matrix, design.response(), plan.counts(design), threshold)
-    scores = cross_validate(matrix, design, make_folds(design, seed), seed=seed).scores
-    low, high = (result := performance(design.labels, scores))["intervals"]["balanced_accuracy"]
+def masks(name: str, seed: int, data_dir: Path | None = None) -> dict[str, float]:
+    data, design, space = null_cohort(NULLS[name], seed, data_dir)
+    measure, chance = ("r", 0) if NULLS[name].numeric else ("balanced_accuracy", 0.5)
+    low, high = (result := held_out(data, design, space, seed))["intervals"][measure]
     return {
-        "mask not empty": found.max() >= plan.pi,
-        "balanced accuracy": result["balanced_accuracy"],
-        "interval holds 0.5": low <= 0.5 <= high,
+        "mask not empty": stable_map(Matrix(data), design, space, 0.05, seed).selection.max() >= PI,
+        "held-out": result[measure],
+        "interval holds chance": low <= chance <= high,
     }
 
 
-def p_values(name: str, seed: int) -> dict[str, float]:
-    data, design = null_cohort(name, seed)
-    matrix = residualised(data, design)
-    scores = cross_validate(matrix, design, make_folds(design, seed), seed=seed).scores
-    permuted = list(permutation_scores(matrix, design, range(1, N_PERMUTATIONS + 1), seed=seed))
-    p = p_value(balanced_accuracy(design.labels, scores), permuted)
+def p_values(name: str, seed: int, data_dir: Path | None = None) -> dict[str, float]:
+    data, design, space = null_cohort(NULLS[name], seed, data_dir, step=3)
+    learner = make_learner(Matrix(np.asfortranarray(data)), [space])
+    permuted = list(permutation_scores(learner, design, range(1, N_PERMUTATIONS + 1), seed))
+    p = p_value(held_out(data, design, space, seed)[design.outcome.headline], permuted)
     return {f"p ≤ {level}": p <= level for level in (0.05, 0.1, 0.25, 0.5)}
 
 
-def intervals(effect: float, seed: int) -> dict[str, float]:
-    """The truth is how the classifier trained on all 60 people does on 600 new ones."""
-    data, everyone = draw(np.arange(660) % 2 == 0, 0, False, effect, seed)
-    design, rows = everyone.subset(np.arange(60)), np.arange(60)
-    scores = cross_validate(
-        residualised(data[rows], design), design, make_folds(design, seed)
-    ).scores
-    bounds = performance(design.labels, scores)["intervals"]
-    (fitted,) = train_classifiers(residualised(data, everyone), everyone, [rows])
-    new = everyone.labels[60:], fitted.scores[60:]
+def intervals(loss: float, seed: int, data_dir: Path | None = None) -> dict[str, float]:
+    """The truth is how the predictor trained on 60 people does on the other 118, each of whom
+    is scored both with the loss and without."""
+    (data, space, _), rng = population(data_dir, 3), np.random.default_rng([seed, 8])
+    places, order = space.grid.coordinates_mm(space.mask), rng.permutation(len(data))
+    shape = loss * np.exp(-0.5 * np.square(places - rng.choice(places)).sum(axis=1) / 12**2)
+    rows = np.concatenate([order, order[60:]])
+    labels = np.concatenate([np.arange(60) < 30, np.arange(236) < 118])
+    images = (data[rows] * (1 - np.outer(labels * rng.normal(1, 0.4, len(rows)), shape))).astype(
+        np.float32
+    )
+    bounds = held_out(images[:60], Design.of(labels[:60]), space, seed)["intervals"]
+    (trained,) = make_learner(Matrix(images), [space]).train(
+        Design.of(labels), [np.arange(60)], seed, 1
+    )
+    new = labels[60:], trained.scores[60:]
     truth = {"balanced_accuracy": balanced_accuracy(*new), "auc": auc(*new)}
     return truth | {
         f"{name} held": bounds[name][0] <= x <= bounds[name][1] for name, x in truth.items()
@@ -91,17 +143,18 @@ def intervals(effect: float, seed: int) -> dict[str, float]:
 def main() -> None:
     parts = {
         "masks": (masks, list(NULLS), 200),
-        "p-values": (p_values, list(NULLS)[::2], 60),
-        "intervals": (intervals, [0.5, 0.8, 1.2], 100),
+        "p-values": (p_values, [list(NULLS)[number] for number in (2, 5, 7)], 100),
+        "intervals": (intervals, [0.1, 0.2, 0.3], 100),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
+    parser.add_argument("--data", type=Path, help="the folder that holds ixi-gm")
     parser.add_argument("--cohorts", type=int, help="for each row")
     args = parser.parse_args()
     measure, cases, n_cohorts = parts[args.part]
-    seeds = np.arange(len(cases) * (args.cohorts or n_cohorts)).reshape(len(cases), -1).tolist()
-    for case, own in zip(cases, seeds, strict=True):
-        means = pd.DataFrame(measure(case, seed) for seed in own).mean().round(3)
+    seeds = FIRST_SEED + np.arange(len(cases) * (args.cohorts or n_cohorts)).reshape(len(cases), -1)
+    for case, own in zip(cases, seeds.tolist(), strict=True):
+        means = pd.DataFrame(map(partial(measure, case, data_dir=args.data), own)).mean().round(3)
         print(f"{case}, {len(own)} cohorts: {means.to_dict()}", flush=True)
 
 

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.regions_reference import prepare_simulated, residualised
 from neurofoci.imaging.grid import unmask
-from neurofoci.regions.stability import ResamplingPlan, stability_maps
+from neurofoci.regions.stable_map import stable_map
 from neurofoci.simulate.cohort import simulate_cohort
 
 PEERS = {"Decoder": Decoder, "FREM": FREMClassifier, "SpaceNet": SpaceNetClassifier}
@@ -32,15 +32,11 @@ def precisions(
     """Ours and each peer's. The peers get two processes."""
     sizes = dict.fromkeys(["AD", "CN"], n_people // 2)
     cohort = simulate_cohort(sizes, voxel_mm=voxel_mm, deficit=deficit, seed=seed)
-    data, mask, design = prepare_simulated(cohort)
-    matrix = residualised(data, design)
+    data, space, design = prepare_simulated(cohort)
+    matrix, mask = residualised(data, design), space.mask
     images = nib.Nifti1Image(unmask(matrix.voxels(slice(None)), mask), cohort.grid.affine)
     mask_image = nib.Nifti1Image(mask.astype(np.uint8), cohort.grid.affine)
-    maps = {
-        "neurofoci": stability_maps(
-            matrix, design.response(), ResamplingPlan().counts(design), 0.0
-        )[1]
-    }
+    maps = {"neurofoci": stable_map(matrix, design, space, 0.05).importance}
     for name in peers:
         # joblib's default workers would linger for minutes, and hold up this process's end.
         with warnings.catch_warnings(action="ignore"), parallel_config("multiprocessing"):

@@ -1,18 +1,26 @@
 """What the regions benchmarks and tests share: the paper's literal loop, and prepared cohorts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from neurofoci.imaging.grid import Array, Volume
+from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.kinds import kind_named
 from neurofoci.regions.cohort import assemble_cohort
 from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design
 from neurofoci.regions.images import Image
 from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.preparation import FWHM_MM
+from neurofoci.regions.scales import FWHM_MM, VoxelSpace
+from neurofoci.regions.validation import (
+    cross_validate,
+    from_covariates,
+    make_folds,
+    make_learner,
+    measures,
+)
 from neurofoci.simulate.cohort import SimulatedCohort
 
 
@@ -29,23 +37,34 @@ def literal_loop(data: Array, response: Array, counts: Array, threshold: float) 
     return kept / len(counts)
 
 
-def prepare(volumes: Sequence[Volume], modality: str = "GM") -> tuple[Array, Array]:
-    """The matrix and mask that the app makes of these images by default."""
-    loaders = [partial(Image.of, volume) for volume in volumes]
-    cohort = assemble_cohort(loaders, volumes[0].grid, kind_named(modality), FWHM_MM)
-    if cohort.rejected:
-        raise ValueError(f"Quality control left out {cohort.rejected}.")
-    return np.array(list(cohort.rows())), cohort.preparation.mask
-
-
 def residualised(data: Array, design: Design) -> Matrix:
     """The matrix after `Residualise`."""
     return Matrix(np.asfortranarray(CovariateFit(design.covariates).residuals(data.T).T))
 
 
-def prepare_simulated(cohort: SimulatedCohort) -> tuple[Array, Array, Design]:
-    """The matrix, mask and design, with the first group as patients and age and sex removed."""
-    data, mask = prepare([Volume(image, cohort.grid) for image in cohort.images()], cohort.modality)
+def prepare(images: Iterable[Array], grid: Grid, modality: str = "GM") -> tuple[Array, VoxelSpace]:
+    """The matrix that the app makes of these images by default, and where its voxels lie."""
+    loaders = [partial(Image.of, Volume(image, grid)) for image in images]
+    cohort = assemble_cohort(loaders, grid, kind_named(modality), FWHM_MM)
+    if cohort.rejected:
+        raise ValueError(f"Quality control left out {cohort.rejected}.")
+    return np.array(list(map(cohort.prepared, cohort.kept))), VoxelSpace(
+        cohort.preparation.mask, grid
+    )
+
+
+def prepare_simulated(cohort: SimulatedCohort) -> tuple[Array, VoxelSpace, Design]:
+    """With the first group as patients, and age and sex removed."""
+    data, space = prepare(cohort.images(), cohort.grid, cohort.modality)
     people = cohort.people
     covariates = np.column_stack([people["age"], people["sex"] == "M"])
-    return data, mask, Design.of((people["group"] == people["group"][0]).to_numpy(), covariates)
+    return data, space, Design.of((people["group"] == people["group"][0]).to_numpy(), covariates)
+
+
+def held_out(
+    data: Array, design: Design, space: VoxelSpace | None = None, seed: int = 0
+) -> dict[str, Any]:
+    """The app's held-out measures, with their intervals."""
+    learner, folds = make_learner(Matrix(data), [space] if space else []), make_folds(design, seed)
+    scores = cross_validate(learner, design, folds, seed).scores
+    return measures(design, scores, from_covariates(design, folds)[0])

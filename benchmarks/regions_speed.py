@@ -22,12 +22,14 @@ from neurofoci.imaging.grid import Array
 from neurofoci.regions import stability
 from neurofoci.regions.design import Design, Stream
 from neurofoci.regions.matrix import Matrix, full_memory_mb
-from neurofoci.regions.validation import N_FOLDS, make_folds, permutation_scores
+from neurofoci.regions.model_file import load_model
+from neurofoci.regions.stages import Analysis, permute, select_stable
+from neurofoci.regions.validation import N_FOLDS, make_folds
 
 SIZES = {"AD": 198, "CN": 231}
 N_PEOPLE, PAPER_VOXELS, N_PLANTED = sum(SIZES.values()), 1_650_857, 3000
 VOXEL_MM = 1.98
-TIMED_RESAMPLES, TIMED_PERMUTATIONS = 2, 5
+TIMED_RESAMPLES, TIMED_PERMUTATIONS, TIMED_NULL_MAPS = 2, 25, 10
 SMALL_MB = 400
 STEM = "group/contrast-ADvsCN_mod-GM"
 
@@ -91,10 +93,13 @@ def whole_command() -> dict[str, float]:
             pd.read_csv(folder / out / f"{STEM}_predictions.tsv", sep="\t")
             for out in ("out", "small")
         )
-        matrix = Matrix.open(next(folder.rglob("residuals.npy")))
+        matrix = Matrix.open(next(folder.rglob("matrix.npy")))
         design = Design.load(next(folder.rglob("design.tsv")))
         numbers = range(1, TIMED_PERMUTATIONS + 1)
-        permutations, _ = run_function(lambda: list(permutation_scores(matrix, design, numbers)))
+        (space,) = load_model(folder / "out" / f"{STEM}_model.npz").spaces
+        permutations, _ = run_function(lambda: permute(Analysis(matrix, design, [space]), numbers))
+        mapping, _ = run_function(lambda: select_stable(Analysis(matrix, design, [space]), 0.05))
+        peer_map = apart(permuted_tfce, folder, design)
         peer, peer_accuracy = apart(decoder, folder, design)
         permuted = design.permuted(Stream.PERMUTATIONS.generator(0, 1))
         peer_permutation, _ = apart(decoder, folder, permuted)
@@ -104,6 +109,8 @@ def whole_command() -> dict[str, float]:
         "decoder_s": N_FOLDS * peer.cpu_s,
         "permutation_s": permutations.cpu_s / len(numbers),
         "decoder_permutation_s": N_FOLDS * peer_permutation.cpu_s,
+        "map_s": mapping.cpu_s,
+        "tfce_s": peer_map.cpu_s * 1000 / (TIMED_NULL_MAPS + 1),
         "peak_mb": 1000 * ours.peak_gb,
         "allowed_mb": full_memory_mb(matrix.n_people, matrix.n_voxels),
         "decoder_mb": 1000 * peer.peak_gb,
@@ -113,6 +120,24 @@ def whole_command() -> dict[str, float]:
         "fold_accuracy": people.query("fold == 1").eval("group == predicted").mean(),
         "decoder_fold_accuracy": peer_accuracy,
     }
+
+
+def permuted_tfce(folder: Path, design: Design) -> Cost:
+    """nilearn's corrected map on our matrix, for a few of the 1,000 permutations."""
+    from nilearn.maskers import NiftiMasker
+    from nilearn.mass_univariate import permuted_ols
+
+    masker = NiftiMasker(folder / "out" / f"{STEM}_desc-analysis_mask.nii.gz").fit()
+    data, covariates = np.load(next(folder.rglob("matrix.npy"))), design.fit.basis
+
+    def run(n_maps: int) -> Cost:
+        arguments = {"model_intercept": False, "n_perm": n_maps, "masker": masker, "tfce": True}
+        return run_function(
+            lambda: permuted_ols(1.0 * design.labels, data, covariates, **arguments)
+        )[0]
+
+    one, more = run(1), run(TIMED_NULL_MAPS + 2)  # their difference leaves out the set-up
+    return Cost(more.wall_s - one.wall_s, more.cpu_s - one.cpu_s, more.peak_gb)
 
 
 def decoder(folder: Path, design: Design) -> tuple[Cost, float]:

@@ -3,6 +3,7 @@
 `--help` imports this module, so it imports no numerical library.
 """
 
+import re
 from dataclasses import dataclass
 
 from neurofoci.errors import UsageError
@@ -17,10 +18,12 @@ class MapKind:
     name : as in `--modality` and in file names.
     title : as in a report.
     datatype, suffix, label : its BIDS folder, suffix and `label-` entity in a template space.
+        Without a datatype, it may lie in any folder.
     raw_suffix : the raw scan that preprocessing makes it from.
     quantitative : its values have units that hold across people, so they are not scaled.
     has_true_zeros : a zero inside the brain may be a value. Otherwise it means no data.
     has_tracer : it is PET.
+    is_modulated : its values grow with the size of the head.
     patterns : its names in the output of programs that do not follow BIDS.
     """
 
@@ -33,6 +36,7 @@ class MapKind:
     quantitative: bool = False
     has_true_zeros: bool = False
     has_tracer: bool = False
+    is_modulated: bool = False
     patterns: tuple[str, ...] = ()
 
 
@@ -47,6 +51,7 @@ GREY_MATTER = MapKind(
     raw_suffix="T1w",
     quantitative=True,
     has_true_zeros=True,
+    is_modulated=True,
     patterns=(  # normalised and modulated, by CAT12, SPM and FSL-VBM
         "**/mwp1{participant_id}[_.]*nii*",
         "**/m0wp1{participant_id}[_.]*nii*",
@@ -58,9 +63,25 @@ PET = MapKind("pet", "PET", "pet", "pet", raw_suffix="pet", has_tracer=True)
 KINDS = {kind.name: kind for kind in (BOLD, T1W, GREY_MATTER, PET)}
 
 
+# Maps that only other programs make. Any further name is taken like FA.
+_TITLES = {
+    "fa": "fractional anisotropy",
+    "md": "mean diffusivity",
+    "cbf": "cerebral blood flow",
+    "reho": "regional homogeneity",
+}
+_IN_SCANNER_UNITS = ("alff", "t2w", "flair")
+
+
 def kind_named(name: str) -> MapKind:
-    """In any letter case."""
+    """In any letter case. A name that is not in `KINDS` is the map's own, and its BIDS suffix."""
     for kind in KINDS.values():
         if kind.name.lower() == name.lower():
             return kind
-    raise UsageError(f"There is no kind of map {name}. Choose one of {', '.join(KINDS)}.")
+    if not re.fullmatch("[A-Za-z0-9]+", name) or name.lower() == "joint":
+        raise UsageError(
+            f"{name} cannot name a kind of map. Use letters and "
+            "digits, as in FA or CBF; joint is taken."
+        )
+    quantitative, title = name.lower() not in _IN_SCANNER_UNITS, _TITLES.get(name.lower(), name)
+    return MapKind(name, title, "", name, quantitative=quantitative, has_true_zeros=quantitative)

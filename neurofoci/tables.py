@@ -93,18 +93,18 @@ def parse_json(text: str, path: str | Path) -> Any:
 
 def write_json(path: str | Path, content: dict[str, Any]) -> None:
     """Write strict JSON: numpy values as plain ones, NaN and infinity as null."""
-    text = json.dumps(_plain(content), indent=2, ensure_ascii=False)
+    text = json.dumps(plain(content), indent=2, ensure_ascii=False)
     with naming_file(path):
         Path(path).write_text(text + "\n", "utf-8")
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

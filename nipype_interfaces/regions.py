@@ -1,4 +1,4 @@
-"""Interfaces over a people × voxels matrix: covariates, selection and classification."""
+"""Interfaces over a people × voxels matrix: covariates, selection and prediction."""
 
 from pathlib import Path
 from typing import Any
@@ -7,18 +7,16 @@ import numpy as np
 from nipype.interfaces.base import File, TraitedSpec, traits
 
 from neurofoci.errors import InputError
-from neurofoci.imaging.grid import Array, unmask
+from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.progress import track
 from neurofoci.regions import stages
-from neurofoci.regions.covariates import residualise_file
+from neurofoci.regions.covariates import residualise_file, with_intercept
 from neurofoci.regions.design import Design
 from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.model import RegionsModel
-from neurofoci.regions.validation import (
-    permutation_scores,
-)
-from neurofoci.tables import write_json
+from neurofoci.regions.model_file import load_model, save_model
+from neurofoci.regions.scales import VoxelSpace
+from neurofoci.tables import read_json, write_json
 from nipype_interfaces.base import OneFileOutputSpec, Step, StepInputSpec
 
 
@@ -27,8 +25,8 @@ class _DesignInputSpec(StepInputSpec):
     design_file = File(
         exists=True,
         mandatory=True,
-        desc="TSV, a row per person: label (1 for patients, else 0), optionally unit (kept "
-        "within one fold), and any numeric covariates",
+        desc="TSV, a row per person: label (1 for patients, else 0; or a number), optionally unit "
+        "(kept within one fold), and any numeric covariates",
     )
 
 
@@ -40,8 +38,8 @@ class _ResidualiseOutputSpec(TraitedSpec):
 class Residualise(Step):
     """Regresses an intercept and the covariates out of every voxel. It never reads the labels.
 
-    Later steps fit the covariates again within each training fold, which gives the residuals
-    of fitting the original matrix on that fold alone.
+    The later steps remove the covariates themselves, within each training fold, so they take
+    the original matrix as well as these residuals.
     """
 
     label = "removing covariates"
@@ -58,41 +56,50 @@ class Residualise(Step):
         return files
 
 
-class _AnalysisInputSpec(_DesignInputSpec):
+class AnalysisInputSpec(_DesignInputSpec):
+    model_file = File(
+        exists=True, desc="from BuildMatrix: where the voxels are, and their smoothing"
+    )
+    mask_file = File(exists=True, desc="or else where the voxels are, smoothed by 4 mm")
+    coefficients_file = File(exists=True, desc="from Residualise, if in_file holds its residuals")
     procedure = traits.Enum("ensemble", "paper", usedefault=True, desc="see docs/regions.md")
     seed = traits.Int(0, usedefault=True)
     mem_mb = traits.Int(0, usedefault=True, nohash=True, desc="memory to stay within; 0 for any")
 
 
-class _MapsInputSpec(_AnalysisInputSpec):
-    mask_file = File(exists=True, mandatory=True, desc="where the matrix's voxels are")
+class AnalysisStep(Step):
+    """A step on a matrix and its design."""
 
-
-class _Analysis(Step):
-    """A step on the output of Residualise."""
-
-    def _load(self) -> tuple[Matrix, Design]:
-        matrix = Matrix.open(self.inputs.in_file, self.inputs.mem_mb)
-        design = Design.load(self.inputs.design_file)
+    def _load(self) -> stages.Analysis:
+        inputs = self.inputs
+        matrix, design = Matrix.open(inputs.in_file, inputs.mem_mb), Design.load(inputs.design_file)
         if len(design.labels) != matrix.n_people:
             raise InputError(
-                f"{self.inputs.design_file}: it has {len(design.labels)} rows, but the matrix has "
+                f"{inputs.design_file}: it has {len(design.labels)} rows, but the matrix has "
                 f"{matrix.n_people}. Give a row for each."
             )
-        return matrix, design
+        if inputs.coefficients_file:
+            removed = with_intercept(design.covariates) @ np.load(inputs.coefficients_file).T
+            matrix = Matrix(
+                np.add(np.load(inputs.in_file, mmap_mode="r"), removed, dtype=np.float32)
+            )
+        spaces = []
+        if inputs.model_file:
+            spaces = load_model(inputs.model_file).spaces
+        elif inputs.mask_file:
+            spaces = [VoxelSpace((mask := read_volume(inputs.mask_file)).data > 0, mask.grid)]
+        return stages.Analysis(
+            matrix, design, spaces, inputs.procedure, inputs.seed, inputs.num_threads
+        )
 
-    @property
-    def _how(self) -> tuple[Any, int, int]:
-        return self.inputs.procedure, self.inputs.seed, self.inputs.num_threads
 
-    def _write_maps(self, folder: Path, **maps: Array) -> dict[str, Any]:
-        mask = read_volume(self.inputs.mask_file)
-        for name, values in maps.items():
-            write_volume(folder / f"{name}.nii.gz", unmask(values, mask.data > 0), mask.grid)
-        return {f"{name}_file": folder / f"{name}.nii.gz" for name in maps}
+def _write_maps(folder: Path, maps: dict[str, Array], grid: Grid) -> dict[str, Any]:
+    for name, values in maps.items():
+        write_volume(folder / f"{name}.nii.gz", values, grid)
+    return {f"{name}_file": folder / f"{name}.nii.gz" for name in maps}
 
 
-class _StabilitySelectionInputSpec(_MapsInputSpec):
+class _StabilitySelectionInputSpec(AnalysisInputSpec):
     alpha = traits.Float(0.05, usedefault=True, desc="chance of any false voxel in the mask")
 
 
@@ -100,11 +107,15 @@ class _StabilitySelectionOutputSpec(TraitedSpec):
     stable_file = File(exists=True, desc="the stable mask")
     selection_file = File(exists=True, desc="selection probabilities at the mask's λ")
     importance_file = File(exists=True, desc="selection probabilities averaged over λ")
-    effect_file = File(exists=True, desc="correlation with the group, covariates removed")
+    evidence_file = File(exists=True, desc="the signed statistic of each voxel's best search")
+    logp_file = File(exists=True, desc="−log10 of its corrected p-value")
+    scale_mm_file = File(exists=True, desc="its smoothing")
+    effect_file = File(exists=True, desc="correlation with the outcome, covariates removed")
+    t_file = File(exists=True, desc="the t value of that correlation")
     summary_file = File(exists=True, desc="JSON: λ, π and the mask's size")
 
 
-class StabilitySelection(_Analysis):
+class StabilitySelection(AnalysisStep):
     """Selection probabilities, and the stable mask at a family-wise error rate."""
 
     label = "selecting stable voxels"
@@ -112,49 +123,49 @@ class StabilitySelection(_Analysis):
     output_spec = _StabilitySelectionOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        matrix, design = self._load()
-        maps, summary = stages.select_stable(matrix, design, self.inputs.alpha, *self._how)
+        if not (analysis := self._load()).spaces:
+            raise InputError("StabilitySelection needs a mask_file or a model_file.")
+        maps, summary = stages.select_stable(analysis, self.inputs.alpha)
         write_json(folder / "summary.json", summary)
-        return {"summary_file": folder / "summary.json"} | self._write_maps(folder, **maps)
+        files = _write_maps(folder, maps, analysis.spaces[0].grid)
+        return files | {"summary_file": folder / "summary.json"}
 
 
-class CrossValidate(_Analysis):
-    """Held-out scores of the classifier, of each of its grid points, and of the covariates."""
+class CrossValidate(AnalysisStep):
+    """Held-out scores of the predictor, of each of its sets of voxels, and of the covariates."""
 
     label = "cross-validating"
-    input_spec = _AnalysisInputSpec
+    input_spec = AnalysisInputSpec
     output_spec = OneFileOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        matrix, design = self._load()
-        write_json(folder / "held_out.json", stages.validate(matrix, design, *self._how))
+        write_json(folder / "held_out.json", stages.validate(self._load()))
         return {"out_file": folder / "held_out.json"}
 
 
-class _PermuteLabelsInputSpec(_AnalysisInputSpec):
+class _PermuteLabelsInputSpec(AnalysisInputSpec):
     numbers = traits.List(traits.Int, mandatory=True, desc="which permutations; each has its seed")
 
 
 class _PermuteLabelsOutputSpec(TraitedSpec):
-    scores = traits.Dict(desc="balanced accuracy by permutation number, as text")
+    scores = traits.Dict(desc="balanced accuracy, or r, by permutation number as text")
 
 
-class PermuteLabels(_Analysis):
-    """Repeats the whole cross-validation under some permutations of the labels."""
+class PermuteLabels(AnalysisStep):
+    """Repeats the whole cross-validation under some permutations of the outcome."""
 
     label = "permutation test"
     input_spec = _PermuteLabelsInputSpec
     output_spec = _PermuteLabelsOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        (matrix, design), numbers = self._load(), self.inputs.numbers
-        scores = permutation_scores(matrix, design, track(numbers, self.label), *self._how)
-        return {"scores": dict(zip(map(str, numbers), scores, strict=True))}
+        scores = stages.permute(self._load(), track(self.inputs.numbers, self.label))
+        return {"scores": dict(zip(map(str, self.inputs.numbers), scores, strict=True))}
 
 
-class _FitClassifierInputSpec(_MapsInputSpec):
-    coefficients_file = File(exists=True, mandatory=True, desc="from Residualise")
+class _FitClassifierInputSpec(AnalysisInputSpec):
     model_file = File(exists=True, mandatory=True, desc="from BuildMatrix")
+    held_out_file = File(exists=True, desc="from CrossValidate, for the model's probabilities")
 
 
 class _FitClassifierOutputSpec(TraitedSpec):
@@ -164,7 +175,7 @@ class _FitClassifierOutputSpec(TraitedSpec):
     summary_file = File(exists=True, desc="JSON: its grid points, and people in two dimensions")
 
 
-class FitClassifier(_Analysis):
+class FitClassifier(AnalysisStep):
     """Trains the classifier on everyone."""
 
     label = "training the classifier"
@@ -172,11 +183,12 @@ class FitClassifier(_Analysis):
     output_spec = _FitClassifierOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        blank = RegionsModel.load(self.inputs.model_file)
-        removed = np.load(self.inputs.coefficients_file)
-        matrix, design = self._load()
-        model, maps, summary = stages.fit_model(blank, removed, matrix, design, *self._how)
+        analysis, held_out = self._load(), self.inputs.held_out_file
+        scores = np.array(read_json(held_out)["scores"]) if held_out else None
+        model, maps, summary = stages.fit_model(
+            analysis, load_model(self.inputs.model_file), scores
+        )
         files = {"model_file": folder / "model.npz", "summary_file": folder / "summary.json"}
-        model.save(files["model_file"])
+        save_model(model, files["model_file"])
         write_json(files["summary_file"], summary)
-        return files | self._write_maps(folder, **maps)
+        return files | _write_maps(folder, maps, analysis.spaces[0].grid)

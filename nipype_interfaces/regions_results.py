@@ -3,14 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from nipype.interfaces.base import File, TraitedSpec, traits
 
 from neurofoci.imaging.atlas import load_atlas
-from neurofoci.imaging.nifti import read_volume
-from neurofoci.regions.stages import summarise
+from neurofoci.imaging.nifti import read_header, read_volume, write_volume
+from neurofoci.regions.outcome import Numeric, TwoGroups
+from neurofoci.regions.stages import summarise, tabulate_values
 from neurofoci.regions.summaries import cluster_table
-from neurofoci.tables import read_json, write_json, write_table
+from neurofoci.tables import read_json, read_own_table, write_json, write_table
 from nipype_interfaces.base import OneFileOutputSpec, Step, StepInputSpec
+from nipype_interfaces.regions import AnalysisInputSpec, AnalysisStep
 
 
 class _GatherPermutationsInputSpec(StepInputSpec):
@@ -35,10 +38,18 @@ class GatherPermutations(Step):
 
 
 class _TabulateClustersInputSpec(StepInputSpec):
-    stable_file = File(exists=True, mandatory=True)
-    effect_file = File(exists=True, mandatory=True)
+    stable_file = File(exists=True, mandatory=True, desc="from StabilitySelection")
+    effect_file = File(exists=True, mandatory=True, desc="from the same")
+    evidence_file = File(exists=True, desc="from the same, for each cluster's peak and direction")
+    logp_file = File(exists=True, desc="from the same, for its corrected p-value")
+    scale_mm_file = File(exists=True, desc="from the same, for its smoothing")
     patients = traits.Str("patients", usedefault=True, desc="the group's name")
+    outcome = traits.Str(desc="or else the name of a numeric outcome")
     atlas_file = File(exists=True)
+
+
+class _TabulateClustersOutputSpec(OneFileOutputSpec):
+    numbers_file = File(exists=True, desc="each voxel's cluster")
 
 
 class TabulateClusters(Step):
@@ -46,16 +57,59 @@ class TabulateClusters(Step):
 
     label = "naming clusters"
     input_spec = _TabulateClustersInputSpec
-    output_spec = OneFileOutputSpec
+    output_spec = _TabulateClustersOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        stable, effect = read_volume(self.inputs.stable_file), read_volume(self.inputs.effect_file)
-        atlas = load_atlas(self.inputs.atlas_file or None)
-        table = cluster_table(
-            stable.data > 0, effect.data, effect.grid, atlas, self.inputs.patients
+        inputs, names = self.inputs, ("stable", "effect", "evidence", "logp", "scale_mm")
+        paths = {name: getattr(inputs, f"{name}_file") for name in names}
+        maps = {name: read_volume(path).data for name, path in paths.items() if path}
+        grid, nobody = read_header(inputs.stable_file).grid, np.empty(0)
+        outcome = (
+            Numeric(nobody, inputs.outcome)
+            if inputs.outcome
+            else TwoGroups(nobody, inputs.patients)
+        )
+        table, numbers = cluster_table(
+            maps, grid, load_atlas(inputs.atlas_file or None), outcome.directions
         )
         write_table(folder / "clusters.tsv", table)
-        return {"out_file": folder / "clusters.tsv"}
+        write_volume(folder / "numbers.nii.gz", numbers, grid)
+        return {"out_file": folder / "clusters.tsv", "numbers_file": folder / "numbers.nii.gz"}
+
+
+class _TabulateValuesInputSpec(AnalysisInputSpec):
+    model_file = File(exists=True, mandatory=True, desc="from BuildMatrix")
+    cohort_file = File(exists=True, mandatory=True, desc="its summary_file")
+    clusters_file = File(exists=True, mandatory=True, desc="from TabulateClusters")
+    numbers_file = File(exists=True, mandatory=True, desc="from the same")
+    atlas_file = File(exists=True)
+
+
+class _TabulateValuesOutputSpec(TraitedSpec):
+    clusters_file = File(exists=True, desc="with effect sizes")
+    cluster_values_file = File(exists=True)
+    region_values_file = File(exists=True)
+
+
+class TabulateValues(AnalysisStep):
+    """Each person's mean in each stable cluster and in each region of the atlas."""
+
+    label = "measuring clusters and regions"
+    input_spec = _TabulateValuesInputSpec
+    output_spec = _TabulateValuesOutputSpec
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        inputs, names = self.inputs, ("clusters", "cluster_values", "region_values")
+        tables = tabulate_values(
+            self._load(),
+            read_json(inputs.cohort_file),
+            read_own_table(inputs.clusters_file),
+            read_volume(inputs.numbers_file).data,
+            load_atlas(inputs.atlas_file or None),
+        )
+        for name, table in zip(names, tables, strict=True):
+            write_table(folder / f"{name}.tsv", table)
+        return {f"{name}_file": folder / f"{name}.tsv" for name in names}
 
 
 class _SummariseRegionsInputSpec(StepInputSpec):

@@ -1,19 +1,18 @@
 """`--dry-run`: what would be analysed, and about how much memory it needs."""
 
+from bids_app.cli.memory import scan_gb
 from bids_app.cli.plan import Plan
-from bids_app.focus.memory import focus_gb
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
-from bids_app.preprocess.memory import preprocessing_gb
 from bids_app.regions.comparison import Comparison
 from bids_app.regions.experiment import regions_gb
 
 
 def describe_plan(plan: Plan, settings: Settings) -> str:
     lines = []
-    compared = {member.scan for comparison in plan.comparisons for member in comparison.members}
+    compared = {scan for comparison in plan.comparisons for scan in comparison.scans}
     for scan in sorted({*plan.scans, *plan.faults} - compared, key=Scan.stem):
-        needed_gb = 0 if scan in plan.faults else _scan_gb(scan, settings)
+        needed_gb = 0 if scan in plan.faults else scan_gb(scan, settings)
         memory = f", about {needed_gb:.1f} GB" if needed_gb else ""
         lines += [f"{_describe_scan(scan, plan)}{memory}", *_describe_companions(scan)]
     for comparison in plan.comparisons:
@@ -40,18 +39,20 @@ def _describe_companions(scan: Scan) -> list[str]:
 def _describe_comparison(comparison: Comparison, plan: Plan, settings: Settings) -> list[str]:
     members = comparison.members
     sizes = " against ".join(f"{name} (n = {n})" for name, n in comparison.group_sizes.items())
+    if comparison.outcome_column:
+        sizes = f"{comparison.outcome_column} (n = {len(members)})"
     covariates = ", ".join(members[0].covariates if members else []) or "none"
     title = f"{comparison.modality}: {sizes}; covariates: {covariates}"
     if members and not any(member.scan in plan.faults for member in members):
-        needs = [regions_gb(comparison, settings), *(_scan_gb(m.scan, settings) for m in members)]
+        needs = [regions_gb(comparison, settings), *(scan_gb(m.scan, settings) for m in members)]
         title += f"; about {max(needs):.1f} GB"
     return [
         title,
-        *(f"  {member.group}: {_describe_scan(member.scan, plan)}" for member in members),
+        *(
+            f"  {m.group or m.value}: {_describe_scan(scan, plan)}"
+            for m in members
+            for scan in m.scans
+        ),
         *(f"  left out: {person}: {reason}" for person, reason in comparison.excluded.items()),
         *(f"  note: {note}" for note in comparison.notes),
     ]
-
-
-def _scan_gb(scan: Scan, settings: Settings) -> float:
-    return max(preprocessing_gb(scan, settings), focus_gb(scan) if scan.modality == "bold" else 0)

@@ -16,7 +16,7 @@ def draw_group(output_dir: Path) -> dict[str, bytes]:
     return page.finish(
         "group.html",
         experiments=experiments,
-        regions_methods=regions_methods(one["metrics"] for one in experiments),
+        regions_methods=regions_methods(experiments),
         focus=group_part(page),
         registrations=sorted(registrations, key=lambda one: one.margin),
         steps=preprocessing_steps(registrations),

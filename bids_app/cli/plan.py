@@ -11,10 +11,11 @@ from bids_app.inputs.discovery import Finder
 from bids_app.inputs.scan import Scan
 from bids_app.inputs.tracers import of_tracers
 from bids_app.options.settings import Settings
-from bids_app.regions.comparison import Comparison
+from bids_app.regions.comparison import Comparison, by_question, joint_of
 from bids_app.regions.study import plan_comparisons
 from neurofoci.errors import InputError, MissingInputError, UsageError, together
 from neurofoci.imaging.nifti import read_header
+from neurofoci.imaging.reference_regions import REFERENCE_REGIONS
 from neurofoci.tables import is_annex_pointer
 
 
@@ -55,7 +56,7 @@ def make_plan(settings: Settings) -> Plan:
         raise UsageError("--reference-region scales PET alone. Add --modality pet, or drop it.")
     comparisons = plan_comparisons(anatomical, finder, settings) if is_group and anatomical else []
     comparisons = [_without_rejected(comparison, finder) for comparison in comparisons]
-    found = [member.scan for comparison in comparisons for member in comparison.members]
+    found = [scan for comparison in comparisons for scan in comparison.scans]
     for modality in modalities:
         if modality == "bold" or not is_group:
             tracers = settings.inputs.tracers if modality == "pet" else ()
@@ -64,6 +65,10 @@ def make_plan(settings: Settings) -> Plan:
     sound, faults = check_scans(found, finder.with_metadata, window_min, n_dummy)
     faults |= {scan: InputError(why) for scan in sound if (why := finder.rejection(scan))}
     comparisons = [comparison.with_scans(sound, {}) for comparison in comparisons]
+    if comparisons and not any(scan.modality != "bold" for scan in faults):
+        from bids_app.regions.making import with_scanner
+
+        comparisons = [with_scanner(one, finder.raw_metadata, settings) for one in comparisons]
     return Plan(
         [sound[scan] for scan in sound if scan not in faults],
         comparisons,
@@ -86,7 +91,8 @@ def check_plan(plan: Plan, settings: Settings) -> None:
     if plan.comparisons:
         from bids_app.regions.checks import check_comparison
 
-        for comparison in plan.comparisons:
+        joint = map(joint_of, by_question(plan.comparisons)) if settings.regions.joint else ()
+        for comparison in [*plan.comparisons, *joint]:
             check_comparison(comparison, settings)
     if plan.runs:
         from bids_app.focus.backends import check_backends
@@ -98,8 +104,9 @@ def check_plan(plan: Plan, settings: Settings) -> None:
 
 def _check_named_files(settings: Settings) -> None:
     """Steps read these only after preprocessing, which may take hours."""
-    for path in filter(None, [settings.regions.analysis_mask, settings.regions.reference_region]):
-        read_header(path)
+    for path in (settings.regions.analysis_mask, settings.regions.reference_region):
+        if path and path not in REFERENCE_REGIONS:
+            read_header(path)
     if settings.execution.plugin_file:
         read_plugin_file(settings.execution)
     if settings.analysis.atlas:
@@ -109,8 +116,9 @@ def _check_named_files(settings: Settings) -> None:
 
 
 def _without_rejected(comparison: Comparison, finder: Finder) -> Comparison:
-    scans = (member.scan for member in comparison.members)
-    return comparison.with_scans({}, {s: why for s in scans if (why := finder.rejection(s))})
+    return comparison.with_scans(
+        {}, {s: why for s in comparison.scans if (why := finder.rejection(s))}
+    )
 
 
 def _onset_zones(scans: list[Scan], settings: Settings) -> dict[str, Path] | None:
@@ -127,17 +135,20 @@ def _modalities(finder: Finder, settings: Settings) -> list[str]:
     inputs, study = settings.inputs, settings.study
     asked = list(dict.fromkeys(inputs.modalities))
     is_foreign = inputs.image_pattern or inputs.image_column
-    if settings.analysis_level != "group" and (study.contrasts or study.truth or is_foreign):
+    is_regions = study.contrasts or study.outcomes or study.change or settings.regions.joint
+    if settings.analysis_level != "group" and (is_regions or study.truth or is_foreign):
         raise UsageError(
-            "--contrast, --truth, --image-pattern and --image-column belong to the group level. "
-            "Write group instead of participant."
+            "--contrast, --outcome, --change, --joint, --truth, --image-pattern and --image-column "
+            "belong to the group level. Write group instead of participant."
         )
     if is_foreign and (len(asked) != 1 or asked == ["bold"]):
-        raise UsageError("Say what these images are, with one --modality: GM, T1w or pet.")
-    if asked == ["bold"] and study.contrasts:
-        raise UsageError("A contrast needs --modality GM, T1w or pet; bold is for focus.")
+        raise UsageError(
+            "Say what these images are, with one --modality: GM, T1w, pet or a name such as FA."
+        )
+    if asked == ["bold"] and is_regions:
+        raise UsageError("regions needs a --modality such as GM, T1w or pet; bold is for focus.")
     if asked:
         return asked
-    if settings.analysis_level == "group" and (study.contrasts or not finder.has("bold")):
+    if settings.analysis_level == "group" and (is_regions or not finder.has("bold")):
         return finder.anatomical_modalities() or ["GM"]
     return ["bold"]

@@ -11,6 +11,7 @@ from bids_app.engine.superseded import SUPERSEDED
 from bids_app.focus.workflow import focus_job, job_name
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
+from bids_app.regions.stage import to_template
 from bids_app.regions.workflow import regions_jobs
 
 
@@ -35,10 +36,12 @@ class _DryRunner(Runner):
 
 def describe_changes(plan: Plan, settings: Settings) -> list[str]:
     output_dir, runner = settings.output_dir, _DryRunner(settings)
-    ready = _ready_scans(plan.scans, runner)
+    ready = _ready_scans(plan.runs if plan.comparisons else plan.scans, runner)
+    visits = [member.scans for one in plan.comparisons for member in one.members]
+    ready |= to_template(visits, runner)[0]
     runner.run(focus_job(ready[scan], settings) for scan in plan.runs if scan in ready)
     runner.stale |= {job_name(scan, "focus") for scan in plan.runs if scan not in ready}
-    if all(member.scan in ready for one in plan.comparisons for member in one.members):
+    if all(scan.space or scan in ready for own in visits for scan in own):
         runner.run(regions_jobs([one.with_scans(ready, {}) for one in plan.comparisons], settings))
     elif not settings.regions.permutation_shard:
         runner.stale |= {one.stem.removeprefix("group/") for one in plan.comparisons}

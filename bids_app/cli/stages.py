@@ -14,7 +14,6 @@ from bids_app.engine.runner import Runner, open_runner
 from bids_app.engine.same_dataset import check_same_dataset
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
-from bids_app.regions.comparison import Comparison
 from neurofoci.errors import MissingInputError, together
 
 
@@ -31,11 +30,14 @@ def run(settings: Settings) -> None:
         return
     _check(plan, settings)
     with open_runner(settings) as runner:
-        ready, failed = _preprocess(plan.scans, runner)
+        own = [scan for scan in plan.scans if scan.modality == "bold" or not plan.comparisons]
+        ready, failed = _preprocess(own, runner)
         if plan.runs:
             _focus(plan, ready, failed, runner)
         if plan.comparisons:
-            _regions([c.with_scans(ready, failed) for c in plan.comparisons], runner)
+            from bids_app.regions.stage import run_regions
+
+            run_regions(plan.comparisons, runner)
         elif cohort := [scan for scan in ready if scan.modality != "bold"]:
             terminal.result(_describe_ready(cohort, settings))
         if not settings.regions.permutation_shard:
@@ -87,14 +89,6 @@ def _focus(plan: Plan, ready: dict[Scan, Scan], failed: dict[Scan, str], runner:
 
     runs = [ready[scan] for scan in plan.runs if scan in ready]
     run_focus(runs, {**plan.faults, **failed}, plan.onset_zones, runner)
-
-
-def _regions(comparisons: list[Comparison], runner: Runner) -> None:
-    from bids_app.regions.table import summarise
-    from bids_app.regions.workflow import regions_jobs
-
-    if not runner.run(regions_jobs(comparisons, runner.settings)):
-        terminal.result(summarise(comparisons, runner.settings))
 
 
 def report(participant_ids: set[str], level: str, runner: Runner) -> list[Path]:

@@ -8,7 +8,7 @@ from typing import Any
 from bids_app.inputs.names import NIFTI, read_entities
 from bids_app.options.settings import Settings
 from neurofoci.errors import InputError, MissingInputError, UsageError
-from neurofoci.kinds import KINDS, kind_named
+from neurofoci.kinds import KINDS, MapKind, kind_named
 from neurofoci.tables import read_json
 
 _SUFFIXES = "|".join(kind.suffix for kind in KINDS.values())
@@ -18,7 +18,11 @@ _BIDS_NAME = rf"sub-{_LABEL}(_[a-z]+-{_LABEL})*_{_LABEL}{NIFTI}"
 _NOT_INDEXED = (  # each searched in "/" plus the path under the root
     r"^/(?!sub-|$)",
     r"/\.",
-    r"/(dwi|fmap|perf|eeg|ieeg|meg|beh|figures|log)$",
+    r"/(fmap|eeg|ieeg|meg|beh|figures|log|pair-[^/]*)$",
+)
+_NOT_AN_IMAGE = r"\.(?!nii(\.gz)?$)(?<!\.nii\.)[^./]*$"
+_NOT_OUR_KINDS = (
+    r"/(dwi|perf)$",
     rf"^/[^/]+/(ses-[^/]+/)?(anat|func|pet)/(?!sub-[^/]*_({_SUFFIXES}){NIFTI})",
 )
 _ENDINGS_ONLY = {  # all that pybids is asked without a filter file; it indexes a third sooner
@@ -46,7 +50,8 @@ class Dataset:
     def _layout(self) -> Any:
         from bids import BIDSLayout, BIDSLayoutIndexer  # slow, and only indexing needs it
 
-        patterns = list(_NOT_INDEXED)
+        has_others = any(name not in KINDS for name in self._options.modalities)
+        patterns = [*_NOT_INDEXED, *([_NOT_AN_IMAGE] if has_others else _NOT_OUR_KINDS)]
         if labels := "|".join(map(re.escape, self._options.participants)):
             patterns.append(rf"^/sub-(?!({labels})(/|$))")
         indexer = BIDSLayoutIndexer(
@@ -66,16 +71,14 @@ class Dataset:
         }
         query = {key: query[key] for key in query if key != "datatype"}
         kind = kind_named(modality)
-        query["suffix"] = kind.suffix
+        query |= {"suffix": kind.suffix} if kind.datatype else {}
         try:
             found = self._layout.get(return_type="filename", extension=[".nii", ".nii.gz"], **query)
         except (ValueError, TypeError) as error:
             raise UsageError(f"{self._options.filter_file}: {error}") from error
         paths = [self.root / Path(name).relative_to(self._layout.root) for name in found]
         # Not asked of pybids, which would take the datatype from a folder above the dataset.
-        paths = [path for path in paths if path.parent.name == kind.datatype]
-        if kind.label:
-            paths = [path for path in paths if read_entities(path.name).get("label") == kind.label]
+        paths = [path for path in paths if _is_of(kind, path)]
         return sorted(filter(self._is_well_named, paths))
 
     def _is_well_named(self, path: Path) -> bool:
@@ -107,16 +110,29 @@ class Dataset:
         return sorted(paths, key=lambda path: len(read_entities(path.name)))
 
 
+def _is_of(kind: MapKind, path: Path) -> bool:
+    """Another program's map may lie in any folder, and be named by an entity, as in param-fa."""
+    entities = read_entities(path.name)
+    if kind.datatype:
+        return path.parent.name == kind.datatype and kind.label in (None, entities.get("label"))
+    names = [
+        path.name.split(".")[0].split("_")[-1],
+        *(entities.get(key, "") for key in ("param", "stat", "desc")),
+    ]
+    return kind.suffix.lower() in map(str.lower, names)
+
+
 def read_filters(settings: Settings) -> dict[str, dict[str, Any]]:
     """The filter file's entities for each modality."""
     path = settings.inputs.filter_file
     given = {key.lower(): value for key, value in read_json(path).items()} if path else {}
-    if unknown := set(given) - {*map(str.lower, KINDS), *_FILTERED_ELSEWHERE}:
+    kinds = dict.fromkeys([*KINDS, *settings.inputs.modalities])
+    if unknown := set(given) - {*map(str.lower, kinds), *_FILTERED_ELSEWHERE}:
         raise InputError(
             f"{path}: {min(unknown)} is no kind of image. Put the entities under one of "
-            f"{', '.join(KINDS)}."
+            f"{', '.join(kinds)}."
         )
-    filters = {modality: given.get(modality.lower(), {}) for modality in KINDS}
+    filters = {modality: given.get(modality.lower(), {}) for modality in kinds}
     for modality, entities in filters.items():
         if not isinstance(entities, dict) or any(isinstance(v, dict) for v in entities.values()):
             raise InputError(f'{path}: write entities for {modality} as in {{"session": "02"}}.')

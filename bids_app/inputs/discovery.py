@@ -1,12 +1,15 @@
 """Which scans a command works on. docs/inputs.md states the rules."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from bids_app.engine.terminal import listing
 from bids_app.inputs.companions import with_companions
 from bids_app.inputs.dataset import Dataset, read_filters
-from bids_app.inputs.names import natural_order, read_entities
+from bids_app.inputs.names import NIFTI, build_name, natural_order, read_entities
 from bids_app.inputs.scan import Scan
 from bids_app.inputs.variants import acquisition, in_one_template, one_per_run
 from bids_app.options.settings import Settings, dataset_roots
@@ -24,6 +27,9 @@ class Finder:
         roots = dataset_roots(settings)
         self._datasets = {name: Dataset(name, root, settings) for name, root in roots.items()}
         self._main = self._datasets["raw"]
+        self._raw_datasets = [self._main]
+        if (parent := settings.bids_dir.parent).name == "derivatives":
+            self._raw_datasets.insert(0, Dataset("raw", parent.parent, settings))
         self._images: dict[str, list[Scan]] = {}
         if absent := [
             label
@@ -72,12 +78,32 @@ class Finder:
     def with_metadata(self, scan: Scan) -> Scan:
         name = _dataset_of(scan)
         if name not in self._datasets or not scan.path.name.startswith("sub-"):
-            return scan
+            sidecar = Path(re.sub(NIFTI, ".json", str(scan.path)))
+            has_one = sidecar.suffix == ".json" and sidecar.is_file()
+            return replace(scan, metadata=read_json(sidecar)) if has_one else scan
         return replace(
             scan,
             metadata=self._datasets[name].metadata(scan.path),
             echoes=tuple(map(self.with_metadata, scan.echoes)),
         )
+
+    def raw_metadata(self, scan: Scan) -> dict[str, Any]:
+        """The sidecars of the raw scan behind a derivative, where its dataset is at hand."""
+        if not (scan.space and scan.kind.raw_suffix):
+            return {}
+        entities = {
+            key: value for key, value in scan.entities.items() if key in dict(acquisition(scan))
+        }
+        name = f"{build_name(scan.kind.datatype, entities)}_{scan.kind.raw_suffix}.nii"
+        return {
+            k: v for raw in self._raw_datasets for k, v in raw.metadata(raw.root / name).items()
+        }
+
+    def unused(self, modality: str) -> dict[str, str]:
+        """For each person, the name of some image of this kind, whether or not it can be used."""
+        source = kind_named(modality).raw_suffix
+        scans = [*(self._all(source) if source else ()), *self._all(modality)]
+        return {scan.participant_id: scan.path.name for scan in scans}
 
     def rejection(self, scan: Scan) -> str | None:
         """Why our own quality control rejected this scan, if an earlier output is the input."""
@@ -133,7 +159,7 @@ class Finder:
         if kind.label:
             sought = f"label-{kind.label}_{sought} or a raw {kind.raw_suffix}"
         text = f"{root} has no {modality} scan to analyse: sought sub-*/[ses-*/]"
-        text += f"{kind.datatype}/sub-*_{sought} images, raw or in a template space."
+        text += f"{kind.datatype or '*'}/sub-*_{sought} images, raw or in a template space."
         if others := [scan.path.name for scan in self._selected(modality)]:
             return MissingInputError(
                 f"{text} Those found, such as {others[0]}, are neither raw nor preprocessed into "

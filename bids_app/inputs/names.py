@@ -37,9 +37,16 @@ def build_name(datatype: str, entities: Mapping[str, str | None]) -> str:
 
 
 def as_label(text: str) -> str:
-    """Any text as a BIDS label: its letters and digits, without accents."""
-    plain = re.sub("[^A-Za-z0-9]", "", unicodedata.normalize("NFKD", text.replace("+", "plus")))
-    return plain or text.encode().hex()
+    """Any text as a BIDS label: its letters and digits, without accents, and with β as beta."""
+    spelled = unicodedata.normalize("NFKD", "minus" if text == "-" else text.replace("+", "plus"))
+    if not re.search("[A-Za-z0-9]", spelled):
+        return text.encode().hex()
+    letters = (
+        c if c.isascii() else unicodedata.name(c, "x").split()[-1].lower()
+        for c in spelled
+        if c.isalnum()
+    )
+    return re.sub("[^A-Za-z0-9]", "", "".join(letters))
 
 
 def natural_order(text: str) -> list[tuple[str, int]]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ SYNONYMS = {
     "sex": ("sex", "gender"),
 }
 _TABLE = "participants.tsv"
+_DATES = ("acqtime", "acqdate", "scandate", "examdate", "date")
 _FIRST_VISITS = ("screening", "sc", "baseline", "bl", "initial", "first", "pre", "preop", "test")
 
 
@@ -89,10 +91,7 @@ class People:
         if twice := self._twice.intersection(keys):
             alike = [column for column in self._columns if column_key(column) in twice]
             raise InputError(f"{self.path}: the columns {listing(alike)} are alike. Rename one.")
-        rows = self._rows[person]
-        if session:
-            rows = [*self._sessions_table(person), *rows]
-            rows = [row for row in rows if _session(row) in (None, _loose(session))]
+        rows = self._rows_at(person, session)
         cells = [next((row[key] for key in keys if key in row), None) for row in rows]
         present = [cell for cell in cells if cell is not None]
         filled = [cell for cell in present if cell.text is not None]
@@ -103,6 +102,65 @@ class People:
                 f"{filled[0].line}. Keep one of the two rows."
             )
         return next(iter(filled + present), None)
+
+    def _rows_at(self, person: str, session: str | None) -> list[Row]:
+        """A person's only row holds for all their sessions, whichever it names."""
+        own = self._rows.get(person, [])
+        if not session:
+            return own
+        fitting = [
+            row
+            for row in [*self._sessions_table(person), *own]
+            if _session(row) in (None, _loose(session))
+        ]
+        return fitting + own * (len(own) == 1 and not any(row is own[0] for row in fitting))
+
+    def columns(self, person: str, session: str | None) -> list[str]:
+        """The names of all the columns that speak of this person."""
+        rows = self._rows_at(person, session)
+        return list(dict.fromkeys(cell.column for row in reversed(rows) for cell in row.values()))
+
+    def has(self, person: str) -> bool:
+        """Whether they have a row, however a spreadsheet has changed its label."""
+        return person in self._rows or _loose(person) in map(_loose, self._rows)
+
+    def units(self, cell: Cell) -> str | None:
+        """What participants.json, or the sidecar of a sessions table, states for this column."""
+        descriptions = self._descriptions
+        if cell.path != self.path:
+            paths = [root / "sessions.json" for root in self._roots] + [
+                cell.path.with_suffix(".json")
+            ]
+            for path in filter(Path.exists, paths):
+                descriptions = descriptions | {column_key(k): v for k, v in read_json(path).items()}
+        description = descriptions.get(column_key(cell.column))
+        stated = (
+            description.get("Units", description.get("units"))
+            if isinstance(description, dict)
+            else None
+        )
+        return str(stated) if stated else None
+
+    def years_between(self, person: str, sessions: Sequence[str]) -> float | None:
+        """From the first of two sessions to the second, if both have a date."""
+        rows = [
+            [row for row in self._rows_at(person, one) if _session(row) == _loose(one)]
+            for one in sessions
+        ]
+        cells = [
+            next((row[key] for row in own for key in _DATES if key in row and row[key].text), None)
+            for own in rows
+        ]
+        if not (cells[0] and cells[1]):
+            return None
+        days = {times.diff().dt.days.fillna(0)[1] for times in _readings([cells[0], cells[1]])}
+        if len(days) > 1 or not min(days) > 0:
+            raise InputError(
+                f"{cells[1].place}: {cells[1].text!r} must be a later "
+                f"day than {cells[0].text!r}, beyond "
+                "doubt. Write the dates as 2021-03-28, and give --change the earlier session first."
+            )
+        return min(days) / 365.25
 
     def no_column(self, name: str, option: str) -> UsageError:
         return UsageError(
@@ -163,9 +221,10 @@ def _first_present(roots: list[Path], name: str) -> Path | None:
 
 
 def _read_people(path: Path) -> pd.DataFrame:
-    if (table := read_table(path, ["participant_id"])).empty:
+    """A dash is a missing value, unless its column also has a plus."""
+    if (table := read_table(path, ["participant_id"], keep=["-"])).empty:
         raise InputError(f"{path}: it has a header, but no participants.")
-    return table
+    return table.mask((table == "-") & ~(table == "+").any(), None)
 
 
 def _people_in_folders(root: Path, table_is_required: bool) -> pd.DataFrame:
@@ -191,8 +250,8 @@ def _loose(label: str) -> str:
     return re.sub(r"^((sub|ses)[-_])?0*(?=.)", "", label.casefold())
 
 
-def _earliest(cells: list[Cell]) -> int:
-    """Dates that are not ISO's must agree on it, whether day, month or year comes first."""
+def _readings(cells: list[Cell]) -> list[pd.Series]:
+    """The dates as ISO's; or else with the month, the day and the year first."""
     texts = pd.Series([cell.text for cell in cells])
     readings = [pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")]
     if readings[0].isna().any():
@@ -201,6 +260,12 @@ def _earliest(cells: list[Cell]) -> int:
             pd.to_datetime(texts, format="mixed", utc=True, errors="coerce", **order)
             for order in ({}, {"dayfirst": True}, {"yearfirst": True})
         ]
+    return readings
+
+
+def _earliest(cells: list[Cell]) -> int:
+    """Every way of reading the dates must agree on it."""
+    readings = _readings(cells)
     if any(times.isna().any() for times in readings) or len({t.argmin() for t in readings}) > 1:
         cell = cells[readings[0].isna().argmax()]
         raise InputError(

@@ -1,23 +1,28 @@
 """Options that do not belong to one method."""
 
+import re
 from argparse import ArgumentTypeError
 from dataclasses import dataclass
 from pathlib import Path
 
 from bids_app.options.fields import existing_path, megabytes, number, option, path
-from neurofoci.kinds import KINDS
+from neurofoci.errors import UsageError
+from neurofoci.kinds import kind_named
 from neurofoci.parallel import available_cpus
 
 
 def modality(text: str) -> str:
-    return {name.lower(): name for name in KINDS}.get(text.lower(), text)
+    try:
+        return kind_named(text).name
+    except UsageError as error:
+        raise ArgumentTypeError(str(error)) from error
 
 
-def contrast(text: str) -> tuple[str, ...]:
-    groups = tuple(group.strip() for group in text.split(":"))
-    if len(groups) != 2 or not all(groups):
+def contrast(text: str) -> str:
+    """It is split once the groups are known, since a group's name may hold a colon."""
+    if not re.search(r"\S\s*:\s*\S", text):
         raise ArgumentTypeError(f"write PATIENTS:REFERENCE, such as AD:CN, not {text}")
-    return groups
+    return text
 
 
 def named_path(text: str) -> tuple[str, Path]:
@@ -53,9 +58,9 @@ class InputOptions:
         nargs="+",
         action="extend",
         type=modality,
-        choices=tuple(KINDS),
-        help="bold for focus; T1w, GM or pet for regions (default: bold; with a contrast, "
-        "what the dataset has)",
+        metavar="NAME",
+        help="bold for focus; for regions T1w, GM, pet, or the suffix of any template-space map, "
+        "such as FA (default: bold; with a contrast or outcome, what the dataset has)",
     )
     participants: tuple[str, ...] = _labels("--participant-label", "sub-", "only these people")
     sessions: tuple[str, ...] = _labels("--session-label", "ses-", "only these sessions")
@@ -102,14 +107,29 @@ class InputOptions:
 class StudyOptions:
     """who is compared (group level)"""
 
-    contrasts: tuple[tuple[str, str], ...] = option(
+    contrasts: tuple[str, ...] = option(
         "--contrast",
         default=(),
         nargs="+",
         action="extend",
         type=contrast,
         metavar="A:B",
-        help="patients A against reference B; repeatable",
+        help="patients A against reference B; pool groups as in AD,pMCI:CN; repeatable",
+    )
+    outcomes: tuple[str, ...] = option(
+        "--outcome",
+        default=(),
+        nargs="+",
+        action="extend",
+        metavar="COLUMN",
+        help="a numeric column of participants.tsv to predict, in place of a contrast",
+    )
+    change: tuple[str, str] | None = option(
+        "--change",
+        nargs=2,
+        type=lambda label: label.removeprefix("ses-"),
+        metavar=("FIRST", "SECOND"),
+        help="analyse each person's change between these sessions, per year if dates are known",
     )
     group_column: str = option(
         "--group-column",
@@ -122,7 +142,8 @@ class StudyOptions:
         nargs="+",
         action="extend",
         metavar="COLUMN",
-        help="columns to regress out, or none (default: age and sex, where the table has them)",
+        help="columns to regress out, or none (default: age, sex, site or scanner, and for "
+        "grey matter head size, where they are known)",
     )
     drop_incomplete: bool = option(
         "--drop-incomplete",
@@ -155,14 +176,14 @@ class AnalysisOptions:
         "--fwhm",
         type=number(float, 0, 30),
         metavar="MM",
-        help="smoothing (default: 4 for regions, 6 for focus)",
+        help="the one smoothing to use (default: 4, 12 and 24 for regions; 6 for focus)",
     )
     atlas: Path | None = option(
         "--atlas",
         type=existing_path,
         metavar="FILE",
         help="label image for region names, with a TSV of index and name beside it "
-        "(default: Desikan-Killiany)",
+        "(default: IXI40, which covers the whole brain)",
     )
     seed: int = option(
         "--random-seed",

@@ -5,7 +5,8 @@ from argparse import ArgumentTypeError
 from dataclasses import dataclass
 from pathlib import Path
 
-from bids_app.options.fields import existing_path, number, option
+from bids_app.options.fields import existing_path, number, option, path
+from neurofoci.imaging.reference_regions import REFERENCE_REGIONS
 
 
 def shard(text: str) -> tuple[int, int]:
@@ -13,6 +14,22 @@ def shard(text: str) -> tuple[int, int]:
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise ArgumentTypeError(f"write I/N with I from 1 to N, such as 3/10, not {text}")
     return int(match[1]), int(match[2])
+
+
+def region_or_file(text: str) -> str:
+    if text.lower() in REFERENCE_REGIONS:
+        return text.lower()
+    if not path(text).is_file():
+        raise ArgumentTypeError(
+            f"{text} is neither a file nor one of {', '.join(REFERENCE_REGIONS)}"
+        )
+    return str(path(text))
+
+
+def file_label(text: str) -> str:
+    if not re.fullmatch("[A-Za-z0-9]+", text):
+        raise ArgumentTypeError(f"a label has only letters and digits, unlike {text}")
+    return text
 
 
 @dataclass(frozen=True)
@@ -44,8 +61,8 @@ class RegionsOptions:
         "--procedure",
         default="ensemble",
         choices=("ensemble", "paper"),
-        help="ensemble: half-samples and a blend of voxel sets; paper: the bootstrap and the "
-        "best point of a (lambda, pi) grid, as published (default: ensemble)",
+        help="ensemble: several smoothings and a blend of voxel sets; paper: the bootstrap and "
+        "the best point of a (lambda, pi) grid, as published (default: ensemble)",
     )
     analysis_mask: Path | None = option(
         "--analysis-mask",
@@ -53,10 +70,29 @@ class RegionsOptions:
         metavar="FILE",
         help="analyse only the voxels of this template-space mask",
     )
-    reference_region: Path | None = option(
+    reference_region: str | None = option(
         "--reference-region",
-        type=existing_path,
-        metavar="FILE",
-        help="scale each PET image by its mean in this template-space mask (default: by its "
-        "commonest ratio to the cohort's mean)",
+        type=region_or_file,
+        metavar="NAME|FILE",
+        help=f"scale each PET image by its mean in {', '.join(REFERENCE_REGIONS)}, or a "
+        "template-space mask",
+    )
+    scaling: str = option(
+        "--scaling",
+        default="auto",
+        choices=("auto", "none", "mode"),
+        help="auto: by the kind of map, its tracer and its units; none: keep the values; mode: "
+        "divide each image by its commonest ratio to the cohort's mean (default: auto)",
+    )
+    joint: bool = option(
+        "--joint",
+        default=False,
+        action="store_true",
+        help="also fit one model on all the modalities",
+    )
+    label: str | None = option(
+        "--label",
+        type=file_label,
+        metavar="NAME",
+        help="add label-NAME to the files, to keep this analysis beside others of its contrast",
     )

@@ -10,12 +10,11 @@ from PIL import Image, ImageDraw
 
 from bids_app.engine.publishing import publish
 from bids_app.focus.results import headline
-from bids_app.regions import files
+from bids_app.regions import results as regions_results
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.resampling import resample
 from neurofoci.imaging.template import template_grid, template_on
-from neurofoci.tables import read_json
 
 PRODUCT = "product.json"
 MASK = "mask/mask.nii.gz"
@@ -44,15 +43,8 @@ def _focus(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:
 
 
 def _regions(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:
-    stems = files.published_stems(output_dir)
-    texts = [
-        f"{m['patients']} against {m['reference']}, {m['modality']}: held-out balanced accuracy "
-        f"{m['balanced_accuracy']:.2f}; {m['n_stable_voxels']} stable voxels."
-        for m in (read_json(files.METRICS.of(stem)) for stem in stems)
-    ]
-    return [message("success", text) for text in texts], Path(
-        files.STABLE.of(stems[0])
-    ) if stems else None
+    texts, mask = regions_results.headline(output_dir)
+    return [message("success", text) for text in texts], mask
 
 
 def _picture(mask: Volume) -> bytes:

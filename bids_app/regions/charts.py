@@ -80,29 +80,47 @@ def voxel_curve(metrics: Metrics) -> Chart:
     grid["n_voxels"] = grid["n_voxels"].clip(lower=1)
     low, high = grid["n_voxels"].min() / 2, grid["n_voxels"].max() * 2
     ticks = {10.0**power: f"{10**power:,}" for power in range(8) if low <= 10**power <= high}
-    floor = min(0.4, np.floor(10 * grid["balanced_accuracy"].min()) / 10)
-    y = Axis.percent("Balanced accuracy", floor, 1, 0.1)
+    if "r" in grid:
+        measure, chance, y = (
+            grid["r"],
+            0.0,
+            Axis.over("Held-out r", [0, 1, *grid["r"]], pad=0, n_ticks=5),
+        )
+    else:
+        measure, chance = grid["balanced_accuracy"], 0.5
+        y = Axis.percent("Balanced accuracy", min(0.4, np.floor(10 * measure.min()) / 10), 1, 0.1)
+    grid["family"] = [
+        f"π {p['pi']}" if "pi" in p else f"{p['fwhm_mm']:g} mm" for p in metrics["grid"]
+    ]
+    grid["measure"], grid["line"] = measure, (grid["n_voxels"].diff() < 0).cumsum()
     chart = Chart("Accuracy against voxels", Axis("Voxels", low, high, ticks, log=True), y, _SQUARE)
-    chart.level(0.5, "chance")
-    for _, own in grid.sort_values("n_voxels").groupby("pi"):
-        chart.line(own["n_voxels"], own["balanced_accuracy"], GREY, 1.2)
+    chart.level(chance, "chance")
+    for _, own in grid.groupby("line"):
+        chart.line(own["n_voxels"], own["measure"], GREY, 1.2)
     for is_used, own in grid.groupby(grid["weight"] > 0):
         style = (VERMILION, "triangle") if is_used else (GREY, "circle")
         names = [
-            f"{p.n_voxels:,} voxels, π {p.pi}, weight {p.weight:.2f}" for p in own.itertuples()
+            f"{p.n_voxels:,} voxels, {p.family}, weight {p.weight:.2f}" for p in own.itertuples()
         ]
-        chart.points(own["n_voxels"], own["balanced_accuracy"], *style, names)
+        chart.points(own["n_voxels"], own["measure"], *style, names)
         chart.key("in the final model" if is_used else "tried", *style)
     return chart
 
 
 def permutations(metrics: Metrics) -> Chart:
-    counts, edges = np.histogram(metrics["permutation_scores"], 40, (0, 1))
+    counts, edges = np.histogram(
+        metrics["permutation_scores"], 40, (-1 if "r" in metrics else 0, 1)
+    )
     y = Axis.over("Permutations", [0, max(counts.max() * 1.1, 5)], pad=0, n_ticks=5)
-    chart = Chart("Permutation distribution", Axis.percent("Balanced accuracy"), y, _SQUARE)
+    x = (
+        Axis.over("Held-out r", [-1, 1], pad=0, n_ticks=5)
+        if "r" in metrics
+        else Axis.percent("Balanced accuracy")
+    )
+    chart = Chart("Permutation distribution", x, y, _SQUARE)
     for index in np.flatnonzero(counts):
         chart.box(edges[index : index + 2], [0, counts[index]], GREY)
-    chart.upright(metrics["balanced_accuracy"], "real", VERMILION)
+    chart.upright(metrics["r" if "r" in metrics else "balanced_accuracy"], "real", VERMILION)
     return chart
 
 
@@ -120,9 +138,59 @@ def registration(metrics: Metrics, people: pd.DataFrame) -> Chart:
     return chart
 
 
+def agreement(metrics: Metrics, people: pd.DataFrame) -> Chart:
+    """Predicted against observed values of a numeric outcome."""
+    both, name = [*people["observed"], *people["predicted"]], shorten(metrics["outcome"], 30)
+    x, y = Axis.over(f"Observed {name}", both), Axis.over(f"Predicted {name}", both, n_ticks=5)
+    chart = Chart("Predicted against observed", x, y, (500, 300))
+    chart.guide([min(both), max(both)], [min(both), max(both)])
+    chart.points(people["observed"], people["predicted"], BLUE, "circle", people["participant_id"])
+    return chart
+
+
+def reliability(metrics: Metrics) -> Chart:
+    points = pd.DataFrame(metrics["reliability"])
+    x, y = Axis.percent("Predicted probability"), Axis.percent("Share who are patients")
+    chart = Chart("Reliability", x, y, _SQUARE)
+    chart.guide([0, 1], [0, 1])
+    chart.line(points["predicted"], points["observed"], BLUE, 2)
+    chart.points(
+        points["predicted"],
+        points["observed"],
+        BLUE,
+        "circle",
+        [f"{n} people" for n in points["n"]],
+    )
+    return chart
+
+
+def values(metrics: Metrics, people: pd.DataFrame, column: str) -> Chart:
+    """Each person's mean in one cluster or region."""
+    title = column.replace("_", " ")
+    mean = Axis.over(f"Mean in {shorten(title, 30)}", people[column], n_ticks=4)
+    if "patients" not in metrics:
+        chart = Chart(
+            title,
+            Axis.over(shorten(metrics["outcome"], 30), people["observed"], n_ticks=4),
+            mean,
+            _SQUARE,
+        )
+        chart.points(people["observed"], people[column], BLUE, "circle", people["participant_id"])
+        return chart
+    chart = Chart(title, mean, Axis.rows(_names(metrics)), (360, 200))
+    for row, (_, own) in enumerate(_groups(metrics, people)):
+        chart.points(
+            own[column], row + scatter_offsets(len(own)), *_STYLES[row], own["participant_id"]
+        )
+    return chart
+
+
 def _names(metrics: Metrics) -> list[str]:
-    return [metrics["patients"], metrics["reference"]]
+    return [metrics["patients"], metrics["reference"]] if "patients" in metrics else ["Everyone"]
 
 
 def _groups(metrics: Metrics, people: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    return [(name, people[people["group"] == name]) for name in _names(metrics)]
+    return [
+        (name, people[people["group"] == name] if "patients" in metrics else people)
+        for name in _names(metrics)
+    ]

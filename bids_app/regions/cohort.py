@@ -3,6 +3,7 @@
 import glob
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,40 +15,71 @@ from bids_app.inputs.people import People
 from bids_app.inputs.scan import Scan
 from bids_app.inputs.tracers import of_tracers, tracer_of
 from bids_app.options.settings import Settings
-from neurofoci.errors import InputError, MissingInputError, UsageError
+from neurofoci.errors import InputError, MissingInputError, NothingSelectedError, UsageError
 from neurofoci.imaging.nifti import read_header
 from neurofoci.kinds import kind_named
 from neurofoci.preprocess.frames import frame_weights
 
 FOREIGN_SPACE = "MNI152"
-_VARIANTS = ("acq", "ce", "rec", "task")
+_NOT_VARIANTS = ("sub", "ses", "run", "space", "res", "label", "desc", "echo", "part")
+_UNCORRECTED = (
+    r"(?i)(rec|acq|pvc)-(\w*?(nac|noac|nonac|uncorr|nopvc|nomoco)|(nd|raw|orig|none)(_|$))"
+)
+_CORRECTED = r"(?i)pvc-|rec-(ac|ctac|mrac|moco|mc|norm|corr)"
 
 
 def cohort_scans(
     modality: str, finder: Finder, people: People, settings: Settings
-) -> dict[str, Scan]:
-    """Each person's scan: the first run of the first session that has one."""
+) -> dict[str, dict[str, Scan]]:
+    """Each person's scan in each session: the first run of the kind that most people have."""
     scans = _foreign_scans(modality, finder, people, settings) or finder.scans(modality)
     if kind_named(modality).has_tracer:
         scans = _one_tracer(of_tracers(scans, finder, settings.inputs.tracers), finder)
     people.adopt_spelling({scan.participant_id for scan in scans})
-    by_person = defaultdict(list)
+    visits = defaultdict(list)
     for scan in scans:
-        by_person[scan.participant_id].append(scan)
-    for person, own in by_person.items():
-        first = people.first_session(person, {scan.entities.get("ses", "") for scan in own})
-        by_person[person] = [scan for scan in own if scan.entities.get("ses", "") == first]
-    counts = Counter(variant for own in by_person.values() for variant in set(map(_variant, own)))
-    return {person: _commonest_variant(own, counts) for person, own in by_person.items()}
+        visits[scan.participant_id, scan.entities.get("ses", "")].append(scan)
+    counts = Counter(variant for own in visits.values() for variant in set(map(_variant, own)))
+    by_person: dict[str, dict[str, Scan]] = defaultdict(dict)
+    for (person, session), own in visits.items():
+        by_person[person][session] = _commonest_variant(own, counts)
+    return dict(by_person)
+
+
+def analysed_scans(
+    found: dict[str, dict[str, Scan]], people: People, change: Sequence[str] | None
+) -> dict[str, tuple[Scan, ...]]:
+    """Each person's first scan; or for a change, both scans of those who have both."""
+    if not change:
+        return {p: (own[people.first_session(p, set(own))],) for p, own in found.items()}
+    if change[0] == change[1]:
+        raise UsageError(f"--change needs two different sessions, not {change[0]} twice.")
+    pairs = {
+        p: tuple(own[s] for s in change) for p, own in found.items() if set(change) <= set(own)
+    }
+    if not pairs:
+        sessions = sorted({session for own in found.values() for session in own} - {""})
+        raise NothingSelectedError(
+            f"Nobody has a scan in both {' and '.join(change)}. The sessions "
+            f"are: {listing(sessions) or 'none'}."
+        )
+    return pairs
 
 
 def _variant(scan: Scan) -> str:
-    return "_".join(f"{key}-{scan.entities[key]}" for key in _VARIANTS if key in scan.entities)
+    return "_".join(
+        f"{key}-{value}" for key, value in scan.entities.items() if key not in _NOT_VARIANTS
+    )
 
 
 def _commonest_variant(scans: list[Scan], counts: Counter[str]) -> Scan:
-    most = max(counts[_variant(scan)] for scan in scans)
-    tied = sorted({_variant(scan) for scan in scans if counts[_variant(scan)] == most})
+    """An uncorrected version is taken only where there is no other, and a corrected one
+    wins a tie."""
+    variants = sorted({_variant(scan) for scan in scans})
+    variants = [one for one in variants if not re.search(_UNCORRECTED, one)] or variants
+    most = max(counts[variant] for variant in variants)
+    tied = [variant for variant in variants if counts[variant] == most]
+    tied = [variant for variant in tied if re.search(_CORRECTED, variant)] or tied
     if len(tied) > 1 and tied[0]:
         raise UsageError(
             f"{scans[0].participant_id} has {scans[0].modality} scans of several kinds, "
@@ -86,8 +118,9 @@ def _foreign_scans(modality: str, finder: Finder, people: People, settings: Sett
         raise InputError(f"{shared[0]} is matched to several people. Give each their own image.")
     scans = [_foreign_scan(modality, person, path, root) for person, path in paths]
     scans = [s for s in scans if not options.sessions or s.entities.get("ses") in options.sessions]
-    visits = Counter(scan.stem() for scan in scans)
-    if twins := [str(scan.path) for scan in scans if visits[scan.stem()] > 1]:
+    keys = [tuple(map(scan.entities.get, ("sub", "ses", "run"))) for scan in scans]
+    visits = Counter(keys)
+    if twins := [str(scan.path) for scan, key in zip(scans, keys, strict=True) if visits[key] > 1]:
         raise UsageError(f"{listing(twins, 2)} belong to one person. Narrow --image-pattern.")
     return scans
 
@@ -95,7 +128,8 @@ def _foreign_scans(modality: str, finder: Finder, people: People, settings: Sett
 def _foreign_scan(modality: str, person: str, path: Path, root: Path) -> Scan:
     inside = path.is_relative_to(root)
     name = path.relative_to(root).as_posix() if inside else path.name
-    entities = {"sub": person[4:]} | dict(re.findall(r"[/_](ses|run)-([A-Za-z0-9]+)", name))
+    entities = dict(re.findall(r"_([a-z]+)-([A-Za-z0-9+]+)", path.name))
+    entities |= {"sub": person[4:]} | dict(re.findall(r"[/_](ses|run)-([A-Za-z0-9]+)", name))
     return Scan(path, modality, entities, FOREIGN_SPACE, f"bids:raw:{name}" if inside else "")
 
 
@@ -159,3 +193,11 @@ def static_weights(scan: Scan, settings: Settings) -> list[float]:
         scan.path, scan.metadata, n_frames, settings.preprocessing.pet_window_min
     )
     return np.bincount(frames.used, frames.weights, n_frames).tolist()
+
+
+def is_modulated(scan: Scan) -> bool:
+    """Whether a grey-matter map holds volumes. sMRIPrep's holds probabilities."""
+    is_named = scan.space == FOREIGN_SPACE or "mod" in scan.entities.get(
+        "desc", ""
+    ).lower().replace("unmod", "")
+    return scan.kind.is_modulated and bool(scan.metadata.get("Modulated", is_named))

@@ -1,16 +1,17 @@
 """Covariates as numbers or levels, from cells as people type them."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
 
-from bids_app.inputs.people import SYNONYMS, Cell, People, level_key
+from bids_app.engine.terminal import listing
+from bids_app.inputs.people import Cell, People, level_key
 from neurofoci.errors import InputError
+from neurofoci.regions import nuisance
 from neurofoci.tables import column_key, numbers, parse_number
 
-_SEXES = dict.fromkeys(("m", "male", "man", "men", "boy"), "male")
-_SEXES |= dict.fromkeys(("f", "w", "female", "woman", "women", "girl"), "female")
 _CODED = re.compile(  # but not composite, centred, tracer or family_income
     "(?<!compo)site|cent(er|re)(?!e?d)|scanner|batch|cohort|serial|(?<!t)race|ethnic|manufacturer"
     "|family($|id|code|n[our])"
@@ -25,27 +26,37 @@ def covariate_values(
     """The values of one column's filled cells, and notes on how they were read.
 
     A column is numeric when most of it is numbers, unless participants.json gives it Levels or
-    its name says that its whole numbers are codes, such as site. Age is always numeric.
+    its name says that its numbers are codes, such as site. Age and head size are always numeric.
     """
-    key, texts = column_key(name), [str(cell.text) for cell in cells]
-    if key in SYNONYMS["age"] or key.startswith("ageses"):
-        return _ages(cells)
+    role, texts = nuisance.role_of(name), [str(cell.text) for cell in cells]
+    if role in (nuisance.AGE, nuisance.HEAD_SIZE) or column_key(name).startswith("ageses"):
+        return measured(role or nuisance.AGE, cells, people)
     levels = people.levels(cells[0])
-    if key in SYNONYMS["sex"]:
+    if role == nuisance.SEX:
         return _sexes(cells, levels), []
     n_numbers = sum(bool(_NUMBER_LIKE.fullmatch(text)) for text in texts)
     keys = [level_key(text) for text in texts]
     if 2 * n_numbers <= len(texts):
         return keys, []
-    are_codes = _CODED.search(key) and not any("." in level for level in keys)
-    if are_codes or 2 * sum(level in levels for level in keys) > len(keys):
+    are_codes = _CODED.search(column_key(name)) and not any("." in level for level in keys)
+    if role == nuisance.SITE or are_codes or 2 * sum(level in levels for level in keys) > len(keys):
         return keys, [f"{name} is read as categories."]
-    return _numbers(cells, texts), []
+    return as_numbers(cells, texts), []
+
+
+def pooled_sites(sites: Sequence[str]) -> list[str]:
+    """The smallest sites as one, until there are four people or more for each on average."""
+    sizes, least = Counter(sites), 2
+    while sum(size >= least for size in sizes.values()) > max(len(sites) / 4, 1):
+        least += 1
+    return [site if sizes[site] >= least else "other" for site in sites]
 
 
 def _sexes(cells: Sequence[Cell], levels: dict[str, str]) -> list[str]:
     keys = [level_key(str(cell.text)) for cell in cells]
-    sexes = [_SEXES.get(levels.get(key, "").casefold()) or _SEXES.get(key, key) for key in keys]
+    sexes = [
+        nuisance.sex_named(levels.get(key, "")) or nuisance.sex_named(key) or key for key in keys
+    ]
     codes = [cell for cell, sex in zip(cells, sexes, strict=True) if sex.isdigit()]
     if codes and {"male", "female"} & set(sexes):
         raise InputError(
@@ -55,22 +66,42 @@ def _sexes(cells: Sequence[Cell], levels: dict[str, str]) -> list[str]:
     return sexes
 
 
-def _ages(cells: Sequence[Cell]) -> tuple[list[float], list[str]]:
+def measured(role: str, cells: Sequence[Cell], people: People) -> tuple[list[float], list[str]]:
+    """Ages in years or head sizes in mL, checked for sense."""
     texts, notes = [], []
     for cell in cells:
         capped = _CAPPED_AGE.fullmatch(str(cell.text))
         texts.append(capped[1] if capped else str(cell.text))
         if capped:
-            notes.append(f"{cell.participant_id}: age {cell.text} is taken as {capped[1]}.")
-    return _numbers(cells, texts), notes
+            notes.append(f"{cell.participant_id}: {role} {cell.text} is taken as {capped[1]}.")
+    given = pd.Series(as_numbers(cells, texts))
+    factor = nuisance.unit_factor(role, cells[0].column, given, people.units(cells[0]))
+    wrong, why = nuisance.senseless(role, given * factor)
+    if len(wrong):
+        named = listing(
+            [
+                f"{cells[row].text} ({cells[row].participant_id}, line {cells[row].line})"
+                for row in wrong.index
+            ]
+        )
+        raise InputError(
+            f"{cells[wrong.index[0]].path}, column {cells[0].column}: "
+            f"{named} {why}. Correct the cells, write n/a "
+            "for an unknown value, or state the column's Units in participants.json."
+        )
+    if factor != 1:
+        notes.append(
+            f"{cells[0].column} is converted to {'years' if role == nuisance.AGE else 'mL'}."
+        )
+    return list(given * factor), notes
 
 
-def _numbers(cells: Sequence[Cell], texts: list[str]) -> list[float]:
+def as_numbers(cells: Sequence[Cell], texts: list[str]) -> list[float]:
     for cell, text in zip(cells, texts, strict=True):
         if parse_number(text) is None:
             raise InputError(
-                f"{cell.place}: {cell.text!r} is not a number. Write one number, or leave the "
-                "column out with --covariates."
+                f"{cell.place}: {cell.text!r} is not a number. Write one number; or, for a "
+                "covariate, leave the column out with --covariates."
             )
     column = pd.Series(texts, name=cells[0].column, dtype=object)
     column.index = pd.Index([f"{cell.line} ({cell.participant_id})" for cell in cells])

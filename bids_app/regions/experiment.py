@@ -1,6 +1,7 @@
 """The nodes of one contrast, within a workflow that it shares with others."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from nipype.pipeline.engine import Node, Workflow
@@ -13,15 +14,22 @@ from neurofoci.regions.matrix import full_memory_mb
 
 
 class Experiment:
-    """`nodes` are by the name of their step."""
+    """`nodes` are by the name of their step. A joint experiment has others as its `parts`."""
 
     def __init__(
-        self, workflow: Workflow, read: Node, comparison: Comparison, settings: Settings
+        self,
+        workflow: Workflow,
+        comparison: Comparison,
+        settings: Settings,
+        parts: Sequence["Experiment"] = (),
     ) -> None:
         self.workflow, self.comparison, self.settings = workflow, comparison, settings
         self.name = comparison.stem.removeprefix("group/")
-        self.nodes = {"read": read}
-        self._mem_gb = regions_gb(comparison, settings)
+        self.parts = parts or [self]
+        self.nodes: dict[str, Node] = {}
+        self._mem_gb: float = sum(part._mem_gb for part in parts) or regions_gb(
+            comparison, settings
+        )
 
     def add(self, step: str, interface: Any, mem_gb: float = 0.5, /, **sources: str) -> None:
         """Add a node. Each keyword names one of its inputs, and the "step.output" that feeds it."""
@@ -32,13 +40,15 @@ class Experiment:
             self.workflow.connect(self.nodes[earlier], output, node, name)
 
     def add_analysis(self, step: str, interface: Any, **sources: str) -> None:
-        """Add a node that works on the residuals."""
+        """Add a node that works on the matrix."""
         interface.inputs.trait_set(
             procedure=self.settings.regions.procedure,
             seed=self.settings.analysis.seed,
             mem_mb=self.settings.execution.mem_mb or 0,
         )
-        sources |= {"in_file": "residuals.out_file", "design_file": "matrix.design_file"}
+        sources |= {"in_file": "matrix.out_file"} | {
+            name: f"matrix.{name}" for name in ("design_file", "model_file")
+        }
         self.add(step, interface, self._mem_gb, **sources)
 
 

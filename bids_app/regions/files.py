@@ -1,10 +1,13 @@
 """The files of regions. docs/outputs.md says what each holds."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 TABLE = "group/regions_summary.tsv"
 SHARDS = "group/permutations"
+OUTDATED = "group/regions_outdated.json"
+_STEM = r"(contrast|outcome)-[A-Za-z0-9]+_mod-[A-Za-z0-9]+(_label-[A-Za-z0-9]+)?"
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,21 @@ IMPORTANCE = Output(
 EFFECT = Output(
     "desc-effect_statmap.nii.gz",
     "stability.effect_file",
-    "Partial correlation with being a patient",
+    "Partial correlation with the outcome",
+)
+T = Output("desc-t_statmap.nii.gz", "stability.t_file", "The t value of that correlation")
+EVIDENCE = Output(
+    "desc-evidence_statmap.nii.gz",
+    "stability.evidence_file",
+    "The signed statistic of each voxel's best search",
+)
+LOGP = Output(
+    "desc-logp_statmap.nii.gz", "stability.logp_file", "-log10 of the family-wise corrected p-value"
+)
+CLUSTER_MAP = Output(
+    "desc-clusters_dseg.nii.gz",
+    "clusters.numbers_file",
+    "Each stable voxel's number in clusters.tsv",
 )
 SELECTED = Output(
     "desc-selected_mask.nii.gz", "classifier.selected_file", "Voxels that the classifier uses"
@@ -45,7 +62,9 @@ MEAN = Output(
 )
 PEOPLE = Output("participants.tsv", "matrix.people_file")
 MODEL = Output("model.npz", "classifier.model_file")
-CLUSTERS = Output("clusters.tsv", "clusters.out_file")
+CLUSTERS = Output("clusters.tsv", "values.clusters_file")
+CLUSTER_VALUES = Output("cluster_values.tsv", "values.cluster_values_file")
+REGION_VALUES = Output("region_values.tsv", "values.region_values_file")
 PREDICTIONS = Output("predictions.tsv", "summary.predictions_file")
 METRICS = Output(
     "metrics.json", "summary.metrics_file"
@@ -55,5 +74,6 @@ OUTPUTS = [value for value in list(globals().values()) if isinstance(value, Outp
 
 def published_stems(output_dir: Path) -> list[Path]:
     """Every experiment in the output folder, as the path of its files without their endings."""
-    paths = sorted(output_dir.glob(METRICS.of("group/contrast-*")))
-    return [Path(str(path).removesuffix(METRICS.of(""))) for path in paths]
+    paths = sorted(output_dir.glob(METRICS.of("group/*")))
+    stems = [Path(str(path).removesuffix(METRICS.of(""))) for path in paths]
+    return [s for s in stems if re.fullmatch(_STEM, s.name) and Path(STABLE.of(s)).exists()]

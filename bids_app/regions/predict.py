@@ -1,113 +1,145 @@
 """`neurofoci-tools predict`: score new people with a saved regions model."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bids_app.engine import terminal
 from bids_app.engine.derivative import check_writable
 from bids_app.engine.publishing import publish
-from bids_app.inputs.checks import check_scans
-from bids_app.inputs.discovery import Finder
-from bids_app.inputs.people import People
-from bids_app.inputs.scan import Scan
-from bids_app.inputs.tracers import tracer_of
 from bids_app.options.arguments import add_options, settings_of
 from bids_app.options.fields import path
-from bids_app.options.settings import Settings
-from bids_app.regions.cohort import cohort_scans, static_weights
-from bids_app.regions.study import Study
-from neurofoci.errors import InputError, UsageError, together
-from neurofoci.parallel import thread_map
-from neurofoci.progress import track
+from bids_app.regions.cohort import static_weights
+from bids_app.regions.columns import Columns
+from bids_app.regions.comparison import joint_of
+from bids_app.regions.newcomers import as_trained, covariates_of, find_people
+from neurofoci.errors import InputError, NothingSelectedError, UsageError, together
 from neurofoci.regions.images import Image
-from neurofoci.regions.model import RegionsModel, Training
+from neurofoci.regions.model import Training
+from neurofoci.regions.model_file import load_model
+from neurofoci.regions.prediction import Newcomer, score_people
 
 # The options of the main command that choose people and scans.
 _SHARED_OPTIONS = """--participant-label --session-label --tracer-label --derivatives --space
---nprocs --bids-filter-file --participants-file --image-pattern --image-column --pet-window"""
+--nprocs --bids-filter-file --participants-file --image-pattern --image-column --pet-window
+--group-column --change --drop-incomplete"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=path, help="a group/*_model.npz file")
-    parser.add_argument("bids_dir", type=path, help="the new people, in the model's space")
+    parser.add_argument("bids_dir", type=path, help="the new people: raw, or in the model's space")
     parser.add_argument("out_file", type=path, help="the table to write, such as scores.tsv")
+    parser.add_argument(
+        "--local-controls",
+        nargs="+",
+        default=[],
+        metavar="LABEL",
+        help="healthy people among the new ones, who adapt the model to their scanner",
+    )
     add_options(parser, _SHARED_OPTIONS.split())
 
 
 def run(args: Namespace) -> None:
-    if args.out_file.suffix != ".tsv" or args.out_file.name == "participants.tsv":
-        raise UsageError(f"{args.out_file}: name a new .tsv file for the scores.")
-    check_writable(args.out_file.parent)
-    model = RegionsModel.load(args.model)
-    settings = settings_of(args, args.out_file.parent, "group")
-    table = _predict(model, settings)
-    publish(args.out_file.parent, {args.out_file.name: table})
-    counts = ", ".join(f"{n} {group}" for group, n in table["predicted"].value_counts().items())
-    terminal.result(
-        f"Predicted: {counts or 'nobody'}. For research use only.\nScores: {args.out_file}"
+    table, folder = args.out_file, args.out_file.parent
+    if table.suffix != ".tsv" or table.name == "participants.tsv":
+        raise UsageError(f"{table}: name a new .tsv file for the scores.")
+    check_writable(folder)
+    model = load_model(args.model)
+    settings = as_trained(
+        settings_of(args, folder / f"{table.stem}_preprocessed", "group"), model, vars(args)
     )
-    if len(refused := table.dropna(subset="reason")):
-        raise together(
-            InputError(f"{row.participant_id} has no score: {row.reason}.")
-            for row in refused.itertuples()
+    parts, columns = find_people(model, settings)
+    everyone = joint_of(parts)
+    ids = [member.participant_id for member in everyone.members]
+    if not ids:
+        raise InputError(
+            "Nobody can be scored. "
+            f"{'. '.join(f'{p}: {why}' for p, why in everyone.excluded.items())}"
         )
+    controls = _local_controls(args.local_controls, ids)
+    known = _known_outcomes(model.training, columns, controls)
+    scans = [{member.participant_id: member.scans for member in part.members} for part in parts]
+    newcomers = [
+        Newcomer(
+            [
+                [
+                    partial(Image.read, s.path, s.mask, static_weights(s, settings))
+                    for s in own[person]
+                ]
+                for own in scans
+            ],
+            (model.training.per_year and member.years) or 1.0,
+            person in controls,
+        )
+        for person, member in zip(ids, everyone.members, strict=True)
+    ]
+    covariates = covariates_of(everyone, model.training).set_axis(ids)
+    scored = score_people(model, newcomers, covariates, settings.execution.n_threads)
+    unscored = pd.DataFrame(everyone.excluded.items(), columns=["participant_id", "reason"])
+    scores = scored.table.assign(participant_id=ids)[["participant_id", *scored.table]]
+    scores = pd.concat([scores, unscored], ignore_index=True) if len(unscored) else scores
+    metrics: dict[str, Any] = {}
+    files: dict[str, Any] = {}
+    if known:
+        from bids_app.regions.external import validation_files
 
-
-def _predict(model: RegionsModel, settings: Settings) -> pd.DataFrame:
-    training, finder = model.training, Finder(settings)
-    people = People(settings, required=bool(training.covariates))
-    found = cohort_scans(training.kind.name, finder, people, settings)
-    sound, faults = check_scans(found.values(), finder.with_metadata)
+        facts = {"model": args.model.name, "local_controls": controls, "shift": scored.shift}
+        metrics, files = validation_files(model, scores, known, facts, table)
+    faults = [
+        InputError(f"{row.participant_id} has no score: {row.reason}.")
+        for row in scores.dropna(subset="reason").itertuples()
+    ]
+    if scored.shift:
+        scores["reason"] = scores["reason"].fillna(
+            "the cohort has shifted, so the score cannot be trusted"
+        )
+        faults.append(InputError(scored.shift))
+    publish(folder, {table.name: scores} | files, _earlier_validation(table))
+    terminal.result(_describe(scores, metrics, model.training, table))
     if faults:
-        raise together(faults.values())
-    scans = {person: _checked(sound[scan], training) for person, scan in sorted(found.items())}
-    if training.covariates and (absent := sorted(set(scans) - set(people.ids))):
-        raise InputError(
-            f"{people.path} has no row for {terminal.listing(absent)}, and the model needs their "
-            f"{', '.join(training.covariates)}. Add them, or use --participant-label."
-        )
-    members, _, notes = Study(people, scans, settings).members(
-        dict.fromkeys(scans, ""), list(training.covariates)
-    )
-    for note in notes:
-        terminal.note(note)
-    scores = model.covariate_scores(pd.DataFrame([m.covariates for m in members], list(scans)))
-
-    def image_score(scan: Scan) -> tuple[float, str | None]:
-        image = Image.read(scan.path, scan.mask, static_weights(scan, settings))
-        try:
-            return model.image_score(image), None
-        except InputError as error:
-            return np.nan, str(error)
-
-    results = thread_map(
-        image_score, track(scans.values(), "scoring"), settings.execution.n_threads
-    )
-    from_images, reasons = zip(*results, strict=True)
-    table = pd.DataFrame(
-        {"participant_id": list(scans), "predicted": None, "score": scores + from_images}
-    )
-    table.loc[table["score"] > 0, "predicted"] = training.patients
-    table.loc[table["score"] <= 0, "predicted"] = training.reference
-    return table.assign(reason=reasons)
+        raise together(faults)
 
 
-def _checked(scan: Scan, training: Training) -> Scan:
-    if scan.space is None:
-        raise InputError(
-            f"{scan.path} is not in a template space. Run `neurofoci BIDS_DIR OUT participant "
-            f"--modality {training.kind.name}`, then add --derivatives OUT here."
+def _local_controls(labels: list[str], ids: list[str]) -> list[str]:
+    controls = list(dict.fromkeys(f"sub-{label.removeprefix('sub-')}" for label in labels))
+    if absent := [person for person in controls if person not in ids]:
+        raise NothingSelectedError(
+            f"--local-controls: {terminal.listing(absent)} has no scan to score."
         )
-    if scan.space != training.space:
-        raise InputError(
-            f"{scan.path} is in the space {scan.space}, and the model in {training.space}. Give "
-            "images in the model's space; --space chooses among several."
+    return controls
+
+
+def _known_outcomes(training: Training, columns: Columns, controls: list[str]) -> dict[str, Any]:
+    known = columns.known(training.outcome)
+    if training.has_groups and (ill := [person for person in controls if known.get(person)]):
+        raise UsageError(
+            f"--local-controls must be healthy, but {terminal.listing(ill)} is "
+            f"in the group {training.outcome['patients']}."
         )
-    if training.kind.has_tracer and tracer_of(scan) != training.tracer:
-        raise InputError(
-            f"{scan.path} has the tracer {tracer_of(scan)}, and the model {training.tracer}. "
-            "Choose scans with --tracer-label."
+    return known
+
+
+def _earlier_validation(table: Path) -> list[str]:
+    """The measures and page of an earlier table of this name, which would no longer be its own."""
+    metrics = f"{table.stem}_metrics.json"
+    return [metrics, f"{table.stem}.html"] if (table.parent / metrics).exists() else []
+
+
+def _describe(
+    scores: pd.DataFrame, metrics: dict[str, Any], training: Training, table: Path
+) -> str:
+    counts = ", ".join(f"{n} {group}" for group, n in scores["predicted"].value_counts().items())
+    if not training.has_groups:
+        counts = (
+            f"{training.outcome['outcome']} of "
+            f"{terminal.counted(scores['score'].count(), 'person', 'people')}"
         )
-    return scan
+    lines = [f"Predicted: {counts or 'nobody'}. For research use only.", f"Scores: {table}"]
+    for name, (low, high) in metrics.get("intervals", {}).items():
+        lines.append(
+            f"  {name.replace('_', ' ')} {metrics[name]:.2f} (95% interval {low:.2f} to {high:.2f})"
+        )
+    return "\n".join(lines + [f"Report: {table.with_suffix('.html')}"] * bool(metrics))

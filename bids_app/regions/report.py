@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bids_app.regions import charts, files
-from bids_app.reports import wording
+from bids_app.regions.columns import summaries
+from bids_app.regions.results import Result, read_results
+from bids_app.reports.chart import Chart
 from bids_app.reports.cuts import Cut, fullest_levels
 from bids_app.reports.layers import TEMPLATE, Overlay
 from bids_app.reports.mosaic import mosaic
@@ -19,92 +20,102 @@ from bids_app.reports.page import Figure, Page, records
 from neurofoci.imaging.grid import Volume
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.regions.metrics import holm
-from neurofoci.tables import read_json, read_own_table
+from neurofoci.regions.outcome import described
+from neurofoci.tables import read_json
 
-_SIGNIFICANT = 0.05
+_N_VALUE_CHARTS = 3
 _CENTRE = [0, -18, 10]
 _EASILY_SEEN_MM3 = 250
 _N_SLICES = 6
 _LEAST_SHARE = 0.05
-_NOT_COVARIATES = ("participant_id", "group", "included", "registration_quality", "coverage")
+_NOT_COVARIATES = (
+    *("participant_id", "group", "observed", "cv_group", "source"),
+    *("included", "registration_quality", "coverage"),
+)
 
 
 def draw_experiments(page: Page) -> list[dict[str, Any]]:
     """All in the output folder, whichever command made them."""
-    drawn = [_draw_experiment(page, stem) for stem in files.published_stems(page.output_dir)]
-    adjusted = holm([one["metrics"]["p_value"] for one in drawn])
-    return [one | {"p_adjusted": value} for one, value in zip(drawn, adjusted, strict=True)]
+    results, path = read_results(page.output_dir), page.output_dir / files.OUTDATED
+    outdated = read_json(path) if path.exists() else {}
+    adjusted = holm([result.metrics["p_value"] for result in results])
+    return [
+        _draw_experiment(page, result) | {"p_adjusted": p, "gone": outdated.get(result.stem.name)}
+        for result, p in zip(results, adjusted, strict=True)
+    ]
 
 
-def _draw_experiment(page: Page, stem: Path) -> dict[str, Any]:
-    metrics = read_json(files.METRICS.of(stem))
-    predictions, people, clusters = (
-        read_own_table(file.of(stem), text=["group", "predicted"])
-        for file in (files.PREDICTIONS, files.PEOPLE, files.CLUSTERS)
+def _draw_experiment(page: Page, result: Result) -> dict[str, Any]:
+    metrics, name = result.metrics, result.stem.name
+    predictions, people, clusters = map(
+        result.table, (files.PREDICTIONS, files.PEOPLE, files.CLUSTERS)
     )
     drawn = {
-        "projection": charts.projection(metrics, predictions),
-        "heldout": charts.held_out(metrics, predictions),
-        "roc": charts.roc(metrics, predictions),
-        "confusion": charts.confusion(metrics, predictions),
         "voxels": charts.voxel_curve(metrics),
         "registration": charts.registration(metrics, people),
     }
+    if result.has_groups:
+        drawn |= {
+            "projection": charts.projection(metrics, predictions),
+            "heldout": charts.held_out(metrics, predictions),
+            "roc": charts.roc(metrics, predictions),
+            "confusion": charts.confusion(metrics, predictions),
+        }
+    else:
+        drawn["heldout"] = charts.agreement(metrics, predictions)
     if metrics["permutation_scores"]:
         drawn["permutations"] = charts.permutations(metrics)
-    slices, viewer = _brain(page, stem, clusters)
+    slices, viewer = _brain(page, result, clusters)
     everyone = people.merge(predictions[["participant_id", "predicted", "score"]], how="left")
+    analysed = people[people["included"]]
+    outcome = described(
+        metrics,
+        analysed["group"] == metrics["patients"] if result.has_groups else analysed["observed"],
+    )
     return {
-        "name": stem.name,
+        "name": name,
+        "result": result,
         "metrics": metrics,
-        "beats_chance": beats_chance(metrics),
-        "figures": page.charts(stem.name, drawn) | {"slices": slices},
+        "figures": page.charts(name, drawn) | {"slices": slices},
+        "value_figures": list(page.charts(name, _value_charts(result, clusters)).values()),
         "viewer": viewer,
         "clusters": records(clusters),
         "people": records(everyone.sort_values("registration_quality", na_position="first")),
-        "covariates": covariates_by_group(people, [metrics["patients"], metrics["reference"]]),
+        "covariates": {
+            c: summaries(analysed[c], outcome) for c in analysed if c not in _NOT_COVARIATES
+        },
     }
 
 
-def beats_chance(metrics: dict[str, Any]) -> bool:
-    """By its interval, and by its permutation test if that had enough permutations to tell."""
-    is_tested = (metrics["n_permutations"] + 1) * _SIGNIFICANT >= 1
-    is_refuted = is_tested and metrics["p_value"] > _SIGNIFICANT
-    return metrics["intervals"]["balanced_accuracy"][0] > 0.5 and not is_refuted
+def _value_charts(result: Result, clusters: pd.DataFrame) -> dict[str, Chart]:
+    """Of the largest clusters, and of the regions of the atlas that differ most."""
+    drawn = {}
+    if result.has(files.CLUSTER_VALUES):
+        own, regions = result.table(files.CLUSTER_VALUES), result.table(files.REGION_VALUES)
+        for number, column in enumerate(own.columns[2:][:_N_VALUE_CHARTS], 1):
+            drawn[f"cluster{number}"] = charts.values(result.metrics, own, column)
+        outcome = (
+            regions["group"] == result.metrics["patients"]
+            if result.has_groups
+            else regions["observed"]
+        )
+        strongest = regions.iloc[:, 2:].corrwith(outcome * 1.0).abs().nlargest(_N_VALUE_CHARTS)
+        for number, column in enumerate(strongest.index if len(clusters) else [], 1):
+            drawn[f"region{number}"] = charts.values(result.metrics, regions, column)
+    return drawn
 
 
-def covariates_by_group(people: pd.DataFrame, groups: list[str]) -> dict[str, list[str]]:
-    """For each covariate, a line of text per group, of those who were analysed."""
-    people = people[people["included"]]
-    return {
-        name: [_describe(people[name], people["group"] == group) for group in groups]
-        for name in people
-        if name not in (*_NOT_COVARIATES, "cv_group")
-    }
-
-
-def _describe(column: pd.Series, chosen: pd.Series) -> str:
-    column = column.dropna()
-    values = pd.to_numeric(column, "coerce")
-    if values.isna().any() or values.nunique() <= 2:
-        counts = column[chosen].value_counts().sort_index()
-        return ", ".join(f"{level}: {count}" for level, count in counts.items())
-    own, digits = values[chosen].astype(float), 1 if values.std() >= 2 else 3
-    mean, sd, low, high = (
-        wording.number(v, digits) for v in own.agg(["mean", "std", "min", "max"])
-    )
-    return f"{mean} ± {sd} ({low} to {high})"
-
-
-def _brain(page: Page, stem: Path, clusters: pd.DataFrame) -> tuple[Figure, dict[str, Any]]:
+def _brain(page: Page, result: Result, clusters: pd.DataFrame) -> tuple[Figure, dict[str, Any]]:
     """The figure of slices, and what the browsable view needs."""
     effect, selection, mean, stable, selected = (
-        read_volume(file.of(stem))
+        read_volume(file.of(result.stem))
         for file in (files.EFFECT, files.SELECTION, files.MEAN, files.STABLE, files.SELECTED)
     )
-    headline = _correlations(
-        "Stable voxels" if len(clusters) else "No stable voxel", effect, stable
-    )
+    title = "Stable voxels" if len(clusters) else "No stable voxel"
+    if result.has(files.EVIDENCE):
+        headline = _shown(f"{title} (z)", read_volume(files.EVIDENCE.of(result.stem)), stable, 1)
+    else:
+        headline = _shown(f"{title} (partial r)", effect, stable, 10)
     shares = Overlay(selection, "Selection probability", _LEAST_SHARE, 1, "share")
     weights = stable.data + 1e-4 * selection.data + 1e-9 * (effect.data != 0)
     cuts = [_aimed(cut, clusters) for cut in fullest_levels(weights, effect.grid, _N_SLICES)]
@@ -112,8 +123,8 @@ def _brain(page: Page, stem: Path, clusters: pd.DataFrame) -> tuple[Figure, dict
     overlays = [
         *([headline] if len(clusters) else []),
         shares,
-        _correlations("The classifier's voxels", effect, selected),
-        _correlations("All voxels, no threshold", effect, effect),
+        _shown("The predictor's voxels (partial r)", effect, selected, 10),
+        _shown("All voxels, no threshold (partial r)", effect, effect, 10),
     ]
     viewer = {
         "underlays": page.underlays({"Cohort mean": pack_underlay(mean)}, template_first=True),
@@ -121,7 +132,7 @@ def _brain(page: Page, stem: Path, clusters: pd.DataFrame) -> tuple[Figure, dict
         "start": clusters.loc[:, "peak_x":"peak_z"].iloc[0].tolist() if len(clusters) else _CENTRE,
     }
     description = "Axial slices with the stable voxels and the selection probabilities"
-    return page.picture(f"{stem.name}_desc-slices", png, description), viewer
+    return page.picture(f"{result.stem.name}_desc-slices", png, description), viewer
 
 
 def _aimed(cut: Cut, clusters: pd.DataFrame) -> Cut:
@@ -132,20 +143,21 @@ def _aimed(cut: Cut, clusters: pd.DataFrame) -> Cut:
     return replace(cut, mark=tuple(here.loc[:, "peak_x":"peak_z"].iloc[0]))
 
 
-def _correlations(title: str, effect: Volume, where: Volume) -> Overlay:
-    """The effect wherever a map is not zero, on a scale of whole tenths."""
+def _shown(title: str, effect: Volume, where: Volume, steps: int) -> Overlay:
+    """The effect wherever a map is not zero, on a scale that ends at whole `steps` per unit."""
     shown = where.data != 0
-    high = max(math.ceil(10 * np.abs(effect.data).max()), 1)
-    low = min(math.floor(10 * np.abs(effect.data[shown]).min()), high - 1) if shown.any() else 0
+    high = max(math.ceil(steps * np.abs(effect.data).max()), 1)
+    low = min(math.floor(steps * np.abs(effect.data[shown]).min()), high - 1) if shown.any() else 0
     volume = Volume(effect.data * shown, effect.grid)
-    return Overlay(volume, f"{title} (partial r)", low / 10, high / 10, signed=True)
+    return Overlay(volume, title, low / steps, high / steps, signed=True)
 
 
-def regions_methods(experiments: Iterable[dict[str, Any]]) -> list[list[dict[str, Any]]]:
-    """The experiments' metrics, together where one paragraph is true of them all."""
-    shared = ("modality", "space", "settings", "intensity_scaling", "n_folds", "n_permutations")
-    alike: dict[str, list[dict[str, Any]]] = {}
-    for metrics in experiments:
-        facts = [*(metrics[name] for name in shared), metrics["mask"]["voxel_mm"]]
-        alike.setdefault(repr([facts, len(metrics["grid"])]), []).append(metrics)
+def regions_methods(experiments: Iterable[dict[str, Any]]) -> list[list[Result]]:
+    """The results, together where one paragraph is true of them all."""
+    shared = "kinds space settings n_folds n_permutations n_patterns smoothings_mm is_mean_of_sites"
+    alike: dict[str, list[Result]] = {}
+    for one in experiments:
+        m = one["metrics"]
+        facts = [*map(m.get, shared.split()), m["mask"]["voxel_mm"], len(m["grid"]), "outcome" in m]
+        alike.setdefault(repr(facts), []).append(one["result"])
     return list(alike.values())

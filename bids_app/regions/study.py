@@ -1,8 +1,8 @@
 """From the options and the table of people to the comparisons that are run."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from bids_app.engine.terminal import listing
 from bids_app.inputs.discovery import Finder
@@ -10,151 +10,214 @@ from bids_app.inputs.names import natural_order
 from bids_app.inputs.people import Cell, People, level_key
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
-from bids_app.regions.cohort import cohort_scans
+from bids_app.regions.cohort import analysed_scans, cohort_scans
+from bids_app.regions.columns import Columns
 from bids_app.regions.comparison import Comparison, Participant
-from bids_app.regions.covariates import covariate_values
+from bids_app.regions.covariates import covariate_values, pooled_sites
 from neurofoci.errors import InputError, UsageError
+from neurofoci.kinds import kind_named
+from neurofoci.regions import nuisance
 from neurofoci.tables import column_key
 
-DEFAULT_COVARIATES = ("age", "sex")
 _FEW = 2  # another group this small may be a misspelling, so its people are named
 
 
 def plan_comparisons(
     modalities: Sequence[str], finder: Finder, settings: Settings
 ) -> list[Comparison]:
-    """A comparison for each modality and contrast."""
-    people, comparisons = People(settings), []
+    """A comparison for each modality and each contrast or outcome."""
+    people, options = People(settings), settings.study
+    comparisons: list[Comparison] = []
+    if options.contrasts and options.outcomes:
+        raise UsageError(
+            "Give either --contrast or --outcome, and run the other as its own command."
+        )
+    if settings.regions.joint and len(set(modalities)) < 2:
+        raise UsageError("--joint needs several modalities, as in --modality GM pet.")
     for modality in dict.fromkeys(modalities):
-        study = Study(people, cohort_scans(modality, finder, people, settings), settings)
-        if not settings.study.contrasts:
+        study = Study(
+            modality,
+            cohort_scans(modality, finder, people, settings),
+            people,
+            settings,
+            finder.unused,
+        )
+        if not (options.contrasts or options.outcomes):
             raise UsageError(
-                f"Say which groups to compare with --contrast A:B. {study.groups_found}"
+                "Say which groups to compare with --contrast A:B, or which number to predict with "
+                f"--outcome. {study.columns.groups_found}"
             )
-        contrasts = dict.fromkeys(settings.study.contrasts)
-        comparisons += [study.comparison(modality, *contrast) for contrast in contrasts]
+        comparisons += map(study.contrast, dict.fromkeys(options.contrasts))
+        comparisons += map(study.outcome, dict.fromkeys(options.outcomes))
     if clash := [stem for stem, n in Counter(c.stem for c in comparisons).items() if n > 1]:
         raise UsageError(f"Two contrasts would both be saved as {clash[0]}. Give each only once.")
     return comparisons
 
 
 class Study:
-    """The table of people beside the scans of one modality."""
+    """The table of people beside the `scans` of one modality."""
 
-    def __init__(self, people: People, scans: dict[str, Scan], settings: Settings) -> None:
-        self._people, self._scans, self._options = people, scans, settings.study
+    def __init__(
+        self,
+        modality: str,
+        found: dict[str, dict[str, Scan]],
+        people: People,
+        settings: Settings,
+        unused: Callable[[str], dict[str, str]] = lambda _: {},
+    ) -> None:
+        """`found` comes from `cohort_scans`, and `unused` is that of the finder."""
+        self._modality, self._found, self._unused = modality, found, unused
+        self._settings, self._options = settings, settings.study
+        self.scans = analysed_scans(self._found, people, settings.study.change)
         labels = settings.inputs.participants
-        self._ids = [person for person in people.ids if not labels or person[4:] in labels]
+        ids = [person for person in people.ids if not labels or person[4:] in labels]
+        sessions = {person: own[0].entities.get("ses") for person, own in self.scans.items()}
+        self.columns = Columns(people, ids, sessions, settings.study.group_column)
 
-    def comparison(self, modality: str, patients: str, reference: str) -> Comparison:
-        groups = self._groups()
-        names = dict([self._find_group(patients), self._find_group(reference)])
-        if len(names) < 2:
-            raise UsageError(f"{patients} and {reference} are one group. {self.groups_found}")
-        table = self._people.path.name
-        excluded = {person: f"not in {table}" for person in self._scans if person not in groups}
-        chosen, sizes = {}, Counter(level_key(group) for group in groups.values() if group)
+    def contrast(self, text: str) -> Comparison:
+        sides = self.columns.contrast(text)
+        patients, reference = (",".join(side.values()) for side in sides)
+        names = dict.fromkeys(sides[0], patients) | dict.fromkeys(sides[1], reference)
+        groups, excluded, chosen = self.columns.groups, {}, []
+        sizes = Counter(level_key(group) for group in groups.values() if group)
         for person, group in groups.items():
             if group is None:
-                excluded[person] = f"no group in {table}"
-            elif level_key(group) in names and person not in self._scans:
-                excluded[person] = f"no {modality} scan"
+                excluded[person] = f"no group in {self.columns.people.path.name}"
             elif level_key(group) in names:
-                chosen[person] = names[level_key(group)]
+                chosen.append(Participant(person, (), names[level_key(group)]))
             elif sizes[level_key(group)] <= _FEW:
                 excluded[person] = f"group {group}"
-        members, incomplete, notes = self.members(chosen, self._covariate_names(list(chosen)))
+        comparison = Comparison(
+            self._modality, tuple(chosen), patients, reference, excluded=excluded
+        )
+        return self._completed(comparison, self._options.group_column)
+
+    def outcome(self, name: str) -> Comparison:
+        values, notes = self.columns.numbers(name)
+        excluded = {
+            person: f"no value for {name}" for person in self.columns.ids if person not in values
+        }
+        chosen = tuple(Participant(person, (), value=value) for person, value in values.items())
+        comparison = Comparison(
+            self._modality, chosen, outcome_column=name, excluded=excluded, notes=tuple(notes)
+        )
+        return self._completed(comparison, name)
+
+    def _completed(self, comparison: Comparison, asked_about: str) -> Comparison:
+        """With everyone's scans and covariates, and the reason for each person who lacks one."""
+        table, known = self.columns.people.path.name, set(self.columns.ids)
+        excluded = {person: f"not in {table}" for person in self._found if person not in known}
+        chosen = [m for m in comparison.members if m.participant_id in self.scans]
+        excluded |= comparison.excluded | self._why_no_scan(
+            [m.participant_id for m in comparison.members if m.participant_id not in self.scans]
+        )
+        ids = [member.participant_id for member in chosen]
+        names, not_removed = self._covariate_names(ids, asked_about)
+        members, incomplete, notes = self.members(chosen, names)
         excluded |= incomplete
-        excluded = {person: excluded[person] for person in sorted(excluded, key=natural_order)}
-        patients, reference = names.values()
-        return Comparison(patients, reference, modality, members, excluded, notes)
+        comparison = replace(comparison, members=members)
+        used = [*names, asked_about, *filter(None, [self._settings.inputs.image_column])]
+        return replace(
+            comparison,
+            label=self._settings.regions.label,
+            excluded={person: excluded[person] for person in sorted(excluded, key=natural_order)},
+            notes=(*comparison.notes, *notes, *self._session_notes(members)),
+            other_columns=tuple(
+                self.columns.others([m.participant_id for m in members], comparison.outcome, used)
+            ),
+            not_removed=tuple(not_removed),
+        )
+
+    def _why_no_scan(self, ids: list[str]) -> dict[str, str]:
+        others = self._unused(self._modality) if ids else {}
+        reasons = dict.fromkeys(ids, f"no {self._modality} scan")
+        for person in ids:
+            if person in self._found:
+                reasons[person] += f" in both {' and '.join(self._options.change or ())}"
+            elif person in others:
+                reasons[person] = f"{others[person]} is not of the kind or session that is analysed"
+        return reasons
 
     def members(
-        self, groups: dict[str, str], covariates: Sequence[str]
+        self, chosen: Sequence[Participant], covariates: Sequence[str]
     ) -> tuple[tuple[Participant, ...], dict[str, str], tuple[str, ...]]:
-        """These people with their covariates; who lacks one, and why; and notes on the reading."""
-        columns = {name: self._cells(list(groups), name, "--covariates") for name in covariates}
+        """These people with their scans and covariates; who lacks one, and why; and notes."""
+        ids, people = [member.participant_id for member in chosen], self.columns.people
+        columns = {name: self.columns.cells(ids, name, "--covariates") for name in covariates}
         name = self._options.cv_groups
-        blocks = self._cells(list(groups), name, "--cv-groups") if name else {}
-        incomplete = self._incomplete([*columns.values(), blocks])
-        kept = [person for person in groups if person not in incomplete]
+        units = self.columns.cells(ids, name, "--cv-groups") if name else {}
+        years, undated = self._years(ids)
+        incomplete = self._incomplete([*columns.values(), units, undated])
+        kept = [person for person in ids if person not in incomplete]
         values, notes = {}, []
         for name, cells in columns.items() if kept else ():
-            read, remarks = covariate_values(name, [cells[p] for p in kept], self._people)
+            read, remarks = covariate_values(name, [cells[p] for p in kept], people)
+            if self._options.covariates is None and nuisance.role_of(name) == nuisance.SITE:
+                pooled = pooled_sites(list(map(str, read)))
+                remarks += [f"The smallest values of {name} count as one."] * (
+                    len(set(pooled)) < len(set(read))
+                )
+                read = pooled
             values[name] = dict(zip(kept, read, strict=True))
             notes += remarks
         members = tuple(
-            Participant(
-                person,
-                groups[person],
-                self._scans[person],
-                {name: values[name][person] for name in values},
-                level_key(str(blocks[person].text)) if blocks else None,
+            replace(
+                member,
+                scans=self.scans[person],
+                covariates={name: values[name][person] for name in values},
+                cv_group=level_key(str(units[person].text)) if units else None,
+                years=years.get(person),
+                source=self.scans[person][0].uri,
             )
-            for person in kept
+            for member, person in zip(chosen, ids, strict=True)
+            if person not in incomplete
         )
         return members, incomplete, tuple(notes)
 
-    @property
-    def groups_found(self) -> str:
-        counts = Counter(level_key(group) for group in self._groups().values() if group)
-        spellings, meanings = self._spellings(), self._meanings()
-        found = [
-            f"{spellings[key]} ({f'{meanings[key]}, ' if key in meanings else ''}n = {count})"
-            for key, count in counts.most_common()
+    def _years(self, ids: list[str]) -> tuple[dict[str, float | None], dict[str, Cell]]:
+        """The time between the sessions; and if only some have dates, an empty cell for the
+        rest."""
+        people, change = self.columns.people, self._options.change
+        years = {person: people.years_between(person, change) for person in ids} if change else {}
+        undated = [person for person in years if not years[person]] if any(years.values()) else []
+        return years, {
+            p: Cell(None, people.path.with_name("sessions.tsv"), 1, "acq_time", p) for p in undated
+        }
+
+    def _session_notes(self, members: Sequence[Participant]) -> list[str]:
+        if change := self._options.change:
+            rate = (
+                "per year"
+                if members and members[0].years
+                else "not per year, since the sessions have no dates"
+            )
+            return [f"The change from ses-{change[0]} to ses-{change[1]} is analysed, {rate}."]
+        several = [m for m in members if len(self._found[m.participant_id]) > 1]
+        if not several:
+            return []
+        used = sorted({f"ses-{member.scan.entities.get('ses')}" for member in members})
+        first = several[0].scan.entities.get("ses")
+        later = min(set(self._found[several[0].participant_id]) - {first}, key=natural_order)
+        return [
+            f"Only each person's first session is analysed ({listing(used, 4)}). For the change "
+            f"between two, use --change {first} {later}."
         ]
-        column = self._options.group_column
-        among = "" if len(self._ids) == len(self._people.ids) else ", within --participant-label,"
-        place = f"column {column} of {self._people.path}{among}"
-        return f"The groups in {place} are {listing(found, 20)}."
 
-    def _cell(self, person: str, name: str) -> Cell | None:
-        session = self._scans[person].entities.get("ses") if person in self._scans else None
-        return self._people.cell(person, session, name)
-
-    def _cells(self, ids: list[str], name: str, option: str) -> dict[str, Cell]:
-        cells = {person: self._cell(person, name) for person in ids}
-        if cells and not any(cells.values()):
-            raise self._people.no_column(name, option)
-        path = self._people.path
-        return {person: cell or Cell(None, path, 1, name, person) for person, cell in cells.items()}
-
-    def _groups(self) -> dict[str, str | None]:
-        name = self._options.group_column
-        if column_key(name) == "participantid":  # the letters that a label starts with: sub-CTL07
-            return {person: re.split(r"\d", person[4:])[0] or None for person in self._ids}
-        return {p: cell.text for p, cell in self._cells(self._ids, name, "--group-column").items()}
-
-    def _spellings(self) -> dict[str, str]:
-        counts = Counter(filter(None, self._groups().values()))
-        return {level_key(group): group for group, _ in reversed(counts.most_common())}
-
-    def _meanings(self) -> dict[str, str]:
-        cells = (self._cell(person, self._options.group_column) for person in self._ids)
-        return next((self._people.levels(cell) for cell in cells if cell), {})
-
-    def _find_group(self, name: str) -> tuple[str, str]:
-        """The level's key and name, from its code or its meaning in participants.json."""
-        key, spellings = level_key(name), self._spellings()
-        if key in spellings:
-            return key, spellings[key]
-        meant = [item for item in self._meanings().items() if level_key(item[1]) == key]
-        if len(meant) != 1 or meant[0][0] not in spellings:
-            raise UsageError(f"There is no group {name}. {self.groups_found}")
-        return meant[0]
-
-    def _covariate_names(self, ids: list[str]) -> list[str]:
-        asked = self._options.covariates
-        if asked is not None:
-            names = [name.strip() for text in asked for name in text.split(",") if name.strip()]
-            return [name for name in dict.fromkeys(names) if name.lower() != "none"]
-
-        def column(name: str) -> set[str]:
-            cells = (self._cell(person, name) for person in ids)
-            return {cell.column for cell in cells if cell and cell.text}
-
-        grouping = column(self._options.group_column)
-        return [name for name in DEFAULT_COVARIATES if column(name) - grouping]
+    def _covariate_names(self, ids: list[str], asked_about: str) -> tuple[list[str], list[str]]:
+        """Those to remove; and the nuisance columns that the user's own list leaves out."""
+        is_modulated, asked = kind_named(self._modality).is_modulated, self._options.covariates
+        roles = [role for role in nuisance.ROLES if is_modulated or role != nuisance.HEAD_SIZE]
+        if asked is None:
+            return self.columns.nuisance(ids, roles, asked_about), []
+        names = [name.strip() for text in asked for name in text.split(",") if name.strip()]
+        names = [name for name in dict.fromkeys(names) if name.lower() != "none"]
+        if column_key(asked_about) in map(column_key, names):
+            raise UsageError(
+                f"{asked_about} is what the images should predict, so "
+                "it cannot be one of --covariates."
+            )
+        left = set(roles) - set(map(nuisance.role_of, [*names, asked_about]))
+        return names, [name for name in self.columns.names(ids) if nuisance.role_of(name) in left]
 
     def _incomplete(self, columns: list[dict[str, Cell]]) -> dict[str, str]:
         gaps = {p: cell for cells in columns for p, cell in cells.items() if cell.text is None}

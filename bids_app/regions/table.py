@@ -1,92 +1,77 @@
 """One table of a command's regions experiments, like Table 1 of the paper."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bids_app.engine.publishing import publish
 from bids_app.engine.terminal import listing
-from bids_app.options.settings import Settings
-from bids_app.regions import files
-from bids_app.regions.comparison import Comparison
+from bids_app.regions.results import Result
 from neurofoci.regions.metrics import holm
-from neurofoci.tables import read_json, read_own_table
 
-_MEASURES = ("balanced_accuracy", "accuracy", "sensitivity", "specificity", "auc")
+_SHOWN = {
+    "n_stable_voxels": "stable",
+    "n_voxels": "voxels",
+    "accuracy": "acc",
+    "sensitivity": "sen",
+}
+_SHOWN |= {"specificity": "spe", "auc": "AUC", "r": "r", "r2": "R²", "mae": "MAE"}
 
 
-def summarise(comparisons: Sequence[Comparison], settings: Settings) -> str:
-    """Write the table, and return the text for the terminal."""
-    output_dir = settings.output_dir
-    if shard := settings.regions.permutation_shard:
-        return (
-            f"Share {shard[0]} of {shard[1]} of the permutations is done. When all are, run the "
-            f"same command without --permutation-shard.\nResults: {output_dir / 'group'}"
-        )
-    stems = [output_dir / comparison.stem for comparison in comparisons]
-    results = [read_json(files.METRICS.of(stem)) for stem in stems]
+def summary_table(results: Sequence[Result]) -> pd.DataFrame:
     table = pd.DataFrame(map(_row, results))
-    table["p_adjusted"] = holm([result["p_value"] for result in results])
-    publish(output_dir, {files.TABLE: table})
-    findings = [
-        line
-        for stem, result in zip(stems, results, strict=True)
-        for line in _findings(stem, result)
-    ]
-    return "\n".join([_as_text(table), "", *findings, f"Results: {output_dir / 'group'}"])
+    return table.assign(p_adjusted=holm([result.metrics["p_value"] for result in results]))
 
 
-def _row(metrics: dict[str, Any]) -> dict[str, Any]:
-    row = {name: metrics[name] for name in ("patients", "reference", "modality")}
-    row |= dict(zip(("n_patients", "n_reference"), metrics["group_sizes"].values(), strict=True))
-    row |= {name: metrics[name] for name in ("n_stable_voxels", "n_voxels")}
-    for name in _MEASURES:
-        low, high = metrics["intervals"][name]
-        row |= {name: metrics[name], f"{name}_low": low, f"{name}_high": high}
-    alone = (metrics["covariates_alone"] or {}).get("balanced_accuracy")
-    return row | {"covariates_balanced_accuracy": alone, "p_value": metrics["p_value"]}
+def _row(result: Result) -> dict[str, Any]:
+    m = result.metrics
+    names = ("patients", "reference", "outcome", "modality", "n_people")
+    row = {name: m[name] for name in names if name in m}
+    row |= dict(zip(("n_patients", "n_reference"), m.get("group_sizes", {}).values(), strict=False))
+    row |= {name: m[name] for name in ("n_stable_voxels", "n_voxels")}
+    for name in sorted(m["intervals"], key=lambda name: name != result.headline):
+        low, high = m["intervals"][name]
+        row |= {name: m[name], f"{name}_low": low, f"{name}_high": high}
+    alone = (m["covariates_alone"] or {}).get(result.headline)
+    return row | {f"covariates_{result.headline}": alone, "p_value": m["p_value"]}
 
 
-def _as_text(table: pd.DataFrame) -> str:
-    columns = {
-        "contrast": table["patients"] + ":" + table["reference"],
-        "images": table["modality"],
-        "n": table["n_patients"].astype(str) + "+" + table["n_reference"].astype(str),
-        "stable": table["n_stable_voxels"],
-        "voxels": table["n_voxels"],
-        "acc": table["accuracy"],
-        "sen": table["sensitivity"],
-        "spe": table["specificity"],
-        "AUC": table["auc"],
-    }
+def as_text(table: pd.DataFrame, results: Sequence[Result]) -> str:
+    """The table and each experiment's findings, for the terminal."""
+    if "outcome" in table:
+        columns = {"outcome": table["outcome"], "images": table["modality"], "n": table["n_people"]}
+    else:
+        columns = {
+            "contrast": table["patients"] + ":" + table["reference"],
+            "images": table["modality"],
+            "n": table["n_patients"].astype(str) + "+" + table["n_reference"].astype(str),
+        }
+    columns |= {title: table[name] for name, title in _SHOWN.items() if name in table}
     if table["p_adjusted"].notna().any():
         columns["p (Holm)"] = table["p_adjusted"].map("{:.3g}".format)
-    return pd.DataFrame(columns).to_string(index=False, float_format="{:.2f}".format)
+    text = pd.DataFrame(columns).to_string(index=False, float_format="{:.2f}".format)
+    return "\n".join([text, "", *("\n  ".join(_findings(result)) for result in results)])
 
 
-def _findings(stem: Path, metrics: dict[str, Any]) -> list[str]:
-    low, high = metrics["intervals"]["balanced_accuracy"]
-    line = (
-        f"{metrics['patients']} against {metrics['reference']}, {metrics['modality']}: held-out "
-        f"balanced accuracy {metrics['balanced_accuracy']:.2f} "
-        f"(95% interval {low:.2f} to {high:.2f}"
+def _findings(result: Result) -> list[str]:
+    m, largest = result.metrics, result.largest_cluster
+    nothing = (
+        "No voxel differs stably between the groups."
+        if result.has_groups
+        else f"No voxel goes stably with {result.question}."
     )
-    if alone := metrics["covariates_alone"]:
-        line += f"; covariates alone {alone['balanced_accuracy']:.2f}"
-    lines = [f"{line}).", f"  {_largest_cluster(stem)}"]
-    if excluded := [f"{who} ({why.split(':')[0]})" for who, why in metrics["excluded"].items()]:
-        lines.append(f"  Left out: {listing(excluded, 6)}.")
-    return lines
-
-
-def _largest_cluster(stem: Path) -> str:
-    clusters = read_own_table(files.CLUSTERS.of(stem))
-    if clusters.empty:
-        return "No voxel differs stably between the groups."
-    top = clusters.iloc[0]
-    return (
-        f"Stable clusters: {len(clusters)}. The largest: {top['n_voxels']} voxels, {top['side']}, "
-        f"peak in {top['region']}, {top['direction']}."
-    )
+    lines = [result.sentence, f"The largest stable cluster: {largest}." if largest else nothing]
+    if m["by_site"]:
+        within = [f"{site} {own[result.headline]:.2f}" for site, own in m["by_site"].items()]
+        lines.append(f"Within each site: {listing(within, 8)}.")
+    lines.append(result.nuisance)
+    if linked := [
+        f"{one['column']} (p = {one['p']:.1g})" for one in m["other_columns"] if one["p"] < 0.05
+    ]:
+        lines.append(
+            "Not removed, and related to the "
+            f"{'group' if result.has_groups else 'outcome'}: {listing(linked, 6)}."
+        )
+    if excluded := [f"{who} ({why.split(':')[0]})" for who, why in m["excluded"].items()]:
+        lines.append(f"Left out: {listing(excluded, 6)}.")
+    return lines + m["notes"][-6:]

@@ -1,50 +1,56 @@
-"""The regions analysis: a workflow for each modality, and a job for each contrast in it."""
+"""The workflow of regions: a job for each question and modality. Each image is read once."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from nipype.interfaces.utility import Merge
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.engine.jobs import Job
+from bids_app.engine.runner import movable_folders
 from bids_app.inputs.scan import Scan
-from bids_app.inputs.tracers import tracer_of
 from bids_app.options.settings import Settings
 from bids_app.regions import files
-from bids_app.regions.checks import check_comparison
-from bids_app.regions.cohort import static_weights
-from bids_app.regions.comparison import Comparison, Participant
+from bids_app.regions.checks import check_comparison, scaling_inputs
+from bids_app.regions.cohort import is_modulated, static_weights
+from bids_app.regions.comparison import Comparison, Participant, by_question, joint_of
 from bids_app.regions.experiment import Experiment
+from bids_app.regions.making import with_head_size
 from bids_app.regions.permutations import add_permutations, shard_job
 from neurofoci import __version__
-from neurofoci.regions.preparation import FWHM_MM
-from nipype_interfaces.regions import CrossValidate, FitClassifier, Residualise, StabilitySelection
-from nipype_interfaces.regions_cohort import BuildMatrix, ReadImages
-from nipype_interfaces.regions_results import SummariseRegions, TabulateClusters
+from neurofoci.imaging.atlas import atlas_name
+from neurofoci.regions.nuisance import nuisance_record, role_of
+from neurofoci.regions.scales import FWHM_MM
+from neurofoci.regions.stages import smoothing_of
+from nipype_interfaces.regions import CrossValidate, FitClassifier, StabilitySelection
+from nipype_interfaces.regions_cohort import BuildMatrix, JoinMatrices, ReadImages
+from nipype_interfaces.regions_results import SummariseRegions, TabulateClusters, TabulateValues
 
 
 def regions_jobs(comparisons: Sequence[Comparison], settings: Settings) -> list[Job]:
-    by_modality = defaultdict(list)
-    for comparison in comparisons:
-        check_comparison(comparison, settings)
-        by_modality[comparison.modality].append(comparison)
-    return [job for same in by_modality.values() for job in _modality_jobs(same, settings)]
+    """For comparisons whose scans are in the template space. The modalities each have their own
+    workflow, unless a joint model needs them in one."""
+    comparisons = [with_head_size(comparison, settings) for comparison in comparisons]
+    modalities = dict.fromkeys(comparison.modality for comparison in comparisons)
+    sets = [[one for one in comparisons if one.modality == name] for name in modalities]
+    return [
+        job
+        for own in ([sets] if settings.regions.joint else [[s] for s in sets])
+        for job in _jobs(own, settings)
+    ]
 
 
-def _modality_jobs(comparisons: list[Comparison], settings: Settings) -> list[Job]:
-    scans = list(dict.fromkeys(member.scan for c in comparisons for member in c.members))
-    reader = ReadImages(
-        in_files=[str(scan.path) for scan in scans],
-        mask_files=[str(scan.mask or "") for scan in scans],
-        frame_weights=[static_weights(scan, settings) for scan in scans],
-    )
-    workflow, read = Workflow("regions"), Node(reader, "read", mem_gb=0.5)
-    experiments = [Experiment(workflow, read, comparison, settings) for comparison in comparisons]
-    for experiment in experiments:
-        _add_matrix(experiment, {scan: number for number, scan in enumerate(scans)})
+def _jobs(by_modality: list[list[Comparison]], settings: Settings) -> list[Job]:
+    workflow = Workflow("regions")
+    experiments = [one for own in by_modality for one in _with_matrices(workflow, own, settings)]
+    for parts in (
+        by_question([one.comparison for one in experiments]) if settings.regions.joint else ()
+    ):
+        own = [one for one in experiments if one.comparison.question == parts[0].question]
+        experiments.append(_joined(Experiment(workflow, joint_of(parts), settings, own)))
     # What the permutations depend on: every input so far, the procedure and the seed.
-    inputs = Job("", workflow, {}).fingerprint()
+    inputs = Job("", workflow, {}).fingerprint(movable_folders(settings))
     key = f"{inputs}-{settings.regions.procedure}-{settings.analysis.seed}"
     if shard := settings.regions.permutation_shard:
         return [shard_job(experiment, key, *shard) for experiment in experiments]
@@ -54,42 +60,97 @@ def _modality_jobs(comparisons: list[Comparison], settings: Settings) -> list[Jo
     return list(map(_job, experiments))
 
 
-def _add_matrix(experiment: Experiment, positions: dict[Scan, int]) -> None:
-    comparison, named = experiment.comparison, _named_files(experiment)
-    scan = comparison.members[0].scan
-    masks = {"mask_file": named["analysis_mask"], "reference_region": named["reference_region"]}
-    builder = BuildMatrix(
-        people=[_person(member, positions[member.scan]) for member in comparison.members],
+def _with_matrices(
+    workflow: Workflow, comparisons: list[Comparison], settings: Settings
+) -> list[Experiment]:
+    scans = list(dict.fromkeys(scan for comparison in comparisons for scan in comparison.scans))
+    positions = {scan: number for number, scan in enumerate(scans)}
+    reader = ReadImages(
+        in_files=[str(scan.path) for scan in scans],
+        mask_files=[str(scan.mask or "") for scan in scans],
+        frame_weights=[static_weights(scan, settings) for scan in scans],
+    )
+    read, experiments = Node(reader, f"read_{comparisons[0].modality}", mem_gb=0.5), []
+    for comparison in comparisons:
+        check_comparison(comparison, settings)
+        builder = BuildMatrix(
+            modality=comparison.modality,
+            space=comparison.scans[0].space,
+            fwhm_mm=smoothing_of(settings.regions.procedure, settings.analysis.fwhm_mm),
+            **scaling_inputs(comparison, settings),
+            **_sample_inputs(comparison, settings, positions),
+            **_given(mask_file=settings.regions.analysis_mask),
+        )
+        experiments.append(experiment := Experiment(workflow, comparison, settings))
+        experiment.nodes["read"] = read
+        experiment.add("matrix", builder, in_files="read.out_files")
+    return experiments
+
+
+def _joined(experiment: Experiment) -> Experiment:
+    check_comparison(experiment.comparison, experiment.settings)
+    outputs = {"in_files": "out_file"} | {
+        f"{name}_files": f"{name}_file" for name in ("model", "people", "summary")
+    }
+    experiment.nodes |= {
+        f"part{n}": part.nodes["matrix"] for n, part in enumerate(experiment.parts, 1)
+    }
+    for name, output in outputs.items():
+        sources = {f"in{n}": f"part{n}.{output}" for n in range(1, len(experiment.parts) + 1)}
+        experiment.add(name, Merge(len(sources)), **sources)
+    joiner = JoinMatrices(**_sample_inputs(experiment.comparison, experiment.settings, {}))
+    experiment.add("matrix", joiner, **{name: f"{name}.out" for name in outputs})
+    return experiment
+
+
+def _sample_inputs(
+    comparison: Comparison, settings: Settings, positions: dict[Scan, int]
+) -> dict[str, Any]:
+    preprocessing = {
+        "voxel_mm": settings.preprocessing.voxel_mm,
+        "pet_window_min": settings.preprocessing.pet_window_min,
+        "change": settings.study.change,
+        "group_column": settings.study.group_column,
+        "scanner_fields": comparison.scanner_fields,
+        "pvc": sorted({scan.entities.get("pvc", "none") for scan in comparison.scans}),
+    }
+    people = [_person(member, positions) for member in comparison.members]
+    names = _given(
         patients=comparison.patients,
         reference=comparison.reference,
-        modality=comparison.modality,
-        space=scan.space,
-        tracer=tracer_of(scan) if comparison.kind.has_tracer else "",
-        fwhm_mm=_fwhm_mm(experiment.settings),
-        **{name: str(path) for name, path in masks.items() if path},
+        outcome=comparison.outcome_column,
     )
-    experiment.add("matrix", builder, in_files="read.out_files")
-    experiment.add(
-        "residuals", Residualise(), in_file="matrix.out_file", design_file="matrix.design_file"
-    )
+    return {"people": people, "preprocessing": preprocessing} | names
+
+
+def _person(member: Participant, positions: dict[Scan, int]) -> dict[str, Any]:
+    images = dict(zip(("image", "later_image"), map(positions.get, member.scans), strict=False))
+    known = {name: value for name, value in vars(member).items() if name != "scans"} | images
+    return {name: value for name, value in known.items() if value is not None}
+
+
+def _given(**values: str | Path | None) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items() if value}
 
 
 def _add_analyses(experiment: Experiment) -> None:
-    selection = StabilitySelection(alpha=experiment.settings.regions.alpha)
-    experiment.add_analysis("stability", selection, mask_file="matrix.mask_file")
+    comparison, settings = experiment.comparison, experiment.settings
+    experiment.add_analysis("stability", StabilitySelection(alpha=settings.regions.alpha))
     experiment.add_analysis("held_out", CrossValidate())
+    experiment.add_analysis("classifier", FitClassifier(), held_out_file="held_out.out_file")
+    atlas = _given(atlas_file=settings.analysis.atlas)
+    names = _given(patients=comparison.patients, outcome=comparison.outcome_column)
+    maps = {
+        f"{name}_file": f"stability.{name}_file"
+        for name in ("stable", "effect", "evidence", "logp", "scale_mm")
+    }
+    experiment.add("clusters", TabulateClusters(**names, **atlas), **maps)
     experiment.add_analysis(
-        "classifier",
-        FitClassifier(),
-        mask_file="matrix.mask_file",
-        model_file="matrix.model_file",
-        coefficients_file="residuals.coefficients_file",
-    )
-    table = TabulateClusters(patients=experiment.comparison.patients)
-    if atlas := experiment.settings.analysis.atlas:
-        table.inputs.atlas_file = str(atlas)
-    experiment.add(
-        "clusters", table, stable_file="stability.stable_file", effect_file="stability.effect_file"
+        "values",
+        TabulateValues(**atlas),
+        cohort_file="matrix.summary_file",
+        clusters_file="clusters.out_file",
+        numbers_file="clusters.numbers_file",
     )
 
 
@@ -110,7 +171,7 @@ def _add_summary(experiment: Experiment, key: str) -> None:
 
 
 def _job(experiment: Experiment) -> Job:
-    stem, space = experiment.comparison.stem, experiment.comparison.members[0].scan.space
+    stem, space = experiment.comparison.stem, experiment.comparison.scans[0].space
     outputs, sidecars = {}, {}
     for file in files.OUTPUTS:
         step, output = file.source.split(".")
@@ -122,40 +183,49 @@ def _job(experiment: Experiment) -> Job:
 
 
 def _describe(experiment: Experiment) -> dict[str, Any]:
-    comparison, settings = experiment.comparison, experiment.settings
+    comparison, settings, options = (
+        experiment.comparison,
+        experiment.settings,
+        experiment.settings.regions,
+    )
+    covariates, scans = (
+        list(comparison.covariates),
+        [part.comparison.scans[0] for part in experiment.parts],
+    )
+    has_pet, modulated = any(scan.kind.has_tracer for scan in scans), any(map(is_modulated, scans))
     used = {
         "version": __version__,
-        "procedure": settings.regions.procedure,
+        "procedure": options.procedure,
         "group_column": settings.study.group_column,
-        "covariates": list(comparison.members[0].covariates),
+        "covariates": covariates,
         "cv_groups": settings.study.cv_groups,
-        "fwhm_mm": _fwhm_mm(settings),
-        "alpha": settings.regions.alpha,
+        "fwhm_mm": FWHM_MM if settings.analysis.fwhm_mm is None else settings.analysis.fwhm_mm,
+        "alpha": options.alpha,
         "random_seed": settings.analysis.seed,
+        "analysis_mask": options.analysis_mask and options.analysis_mask.name,
+        "reference_region": Path(options.reference_region).name
+        if has_pet and options.reference_region
+        else None,
+        "scaling": options.scaling,
+        "atlas": atlas_name(settings.analysis.atlas),
+        "change": settings.study.change,
+        "per_year": bool(comparison.members[0].years),
+        "label": comparison.label,
     }
-    named = {name: path and path.name for name, path in _named_files(experiment).items()}
+    nuisance = nuisance_record(
+        covariates, modulated, comparison.outcome_column or settings.study.group_column
+    )
+    known = [role_of(name.split(" (")[0]) for name in comparison.not_removed]
+    nuisance |= {
+        "missing": [role for role in nuisance["missing"] if role not in known],
+        "not_removed": list(comparison.not_removed),
+    }
     return {
         "modality": comparison.modality,
-        "space": comparison.members[0].scan.space,
+        "space": scans[0].space,
+        "modulated": modulated,
         "notes": list(comparison.notes),
-        "settings": used | named,
+        "nuisance": nuisance,
+        "other_columns": list(comparison.other_columns),
+        "settings": used,
     }
-
-
-def _named_files(experiment: Experiment) -> dict[str, Path | None]:
-    options, is_pet = experiment.settings.regions, experiment.comparison.kind.has_tracer
-    return {
-        "analysis_mask": options.analysis_mask,
-        "reference_region": options.reference_region if is_pet else None,
-        "atlas": experiment.settings.analysis.atlas,
-    }
-
-
-def _fwhm_mm(settings: Settings) -> float:
-    return FWHM_MM if settings.analysis.fwhm_mm is None else settings.analysis.fwhm_mm
-
-
-def _person(member: Participant, image: int) -> dict[str, Any]:
-    person = {"participant_id": member.participant_id, "group": member.group, "image": image}
-    unit = {"cv_group": member.cv_group} if member.cv_group else {}
-    return person | unit | {"covariates": member.covariates}

@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from bids_app.engine.terminal import counted
-from neurofoci.kinds import kind_named
 
 MISSING = "–"
 
@@ -45,10 +44,6 @@ def listed(items: Iterable[Any]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def modality(name: str) -> str:
-    return kind_named(name).title
-
-
 def opening(text: str) -> str:
     """With a capital at the start, and the rest as it is."""
     return text[:1].upper() + text[1:]
@@ -65,7 +60,6 @@ FILTERS: dict[str, Callable[..., str]] = {
         p_value,
         counted,
         listed,
-        modality,
         opening,
     )
 }

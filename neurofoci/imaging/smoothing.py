@@ -6,6 +6,7 @@ from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box, unmask
 from neurofoci.imaging.resampling import resample
 
 FWHM_PER_SIGMA = float(np.sqrt(8 * np.log(2)))
+_STACK_VALUES = 2**21  # smoothed at once: 8 MB, which stays in the processor's cache
 
 
 def smooth(data: Array, grid: Grid, fwhm_mm: float) -> Array:
@@ -40,6 +41,22 @@ class MaskedSmoother:
 
     def __call__(self, values: Array) -> Array:
         return _apply(self._kernels, unmask(values, self._mask))[self._mask] / self._weights
+
+
+def smooth_columns(values: Array, mask: Array, grid: Grid, fwhm_mm: float) -> None:
+    """Smooth each column of (voxels of `mask`, images) in place, with zeros around the mask."""
+    mask = mask[bounding_box(mask)]
+    if not (kernels := _kernels(mask.shape, grid, fwhm_mm)):
+        return
+    (n_x, n_y, n_z), places = mask.shape, np.flatnonzero(mask)
+    step = max(1, _STACK_VALUES // mask.size)
+    for start in range(0, values.shape[1], step):
+        columns = values[:, start : start + step]
+        stack = np.zeros((mask.size, columns.shape[1]), np.float32)
+        stack[places] = columns
+        stack = kernels[1] @ (kernels[0] @ stack.reshape(n_x, -1)).reshape(n_x, n_y, -1)
+        stack = kernels[2] @ stack.reshape(n_x * n_y, n_z, -1)
+        columns[:] = stack.reshape(mask.size, -1)[places]
 
 
 def _kernels(shape: tuple[int, ...], grid: Grid, fwhm_mm: float) -> list[Array]:

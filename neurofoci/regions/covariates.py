@@ -1,17 +1,18 @@
 """Covariates as numbers, and their removal by least squares."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from neurofoci.errors import InputError, UsageError
 from neurofoci.imaging.grid import Array
-from neurofoci.parallel import thread_map
-from neurofoci.regions.matrix import read_blocks, write_matrix
+from neurofoci.regions.matrix import Matrix, write_matrix
+from neurofoci.regions.nuisance import SITE, role_of
 
 MAX_EXPLAINED = 0.7
 _MIN_DEGREES_OF_FREEDOM = 4
@@ -35,18 +36,24 @@ class Encoding:
 
     @property
     def n_columns(self) -> int:
-        return sum(1 if isinstance(term, float) else len(term) - 1 for term in self.terms.values())
+        return sum(1 if isinstance(term, float) else len(term) for term in self.terms.values())
 
     def columns(self, table: pd.DataFrame) -> Array:
-        """A row per person: centred numbers, and an indicator of each level but the first."""
+        """A row per person: centred numbers, and an indicator of every level.
+
+        `CovariateFit` makes the effects of a covariate's levels sum to zero. So a person from a
+        new site, who has no indicator, is taken to come from the average site.
+        """
         columns = [np.empty((len(table), 0))]
         for name, term in self.terms.items():
+            if name not in table:
+                raise InputError(f"The model needs each person's {name}. Add that column.")
             values = table[name]
             if isinstance(term, float):
                 unknown, known = values[pd.to_numeric(values, "coerce").isna()], "numbers"
             else:
                 unknown, known = values[~values.isin(term)], ", ".join(term)
-            if len(unknown):
+            if len(unknown) and (isinstance(term, float) or role_of(name) != SITE):
                 raise InputError(
                     f"{unknown.index[0]}: {name} is {unknown.iloc[0]}, but the model only knows "
                     f"{known}. Correct it, or train a model without this covariate."
@@ -54,7 +61,7 @@ class Encoding:
             if isinstance(term, float):
                 columns.append(values.to_numpy(float) - term)
             else:
-                columns.extend((values == level).to_numpy(float) for level in term[1:])
+                columns.extend((values == level).to_numpy(float) for level in term)
         return np.column_stack(columns)
 
 
@@ -77,13 +84,20 @@ class CovariateFit:
         kept = singular > 1e-7 * singular[0]
         self._to_basis = standardise @ (axes[kept].T / singular[kept])
         self.extended = design @ (axes[kept].T / singular[kept])
+        self.rank = int(kept.sum())
         self.basis = np.zeros_like(self.extended)
         self.basis[rows] = self.extended[rows]
 
     def residuals(self, values: Array) -> Array:
         """`values`, whose last axis runs over people, less their fit."""
+        return values - self.fitted(values)
+
+    def fitted(self, values: Array) -> Array:
         dtype = np.result_type(values, np.float32)
-        return values - (values @ self.basis.astype(dtype)) @ self.extended.T.astype(dtype)
+        return (values @ self.basis.astype(dtype)) @ self.extended.T.astype(dtype)
+
+    def removed_from(self, matrix: Matrix) -> Matrix:
+        return matrix.centred().through(lambda block, _: self.residuals(block))
 
     def coefficients(self, values: Array) -> Array:
         """The fit's intercept and slopes, along the last axis."""
@@ -96,40 +110,65 @@ def with_intercept(covariates: Array) -> Array:
 
 def residualise_file(source: str | Path, target: Path, covariates: Array, n_jobs: int = 1) -> Array:
     """Write a .npy matrix's residuals in Fortran order. Returns each voxel's coefficients."""
-    fit, shape, coefficients = CovariateFit(covariates), np.load(source, mmap_mode="r").shape, []
-    if len(shape) != 2 or shape[0] != len(covariates):
+    fit, matrix = CovariateFit(covariates), Matrix.open(source)
+    if matrix.n_people != len(covariates):
         raise InputError(
-            f"{source}: its shape is {shape}. Give a row for each of {len(covariates)} people."
+            f"{source}: it has {matrix.n_people} rows. Give one for "
+            f"each of {len(covariates)} people."
         )
-
-    def split(block: Array) -> tuple[Array, Array]:
-        precise = np.ascontiguousarray(block, float)
-        if not np.isfinite(slopes := fit.coefficients(precise)).all():
-            raise InputError(f"{source}: it holds NaN or infinite values. Leave those voxels out.")
-        # Less the first person, a constant voxel is exactly zero rather than rounding noise.
-        return slopes, fit.residuals(precise - precise[:, :1]).astype(np.float32)
-
-    def residuals() -> Iterator[Array]:
-        for slopes, block in thread_map(split, read_blocks(source), n_jobs):
-            coefficients.append(slopes)
-            yield block
-
-    write_matrix(target, shape, residuals(), by_voxel=True)
-    return np.vstack(coefficients)
+    coefficients = matrix.stack(lambda block: fit.coefficients(block).T, n_jobs=n_jobs).T
+    if not np.isfinite(coefficients).all():
+        raise InputError(f"{source}: it holds NaN or infinite values. Leave those voxels out.")
+    blocks = fit.removed_from(matrix).map(lambda block: block, n_jobs=n_jobs)
+    write_matrix(target, (matrix.n_people, matrix.n_voxels), blocks, by_voxel=True)
+    return coefficients
 
 
-def check_covariates(table: pd.DataFrame, labels: Array) -> None:
-    """Refuse covariates that leave too little of the group difference, or too few people."""
-    names = list(table.columns)
+def follows(trait: Array, values: Array) -> bool:
+    """Whether a yes-or-no trait goes with the outcome more than chance allows (χ², p < 0.05)."""
+    mixed = trait.any() and not trait.all()
+    return bool(mixed and len(trait) * np.corrcoef(trait, values)[0, 1] ** 2 > 3.84)
+
+
+def count_by_group(trait: Array, values: Array) -> str:
+    if values.dtype != bool:
+        return f"{trait.sum()} of {len(trait)} people"
+    return (
+        f"{trait[values].sum()} of {values.sum()} patients and "
+        f"{trait[~values].sum()} of {(~values).sum()} others"
+    )
+
+
+def association(trait: pd.Series, values: Array, covariates: Array) -> float:
+    """The p-value of the F test that a trait, numeric or not, goes with `values`."""
+    terms = Encoding.of(trait.to_frame()).columns(trait.to_frame())
+    without, both = CovariateFit(covariates), CovariateFit(np.hstack([covariates, terms]))
+    before, after = (np.square(fit.residuals(1.0 * values)).sum() for fit in (without, both))
+    added, left = both.rank - without.rank, len(values) - both.rank
+    if not (added and left) or before < 1e-12:
+        return 1.0
+    return float(
+        special.fdtrc(added, left, max(before - after, 0) / added / max(after / left, 1e-12))
+    )
+
+
+def check_covariates(table: pd.DataFrame, values: Array, what: str = "group") -> None:
+    """Refuse covariates that leave too little of the outcome, or too few people."""
+    names, n_people = list(table.columns), len(table)
+
+    def fit(subset: list[str]) -> CovariateFit:
+        return CovariateFit(Encoding.of(table[subset]).columns(table))
 
     def explained(subset: list[str]) -> float:
-        fit = CovariateFit(Encoding.of(table[subset]).columns(table))
-        return float(1 - fit.residuals(labels.astype(float)).var() / labels.var())
+        """Adjusted R², since many sites explain much by chance alone."""
+        left = fit(subset).residuals(1.0 * values).var() / values.var()
+        return float(1 - left * (n_people - 1) / (n_people - fit(subset).rank))
 
-    n_terms = Encoding.of(table).n_columns
-    if n_terms and len(table) - n_terms - 1 < max(_MIN_DEGREES_OF_FREEDOM, len(table) / 2):
+    if (n_terms := fit(names).rank - 1) and n_people - n_terms - 1 < max(
+        _MIN_DEGREES_OF_FREEDOM, n_people / 2
+    ):
         raise UsageError(
-            f"The covariates {', '.join(names)} make {n_terms} terms, too many for {len(table)} "
+            f"The covariates {', '.join(names)} make {n_terms} terms, too many for {n_people} "
             "people. Name fewer with --covariates, or use --covariates none."
         )
     if (share := explained(names)) > MAX_EXPLAINED:
@@ -138,9 +177,9 @@ def check_covariates(table: pd.DataFrame, labels: Array) -> None:
             kept.pop()
         culprits = [name for name in names if name not in kept]
         raise UsageError(
-            f"The covariates nearly determine the group: with {' and '.join(culprits)}, they "
-            f"explain {share:.0%} of its variance (the limit is {MAX_EXPLAINED:.0%}), so removing "
-            "them would remove the group difference too. If that difference is the question, use "
+            f"The covariates nearly determine the {what}: with {' and '.join(culprits)}, they "
+            f"explain {share:.0%} of its variance (the limit is {MAX_EXPLAINED:.0%}), so their "
+            f"effect cannot be told from that of the {what}. If that effect is the question, use "
             f"--covariates {' '.join(n for n in names if n in kept) or 'none'}; otherwise compare "
-            "groups that overlap more."
+            "people who overlap more."
         )

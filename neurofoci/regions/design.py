@@ -1,7 +1,8 @@
-"""Who is in which group, and the folds, resamples and permutations drawn from that."""
+"""The outcome and covariates, and the folds, resamples and permutations drawn from them."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,11 +12,10 @@ import pandas as pd
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array
 from neurofoci.regions.covariates import CovariateFit
-from neurofoci.regions.outcome import TwoGroups
-from neurofoci.tables import numbers, read_table, write_table
+from neurofoci.regions.outcome import Numeric, Outcome, TwoGroups, outcome_of
+from neurofoci.tables import numbers, read_table
 
 Resampling = Literal["halves", "bootstrap"]
-_STRATUM_SIZE = 8
 
 
 class Stream(IntEnum):
@@ -36,42 +36,53 @@ class Design:
     outcome : what is predicted.
     covariates : (people, terms), without an intercept.
     units : numbers that people share when they must stay in one fold, such as a site's.
-    blocks : numbers that people share when their outcomes may be exchanged.
+    blocks : outcomes are only exchanged among people with the same number.
+    families : people with the same number exchange their outcomes together.
     """
 
-    outcome: TwoGroups
+    outcome: Outcome
     covariates: Array
     units: Array
     blocks: Array
+    families: Array
 
     @classmethod
     def of(cls, labels: Any, covariates: Any = None, units: Any = None) -> Self:
-        """`labels` is an outcome, or two values of which the later in order means patient."""
-        outcome = labels if isinstance(labels, TwoGroups) else TwoGroups.of(labels)
-        n = len(outcome.values)
+        """`labels` are numbers, or two values of which the later in sorted order means patient."""
+        n = len((outcome := outcome_of(labels)).values)
         terms = np.empty((n, 0)) if covariates is None else np.column_stack([covariates])
-        numbers = np.arange(n) if units is None else np.unique(units, return_inverse=True)[1]
-        return cls(outcome, terms.astype(float), numbers, numbers)
+        numbered = np.arange(n) if units is None else _numbered(units)
+        blocks, families = outcome.exchangeability(numbered)
+        return cls(outcome, terms.astype(float), numbered, blocks, _numbered(families))
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a TSV of `label` (1 or 0, or a number), optionally `unit`, and numeric
+        covariates."""
+        table = read_table(path, ["label"])
+        units = table.pop("unit").to_numpy(str) if "unit" in table else None
+        columns = pd.DataFrame({name: numbers(column, path) for name, column in table.items()})
+        values = set(labels := columns["label"].to_numpy())
+        if (len(values) < 3 and values != {0, 1}) or columns.isna().any(axis=None):
+            raise InputError(
+                f"{path}: label must be 1 or 0, with both present, or a "
+                "numeric outcome; and no cell empty."
+            )
+        outcome = TwoGroups(labels == 1) if len(values) == 2 else Numeric(labels)
+        return cls.of(outcome, columns.drop(columns="label").to_numpy(), units)
+
+    def save(self, path: str | Path) -> None:
+        table = pd.DataFrame(self.covariates).add_prefix("covariate_")
+        units = [f"{unit:06}" for unit in self.units]
+        table.assign(label=1 * self.labels, unit=units).to_csv(path, sep="\t", index=False)
 
     @property
     def labels(self) -> Array:
         return self.outcome.values
 
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read a TSV of `label` (1 or 0), optionally `unit`, and any numeric covariates."""
-        table = read_table(path, ["label"])
-        units = table.pop("unit").to_numpy(str) if "unit" in table else None
-        columns = {name: numbers(column, path) for name, column in table.items()}
-        labels, covariates = columns.pop("label"), np.array(list(columns.values())).T
-        if set(labels) != {0, 1} or np.isnan(covariates).any():
-            raise InputError(f"{path}: label must be 1 or 0, with both present, and no cell empty.")
-        return cls.of(labels.to_numpy(), covariates if columns else None, units)
-
-    def save(self, path: str | Path) -> None:
-        table = pd.DataFrame(self.covariates).add_prefix("covariate_")
-        units = [f"{unit:06}" for unit in self.units]
-        write_table(path, table.assign(label=self.labels.astype(int), unit=units))
+    @cached_property
+    def fit(self) -> CovariateFit:
+        return CovariateFit(self.covariates)
 
     def subset(self, rows: Array) -> Self:
         return self.of(self.outcome.take(rows), self.covariates[rows], self.units[rows])
@@ -81,7 +92,7 @@ class Design:
         response = np.zeros(len(self.labels))
         response[rows] = CovariateFit(self.covariates, rows).residuals(self.labels * 1.0)[rows]
         norm = np.linalg.norm(response)
-        return response / norm if norm > 1e-6 else 0 * response
+        return response / norm if norm > 1e-6 * np.ptp(self.labels * 1.0) else 0 * response
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> Array:
         """Each person's fold, from 0: whole units, with each group spread as evenly as they allow.
@@ -90,7 +101,7 @@ class Design:
         """
         counts = np.column_stack([np.bincount(self.units, y) for y in self.outcome.strata])
         totals = counts.sum(axis=0)
-        filled = np.zeros((max(1, int(min(n_folds, len(counts), *totals))), 2))
+        filled = np.zeros((max(1, int(min(n_folds, len(counts), *totals))), len(totals)))
         shares, fold_of_unit = counts / np.maximum(totals, 1), np.empty(len(counts), int)
         order = rng.permutation(len(counts))
         for unit in order[np.argsort(-shares[order].sum(axis=1), kind="stable")]:
@@ -116,33 +127,13 @@ class Design:
         return counts if kind == "bootstrap" else np.vstack([counts, 1 - counts])
 
     def permuted(self, rng: np.random.Generator) -> Self:
-        """Labels exchanged among people whose covariates make them equally likely to be patients.
+        return replace(self, outcome=self.permuted_outcome(rng))
 
-        The groups thus keep their difference in age or site. Units that each hold one group only
-        (families of patients) exchange labels whole; otherwise labels stay within their unit.
-        """
-        propensity = self.labels - CovariateFit(self.covariates).residuals(self.labels * 1.0)
-        sizes, n_patients = np.bincount(self.blocks), np.bincount(self.blocks, self.labels)
-        if np.all((n_patients == 0) | (n_patients == sizes)):
-            unit_propensity = np.bincount(self.blocks, propensity) / sizes
-            labels = _exchange(n_patients > 0, unit_propensity, rng)[self.blocks]
-            return replace(self, outcome=replace(self.outcome, values=labels))
-        labels = self.labels.copy()
-        for unit in range(len(sizes)):
-            rows = self.blocks == unit
-            labels[rows] = _exchange(labels[rows], propensity[rows], rng)
-        return replace(self, outcome=replace(self.outcome, values=labels))
+    def permuted_outcome(self, rng: np.random.Generator) -> Outcome:
+        """As it might have been by chance, with the same relation to the covariates."""
+        fitted = self.fit.fitted(self.labels * 1.0)
+        return self.outcome.permuted(fitted, self.blocks, self.families, rng)
 
 
-def _exchange(labels: Array, propensity: Array, rng: np.random.Generator) -> Array:
-    """Shuffle within runs of neighbours in propensity. Ties share a run."""
-    values = propensity.round(9)
-    n_strata = max(1, len(values) // _STRATUM_SIZE)
-    ranked = np.sort(values)
-    mid_ranks = (np.searchsorted(ranked, values) + np.searchsorted(ranked, values, "right")) / 2
-    strata = (mid_ranks * n_strata / len(values)).astype(int)
-    exchanged = np.empty_like(labels)
-    exchanged[np.argsort(strata, kind="stable")] = labels[
-        np.lexsort([rng.random(len(labels)), strata])
-    ]
-    return exchanged
+def _numbered(values: Any) -> Array:
+    return np.unique(values, return_inverse=True)[1]

@@ -1,4 +1,4 @@
-"""Shrinkage LDA on nested sets of voxels, solved over people instead of voxels.
+"""Shrinkage LDA, solved over people instead of voxels.
 
 For two groups, LDA with a covariance shrunk towards the identity has the direction of ridge
 regression on the labels. Its dual form needs only the people × people Gram matrix, and the Gram
@@ -14,14 +14,34 @@ from scipy.linalg import cho_factor, cho_solve
 from neurofoci.imaging.grid import Array
 from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design
-from neurofoci.regions.matrix import Matrix
 
+# Chosen on effects planted in simulated and in real images.
 _RIDGE, _RIDGE_DECAY, _LEAST_RIDGE = 75.0, 0.8, 0.02
+
+
+class KernelRidge:
+    """Ridge regression in dual form, with the covariates in `basis` left unpenalised.
+
+    It overwrites `kernel`. Called with targets as columns, it gives their dual weights.
+    """
+
+    def __init__(self, kernel: Array, penalty: float, basis: Array) -> None:
+        kernel.flat[:: len(kernel) + 1] += penalty
+        self._factor = cho_factor(kernel.T, overwrite_a=True, check_finite=False)
+        self._basis, solved = basis, self._solve(basis)
+        self._to_covariates = solved @ np.linalg.inv(basis.T @ solved)
+
+    def __call__(self, targets: Array) -> Array:
+        solved = self._solve(targets)
+        return solved - self._to_covariates @ (self._basis.T @ solved)
+
+    def _solve(self, targets: Array) -> Array:
+        return cho_solve(self._factor, targets.astype(np.float32), check_finite=False).astype(float)
 
 
 @dataclass(frozen=True, eq=False)
 class Discriminant:
-    """A linear score learned from some people, on the voxels whose statistic reaches `threshold`.
+    """A linear score learned from some people, on the `voxels` whose statistic reaches `threshold`.
 
     Attributes
     ----------
@@ -30,39 +50,27 @@ class Discriminant:
     """
 
     threshold: float
-    n_voxels: int
+    voxels: Array
     dual: Array
     scores: Array
 
 
 def nested_discriminants(
-    matrix: Matrix,
-    design: Design,
-    rows: Array,
-    gains: Array,
-    statistic: Array,
-    sizes: Sequence[int],
-    shell_limit: int | None = None,
+    block: Array, design: Design, rows: Array, statistic: Array, sizes: Sequence[int]
 ) -> Iterator[Discriminant]:
     """Train on `rows` with the `sizes[0]` best voxels by `statistic`, then `sizes[1]`, and so on.
 
-    `gains` standardise the voxels. With `shell_limit`, each step adds only that many evenly
-    spread voxels, weighted to stand for the rest: a quick estimate of the whole set's result.
+    `block` has the standardised voxels as rows.
     """
     fit, response = CovariateFit(design.covariates, rows), design.response(rows)[rows]
-    gram, n_voxels = np.zeros((matrix.n_people,) * 2, np.float32), 0
-    for threshold, shell in _shells(statistic, sizes):
-        n_voxels += len(shell)
-        stride = -(-len(shell) // shell_limit) if shell_limit and len(shell) else 1
-        for index in matrix.blocks(shell[::stride]):
-            block = matrix.voxels(index)
-            block *= gains[index, None] * np.float32(stride**0.5)
-            gram += block.T @ block
-        kernel = gram / max(n_voxels, 1)
-        dual = np.zeros(matrix.n_people)
-        dual[rows] = _solve(kernel[rows][:, rows], ridge(n_voxels), fit.basis[rows], response)
-        scores = fit.residuals(kernel @ dual.astype(np.float32)).astype(float)
-        yield Discriminant(threshold, n_voxels, dual / max(n_voxels, 1), scores)
+    order, gram = np.argsort(-statistic, kind="stable"), np.zeros((block.shape[1],) * 2, np.float32)
+    for start, size in zip([0, *sizes], sizes, strict=False):
+        added = block[order[start:size]]
+        gram += added.T @ added
+        dual = np.zeros(len(gram))
+        dual[rows] = KernelRidge(gram[rows][:, rows] / size, ridge(size), fit.basis[rows])(response)
+        scores = fit.residuals(gram @ dual.astype(np.float32) / size).astype(float)
+        yield Discriminant(float(statistic[order[size - 1]]), order[:size], dual / size, scores)
 
 
 def ridge(n_voxels: int) -> float:
@@ -72,23 +80,3 @@ def ridge(n_voxels: int) -> float:
     brain-wide patterns of noise, which only a lightly shrunk covariance can cancel.
     """
     return max(_LEAST_RIDGE, _RIDGE * max(n_voxels, 1) ** -_RIDGE_DECAY)
-
-
-def _shells(statistic: Array, sizes: Sequence[int]) -> Iterator[tuple[float, Array]]:
-    """Each set's lowest statistic, and the voxels that it adds to the set before."""
-    lowest = np.sort(statistic)[-np.array(sizes)].clip(np.finfo(np.float32).tiny)
-    voxels = np.flatnonzero(statistic >= lowest[-1])
-    values = statistic[voxels]
-    for low, high in zip(lowest, [np.inf, *lowest], strict=False):
-        yield float(low), voxels[(values >= low) & (values < high)]
-
-
-def _solve(kernel: Array, penalty: float, basis: Array, response: Array) -> Array:
-    """Ridge regression with the covariates, spanned by `basis`, left unpenalised."""
-    kernel.flat[:: len(kernel) + 1] += penalty
-    factor = cho_factor(kernel.T, overwrite_a=True, check_finite=False)
-    targets = np.column_stack([response, basis]).astype(np.float32)
-    solved = cho_solve(factor, targets, check_finite=False).astype(float)
-    return solved[:, 0] - solved[:, 1:] @ np.linalg.solve(
-        basis.T @ solved[:, 1:], basis.T @ solved[:, 0]
-    )

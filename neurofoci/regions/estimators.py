@@ -13,10 +13,11 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 
 from neurofoci.imaging.grid import Array
 from neurofoci.regions import stability
-from neurofoci.regions.classifier import Procedure, train_classifiers
 from neurofoci.regions.covariates import CovariateFit, with_intercept
 from neurofoci.regions.design import Design, Resampling
+from neurofoci.regions.equalising import equalised
 from neurofoci.regions.matrix import Matrix, block_slices
+from neurofoci.regions.validation import Procedure, make_learner
 
 _FLOATS = [np.float64, np.float32]
 _COUNT = [Interval(Integral, 0, None, closed="left")]
@@ -64,7 +65,8 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
 
     Parameters
     ----------
-    threshold : λ. If None, permutations set it so that the chance of any false voxel is `alpha`.
+    threshold : λ. If None, permutations set it so that the chance of any false voxel is `alpha`,
+        after each person's values are given the same variance.
     pi : the share of resamples that must keep a voxel.
     resampling : "halves" for complementary pairs of half-samples, or "bootstrap".
     rank_all : whether to resample every voxel, which `importance_` needs. If False, voxels
@@ -120,6 +122,7 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         )
         self.threshold_ = self.threshold
         if self.threshold_ is None:
+            matrix = equalised(matrix, design.fit, None)
             self.threshold_ = stability.calibrate_threshold(
                 matrix, design, self.alpha, plan, self.n_jobs
             )
@@ -144,7 +147,7 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
 
 
 class RegionsClassifier(ClassifierMixin, BaseEstimator):
-    """The app's classifier: covariate removal, voxel selection and shrinkage LDA in one fit.
+    """The app's classifier at one smoothing: covariate removal, selection and shrinkage LDA.
 
     Its threshold treats both classes alike, however unequal their sizes.
 
@@ -156,8 +159,8 @@ class RegionsClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     coef_, intercept_ : the linear score, over all columns of X.
-    support_ : the voxels with a weight.
-    grid_ : the size, λ, π and weight of each voxel set.
+    support_ : the voxels that were selected for their difference. Others only cancel noise.
+    grid_ : the size and weight of each voxel set.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = _SHARED | {
@@ -183,16 +186,14 @@ class RegionsClassifier(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
         self.classes_ = _two_classes(y)
         voxels, covariates = _split(X, self.n_covariates)
-        fit = _coefficients(voxels, covariates)
-        matrix = Matrix(_residuals(voxels, covariates, fit, np.float32))
-        design, seed = Design.of(y == self.classes_[1], covariates), _seed(self.random_state)
-        (fitted,) = train_classifiers(
-            matrix, design, [np.arange(len(y))], self.procedure, seed, self.n_jobs
+        matrix, design = Matrix(voxels), Design.of(y == self.classes_[1], covariates)
+        learner = make_learner(matrix, (), self.procedure, self.n_jobs)
+        (trained,) = learner.train(
+            design, [np.arange(len(y))], _seed(self.random_state), self.n_jobs
         )
-        weights, others = fitted.linear_form(matrix, design, fit)
+        weights, others, self.support_ = trained.linear_form(matrix, design)
         self.coef_, self.intercept_ = np.concatenate([weights, others[1:]])[None], others[:1]
-        self.support_ = fitted.selected
-        self.grid_ = [member.description for member in fitted.members]
+        self.grid_ = trained.grid
         return self
 
     def decision_function(self, X: Any) -> Array:

@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -15,6 +16,9 @@ from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.masks import read_mask_on
 from neurofoci.imaging.nifti import Source, read_frames, read_header, read_volume
 from neurofoci.imaging.resampling import resample
+from neurofoci.parallel import thread_map
+from neurofoci.progress import track
+from neurofoci.regions.covariates import count_by_group, follows
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +79,6 @@ class Image:
             data[filled] = np.fromfile(file, np.float32)
         return cls(data, known, grid, masked)
 
-    @staticmethod
-    def load_grid(path: str | Path) -> Grid:
-        with Path(path).open("rb") as file:
-            return _read_saved_header(file)[0]
-
     def on(self, grid: Grid, zero_is_missing: bool) -> "Image":
         """This image on `grid`. A voxel that would mix in a missing one is missing."""
         if self.grid.matches(grid):
@@ -89,6 +88,22 @@ class Image:
         known = resample(Volume(known.astype(np.float32), self.grid), grid, order) > 0.999
         data = resample(Volume(self.data, self.grid), grid, order)
         return Image(data * known, known, grid, self.masked)
+
+
+def unpacked(readers: Sequence[Callable[[], Image]], folder: Path, n_jobs: int = 1) -> list[Path]:
+    """Decompress each image once into `folder`, however many contrasts and passes use it."""
+
+    def unpack(number: int) -> Path:
+        readers[number]().save(path := folder / f"{number}.arrays")
+        return path
+
+    return list(thread_map(unpack, track(range(len(readers)), "reading images"), n_jobs))
+
+
+def stored(path: str | Path) -> tuple[Callable[[], Image], Grid]:
+    """How to load an unpacked image, and its grid."""
+    with Path(path).open("rb") as file:
+        return partial(Image.load, path), _read_saved_header(file)[0]
 
 
 def same_lattice(first: Grid, second: Grid) -> bool:
@@ -105,23 +120,16 @@ def common_grid(grids: Sequence[Grid]) -> Grid:
     return grids[keys.index(max(dict.fromkeys(keys), key=keys.count))]
 
 
-def check_resampling(names: Sequence[str], grids: Sequence[Grid], labels: Array) -> None:
-    """Interpolation blurs an image, so it must not fall on one group more than by chance."""
+def check_resampling(names: Sequence[str], grids: Sequence[Grid], values: Array) -> None:
+    """Interpolation blurs an image, so it must not go with the outcome more than by chance."""
     grid = common_grid(grids)
     moved = np.array([not same_lattice(grid, other) for other in grids])
-    if follows_groups(moved, labels):
+    if follows(moved, values):
         raise InputError(
-            f"The voxel grid differs between the groups: {moved[labels].sum()} of {labels.sum()} "
-            f"patients and {moved[~labels].sum()} of {(~labels).sum()} others are off the "
+            f"The voxel grid goes with the outcome: {count_by_group(moved, values)} are off the "
             f"commonest one, such as {names[int(moved.argmax())]}. Resampling them would look "
-            "like a group difference. Write all images onto one grid with one pipeline."
+            "like an effect. Write all images onto one grid with one pipeline."
         )
-
-
-def follows_groups(trait: Array, labels: Array) -> bool:
-    """Whether one group has a trait more often than chance allows (χ², p < 0.05)."""
-    mixed = trait.any() and not trait.all()
-    return bool(mixed and len(trait) * np.corrcoef(trait, labels)[0, 1] ** 2 > 3.84)
 
 
 def _faces(volume: Array) -> Array:

@@ -1,12 +1,13 @@
 """The people × voxels matrix, in memory or mapped from a file, read a few voxels at a time."""
 
 import mmap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self, TypeVar
 
 import numpy as np
 
+from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array
 from neurofoci.parallel import thread_map
 
@@ -18,38 +19,76 @@ _BLOCK_VALUES, _WINDOW_VALUES = 2**19, 2**23
 class Matrix:
     """Hands out float32 blocks of shape (voxels, people), so that `data` is never copied whole.
 
-    `data` has a row per person. Scattered voxels are fetched fastest in Fortran order.
+    `data` has a row per person. `change` is applied to each block, given with its index.
     """
 
-    def __init__(self, data: Array, release: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self,
+        data: Array,
+        release: Callable[[], None] | None = None,
+        change: Callable[[Array, Index], Array] = lambda block, _: block,
+    ) -> None:
         self.n_people, self.n_voxels = data.shape
-        self._data, self._release = data, release
+        self._data, self._release, self._change = data, release, change
 
     @classmethod
     def open(cls, path: str | Path, mem_mb: int = 0) -> Self:
         """Map a .npy file. Unless it fits in `mem_mb`, its pages are given back once read."""
         data = np.load(path, mmap_mode="r")
+        if data.ndim != 2:
+            raise InputError(f"{path}: its shape is {data.shape}. Give people × voxels.")
         pages, resident = data.base, not mem_mb or mem_mb >= full_memory_mb(*data.shape)
         return cls(
             np.asarray(data), None if resident else lambda: pages.madvise(mmap.MADV_DONTNEED)
         )
 
+    def split(self, sizes: Sequence[int]) -> list["Matrix"]:
+        """Its first `sizes[0]` voxels, the next `sizes[1]`, and so on, as they are stored."""
+        parts = np.split(self._data, np.cumsum(sizes, dtype=int)[:-1], axis=1)
+        return [Matrix(part, self._release) for part in parts]
+
+    def through(self, change: Callable[[Array, Index], Array]) -> "Matrix":
+        """The same voxels, with a further change to each block."""
+        return Matrix(
+            self._data,
+            self._release,
+            lambda block, index: change(self._change(block, index), index),
+        )
+
+    def centred(self) -> "Matrix":
+        """Less each voxel's mean, without which float32 sums of squares are not accurate."""
+        return self.through(lambda block, _: centred(block))
+
     def voxels(self, index: Index) -> Array:
         """The values of some voxels. For a slice it may be a view; otherwise it is a copy."""
         if not self._release:
-            return self._fetch(index)
-        # Touching one voxel can map megabytes around it, so go through the file a part at a time.
-        numbers = np.arange(*index.indices(self.n_voxels)) if isinstance(index, slice) else index
-        windows, parts = numbers * self.n_people // _WINDOW_VALUES, []
-        for part in np.split(numbers, np.flatnonzero(np.diff(windows)) + 1):
-            parts.append(self._fetch(part))
+            return self._change(self._fetch(index), index)
+        # Touching one value can map megabytes around it, so go through the file a part at a time.
+        if self._data.flags.f_contiguous:
+            numbers = np.arange(self.n_voxels)[index]
+            cuts = np.flatnonzero(np.diff(numbers * self.n_people // _WINDOW_VALUES)) + 1
+            parts, axis = (self._data.T[part] for part in np.split(numbers, cuts)), 0
+        else:
+            step = max(1, _WINDOW_VALUES // self.n_voxels)
+            starts = range(0, self.n_people, step)
+            parts, axis = (self._data[at : at + step, index].T for at in starts), 1
+        copies = []
+        for part in parts:
+            copies.append(part.astype(np.float32))
             self._release()
-        return np.concatenate(parts)
+        return self._change(np.ascontiguousarray(np.concatenate(copies, axis)), index)
+
+    def person(self, row: int) -> Array:
+        """One person's voxels, as they are stored."""
+        values = np.array(self._data[row])
+        if self._release:
+            self._release()
+        return values
 
     def _fetch(self, index: Index) -> Array:
         if isinstance(index, slice) or not self._data.flags.c_contiguous:
-            return self._data.T[index].astype(np.float32, copy=False)
-        return self._data.take(index, axis=1).T.astype(np.float32, copy=False)
+            return np.ascontiguousarray(self._data.T[index], np.float32)
+        return np.ascontiguousarray(self._data.take(index, axis=1).T, np.float32)
 
     def blocks(self, voxels: Array | None = None) -> list[Index]:
         """All voxels, or the given ones, in runs that stay in the processor's cache."""
@@ -76,29 +115,32 @@ class Matrix:
         return joined
 
 
+def centred(block: Array) -> Array:
+    """Each row less its mean. A constant row becomes exactly zero, and not rounding noise."""
+    shifted = block - block[:, :1]
+    shifted -= (shifted @ np.full(block.shape[1], 1 / block.shape[1], block.dtype))[:, None]
+    return shifted
+
+
+def inverse_root(spread: Array, squares: Array) -> Array:
+    """1 / √spread; 0 where that is only the rounding error of the `squares` it came from."""
+    return 1 / np.sqrt(np.where(spread > 1e-5 * np.abs(squares), spread, np.inf))
+
+
+def unit_rows(block: Array) -> Array:
+    """Scale each row to a norm of 1, in place. A row of zeros stays so."""
+    squares = np.vecdot(block, block)
+    block *= inverse_root(squares, squares)[:, None]
+    return block
+
+
 def full_memory_mb(n_people: int, n_voxels: int) -> float:
     """What an analysis needs at most, with its whole matrix in memory."""
     return 500 + 1.5 * 4e-6 * n_people * n_voxels
 
 
-def read_blocks(path: str | Path) -> Iterator[Array]:
-    """Yield a .npy matrix as (voxels, people) blocks, without mapping its pages into memory."""
-    mapped = np.load(path, mmap_mode="r")
-    (n_people, n_voxels), size = mapped.shape, mapped.dtype.itemsize
-    if mapped.flags.f_contiguous:
-        yield from (mapped.T[part] for part in block_slices(n_voxels, n_people))
-        return
-    with Path(path).open("rb", buffering=0) as file:
-        for part in block_slices(n_voxels, n_people):
-            block = np.empty((n_people, part.stop - part.start), mapped.dtype)
-            for person, row in enumerate(block):
-                file.seek(mapped.offset + (person * n_voxels + part.start) * size)
-                file.readinto(row)
-            yield block.T
-
-
-def block_slices(n_voxels: int, n_people: int) -> list[slice]:
-    step = min(4096, max(512, _BLOCK_VALUES // n_people))
+def block_slices(n_voxels: int, n_people: int, most: int = 4096) -> list[slice]:
+    step = min(most, max(512, _BLOCK_VALUES // n_people))
     return [slice(start, min(start + step, n_voxels)) for start in range(0, n_voxels, step)]
 
 

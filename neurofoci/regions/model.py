@@ -1,164 +1,141 @@
-"""A trained classifier with all that it needs to score new people, saved as arrays and JSON."""
+"""A trained predictor with all that it needs to score new people."""
 
-import json
-import math
-import zipfile
-import zlib
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neurofoci.errors import InputError, MissingInputError, check_format
-from neurofoci.imaging.grid import Array, Grid
-from neurofoci.imaging.nifti import MAX_VOXELS
-from neurofoci.kinds import MapKind, kind_named
-from neurofoci.regions.cells import Cells
+from neurofoci.errors import InputError
+from neurofoci.imaging.grid import Array
+from neurofoci.kinds import MapKind
 from neurofoci.regions.covariates import Encoding, with_intercept
 from neurofoci.regions.images import Image
+from neurofoci.regions.patches import Patches
 from neurofoci.regions.preparation import Preparation
-from neurofoci.regions.survey import covered
+from neurofoci.regions.scales import VoxelSpace
+from neurofoci.regions.survey import MAX_LEVEL_RATIO, covered, is_signed
 
-FORMAT = "neurofoci regions model"
-FORMAT_VERSION = 2
-MAX_BYTES = 500 * 10**6
 _MAX_MISSING_WEIGHT = 0.05
-_MAX_TISSUE_RATIO = 3.0
-_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, EOFError, MemoryError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class TrainingImages:
+    """The images of one kind that a model was trained on.
+
+    `min_likeness`, `zero_is_missing` and `level`, the median intensity, come from their survey.
+    `wider_mm` are the further smoothings that were searched.
+    """
+
+    kind: MapKind
+    space: str
+    tracer: str
+    min_likeness: Sequence[float]
+    zero_is_missing: bool
+    level: float
+    wider_mm: Sequence[float] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class ImageModel:
+    """One kind of map's part of the score: `weights` · prepared voxels.
+
+    `profile` is what `shift.profile` keeps of the training images; it may be empty.
+    """
+
+    images: TrainingImages
+    preparation: Preparation
+    weights: Array
+    profile: Array = field(default_factory=lambda: np.empty((0, 0)))
+
+    @cached_property
+    def space(self) -> VoxelSpace:
+        own = self.preparation
+        return VoxelSpace(own.mask, own.grid, own.fwhm_mm, tuple(self.images.wider_mm))
+
+    @cached_property
+    def _patches(self) -> Patches:
+        return Patches(self.preparation.mask, self.preparation.grid)
+
+    @property
+    def is_signed(self) -> bool:
+        return is_signed(self.preparation.typical)
+
+    def prepared(self, image: Image) -> Array:
+        """A new image's voxels. Raises InputError for an image unlike those trained on."""
+        training, preparation, patches = self.images, self.preparation, self._patches
+        image = image.on(preparation.grid, not training.kind.has_true_zeros)
+        values = image.data[preparation.mask]
+        missing = ~covered(image, training.zero_is_missing)[preparation.mask]
+        means, typical = (patches.pool(part, missing) for part in (values, preparation.typical))
+        missing |= patches.holes(np.array([means, typical * training.level]))[0][patches.of_voxel]
+        likeness, (limit, local_limit) = patches.likeness(means, typical), training.min_likeness
+        if likeness < limit and patches.local_likeness(means, typical) < local_limit:
+            raise InputError(
+                f"misregistered, or another kind of image: correlation with the training mean "
+                f"{likeness:.2f}, below {limit:.2f}"
+            )
+        sizes = np.abs(self.weights)
+        if (lost := sizes @ missing / (sizes.sum() or 1)) > _MAX_MISSING_WEIGHT:
+            raise InputError(f"the image lacks voxels that carry {lost:.0%} of the model's weight")
+        level = np.abs(values[~missing]).sum() / np.abs(preparation.typical[~missing]).sum()
+        if self.is_signed:
+            level = training.level
+        elif preparation.scaling == "none" and not (
+            1 / MAX_LEVEL_RATIO < level / training.level < MAX_LEVEL_RATIO
+        ):
+            raise InputError(f"other units: values {level / training.level:.3g} times the cohort's")
+        return preparation(np.where(missing, level * preparation.typical, values))
 
 
 @dataclass(frozen=True)
 class Training:
-    """What a model was trained on.
+    """What a model predicts, and from what besides the images.
 
-    `covariates` are the terms of an `Encoding`. `min_likeness`, `zero_is_missing` and `level`,
-    the median intensity, come from the cohort's survey.
+    Attributes
+    ----------
+    outcome : the `description` of the outcome.
+    covariates : the terms of an `Encoding`.
+    n_visits, per_year : 2 for a model of change, which is per year if the dates were known.
+    preprocessing : the command's settings that shaped the images.
+    expected : the weights of (1, covariates) that give the outcome without the images.
+    log_odds_slope : from a score to a probability; None where there is none.
+    control_scores : the mean and standard deviation of the controls' held-out scores.
     """
 
-    patients: str
-    reference: str
-    kind: MapKind
-    space: str
-    tracer: str
+    outcome: dict[str, Any]
     covariates: dict[str, Any]
-    min_likeness: float
-    zero_is_missing: bool
-    level: float
+    n_visits: int = 1
+    per_year: bool = False
+    preprocessing: dict[str, Any] = field(default_factory=dict)
+    expected: Sequence[float] = ()
+    log_odds_slope: float | None = None
+    control_scores: Sequence[float] = ()
+
+    @property
+    def has_groups(self) -> bool:
+        return "patients" in self.outcome
+
+    def terms(self, table: pd.DataFrame) -> Array:
+        """A row per person: 1, and the covariates as numbers."""
+        return with_intercept(Encoding(self.covariates).columns(table))
 
 
 @dataclass(frozen=True, eq=False)
 class RegionsModel:
-    """The score is `weights` · prepared voxels + `covariate_weights` · (1, covariates)."""
+    """The score is the sum of the `parts`' scores and `covariate_weights` · (1, covariates)."""
 
     training: Training
-    preparation: Preparation
-    weights: Array
+    parts: Sequence[ImageModel]
     covariate_weights: Array
 
-    @cached_property
-    def _cells(self) -> Cells:
-        return Cells(self.preparation.mask, self.preparation.grid)
+    @property
+    def spaces(self) -> list[VoxelSpace]:
+        return [part.space for part in self.parts]
 
-    def covariate_scores(self, table: pd.DataFrame) -> Array:
-        """The part of each person's score that does not come from the image."""
-        return (
-            with_intercept(Encoding(self.training.covariates).columns(table))
-            @ self.covariate_weights
-        )
 
-    def image_score(self, image: Image) -> float:
-        """The rest of the score. Raises InputError for an image unlike those trained on."""
-        training, preparation = self.training, self.preparation
-        image = image.on(preparation.grid, not training.kind.has_true_zeros)
-        values = image.data[preparation.mask]
-        missing = ~covered(image, training.zero_is_missing)[preparation.mask]
-        cells = self._cells
-        means, typical = (cells.pool(part, missing) for part in (values, preparation.typical))
-        missing |= cells.holes(np.array([means, typical * training.level]))[0][cells.of_voxel]
-        if (likeness := cells.likeness(means, typical)) < training.min_likeness:
-            raise InputError(
-                f"misregistered, or another kind of image: correlation with the training mean "
-                f"{likeness:.2f}, below {training.min_likeness:.2f}"
-            )
-        sizes = np.abs(self.weights)
-        if (lost := sizes @ missing / sizes.sum()) > _MAX_MISSING_WEIGHT:
-            raise InputError(f"the image lacks voxels that carry {lost:.0%} of the model's weight")
-        level = np.abs(values[~missing]).sum() / np.abs(preparation.typical[~missing]).sum()
-        if preparation.scaling == "none" and not (
-            1 / _MAX_TISSUE_RATIO < level / training.level < _MAX_TISSUE_RATIO
-        ):
-            raise InputError(f"other units: values {level / training.level:.3g} times the cohort's")
-        filled = np.where(missing, level * preparation.typical, values)
-        return float(preparation(filled) @ self.weights)
-
-    def save(self, path: str | Path) -> None:
-        preparation = self.preparation
-        description = {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
-            "training": asdict(self.training),
-            "shape": preparation.grid.shape,
-            "stored_axes": preparation.grid.stored_axes,
-            "fwhm_mm": preparation.fwhm_mm,
-            "scaling": preparation.scaling,
-        }
-        np.savez(
-            path,
-            description=np.frombuffer(json.dumps(description).encode(), np.uint8),
-            affine=preparation.grid.affine,
-            mask=np.packbits(preparation.mask),
-            typical=preparation.typical,
-            reference=preparation.reference,
-            weights=self.weights,
-            covariate_weights=self.covariate_weights,
-        )
-
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read a model. Nothing in the file is ever run."""
-        try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-                    raise ValueError(f"it is past the limit of {MAX_BYTES:,} bytes")
-            with np.load(path, allow_pickle=False) as arrays:
-                return cls._from_arrays(dict(arrays))
-        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-            raise MissingInputError(f"{path}: {error.strerror}. Check the path.") from error
-        except (*_DAMAGE, OSError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(
-                f"{path}: not a whole {FORMAT} ({error}). Give a _model.npz file from the group "
-                "folder of a regions analysis."
-            ) from error
-
-    @classmethod
-    def _from_arrays(cls, arrays: dict[str, Array]) -> Self:
-        description = json.loads(arrays.pop("description").tobytes())
-        if description["format"] != FORMAT:
-            raise ValueError(f"it is a {description['format']}")
-        check_format("the file", description["format_version"], FORMAT_VERSION)
-        n_x, n_y, n_z = (int(size) for size in description["shape"])
-        if not 0 < (size := math.prod((n_x, n_y, n_z))) <= min(MAX_VOXELS, 8 * arrays["mask"].size):
-            raise ValueError("its grid and mask disagree")
-        mask = np.unpackbits(arrays["mask"], count=size).view(bool).reshape(n_x, n_y, n_z)
-        facts = description["training"]
-        if description["format_version"] == 1:
-            facts["kind"] = asdict(kind_named(facts.pop("modality")))
-        training = Training(**facts | {"kind": MapKind(**facts["kind"])})
-        n_terms = 1 + Encoding(training.covariates).n_columns
-        shapes: dict[str, tuple[int, ...]] = {"affine": (4, 4), "covariate_weights": (n_terms,)}
-        shapes |= dict.fromkeys(["typical", "reference", "weights"], (mask.sum(),))
-        for name, shape in shapes.items():
-            if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
-                raise ValueError(f"its array {name} is damaged")
-        preparation = Preparation(
-            Grid((n_x, n_y, n_z), arrays["affine"], description["stored_axes"]),
-            mask,
-            float(description["fwhm_mm"]),
-            arrays["typical"],
-            description["scaling"],
-            arrays["reference"].astype(bool),
-        )
-        return cls(training, preparation, arrays["weights"], arrays["covariate_weights"])
+def observed(visits: Sequence[Array], years: float) -> Array:
+    """What is analysed of a person: their one image, or the change from the first to the second."""
+    return visits[0] if len(visits) == 1 else (visits[1] - visits[0]) / np.float32(years)

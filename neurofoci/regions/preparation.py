@@ -8,10 +8,8 @@ import numpy as np
 from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.smoothing import MaskedSmoother
 
-FWHM_MM = 4.0
-_MODE_VOXELS = 20_000
-_MODE_WIDTH = 0.6
-_MODE_STEPS = 20
+_MODE_VOXELS = 20_000  # enough to fix the mode to a small fraction of a percent
+_MODE_WIDTH, _MODE_STEPS = 0.6, 20  # of the kernel, in robust standard deviations of the ratios
 
 
 @dataclass(frozen=True, eq=False)

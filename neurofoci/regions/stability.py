@@ -1,4 +1,4 @@
-"""Stability selection of voxels, as stacked matrix products.
+"""Stability selection as the paper has it, at one smoothing, as stacked matrix products.
 
 With standardised voxels, the soft threshold of Janousova et al. (2011, eq. 2) keeps a voxel when
 its correlation with the labels exceeds λ in size. A resample is a vector of counts over people,
@@ -14,7 +14,7 @@ import numpy as np
 from neurofoci.imaging.grid import Array
 from neurofoci.parallel import thread_map
 from neurofoci.regions.design import Design, Resampling, Stream
-from neurofoci.regions.matrix import Matrix
+from neurofoci.regions.matrix import Matrix, centred, inverse_root, unit_rows
 
 N_RESAMPLES = 100
 PI = 0.75
@@ -56,20 +56,15 @@ class Resampled:
 
     def __call__(self, block: Array) -> Array:
         """(resamples, voxels), for a block of shape (voxels, people)."""
-        centred = _centred(block)
-        sums, products = map(self._complete, np.split(self._weights @ centred.T, 2))
-        squares = self._complete(self._counts @ np.square(centred, out=centred).T)
+        block = centred(block)
+        sums, products = map(self._complete, np.split(self._weights @ block.T, 2))
+        squares = self._complete(self._counts @ np.square(block, out=block).T)
         products -= self._means * sums
         spread = squares - sums * sums / self._sizes
         return np.abs(products * self._gains * inverse_root(spread, squares), out=products)
 
     def _complete(self, sums: Array) -> Array:
         return np.vstack([sums[:-1], sums[-1] - sums[:-1]]) if self._paired else sums
-
-
-def inverse_root(spread: Array, squares: Array) -> Array:
-    """1 / √spread; 0 where that is only the rounding error of the `squares` it came from."""
-    return 1 / np.sqrt(np.where(spread > 1e-5 * np.abs(squares), spread, np.inf))
 
 
 def stable_threshold(sizes: Array, pi: float) -> Array:
@@ -80,29 +75,7 @@ def stable_threshold(sizes: Array, pi: float) -> Array:
 def correlations(matrix: Matrix, response: Array, n_jobs: int = 1) -> Array:
     """Each voxel's correlation with a centred response of unit norm."""
     weights = response.astype(np.float32)
-
-    def correlate(block: Array) -> Array:
-        centred = _centred(block)
-        return (centred @ weights) * _inverse_norms(centred)
-
-    return matrix.stack(correlate, n_jobs=n_jobs)
-
-
-def _centred(block: Array) -> Array:
-    means = block @ np.full(block.shape[1], 1 / block.shape[1], np.float32)
-    return block - means[:, None]
-
-
-def _sums_of_squares(block: Array) -> Array:
-    """Each way is twice as fast as the other in its own memory order."""
-    if block.flags.c_contiguous:
-        return np.vecdot(block, block)
-    return np.square(block) @ np.ones(block.shape[1], np.float32)
-
-
-def _inverse_norms(centred: Array) -> Array:
-    squares = _sums_of_squares(centred)
-    return inverse_root(squares, squares)
+    return matrix.stack(lambda block: unit_rows(centred(block)) @ weights, n_jobs=n_jobs)
 
 
 def selection_probabilities(
@@ -126,7 +99,7 @@ def _may_exceed(floor: float, response: Array, block: Array) -> Array:
     """Whether |r| may be above `floor`, from raw sums: no copy, and rounding errs towards yes."""
     n_people = len(response)
     products, sums = block @ response.astype(np.float32), block @ np.ones(n_people, np.float32)
-    squares = _sums_of_squares(block)
+    squares = np.vecdot(block, block)
     return products**2 >= max(floor, 0) ** 2 * ((1 - 1e-5) * squares - sums**2 / n_people)
 
 
@@ -138,6 +111,24 @@ def calibrate_threshold(
     matrix: Matrix, design: Design, alpha: float, plan: ResamplingPlan, n_jobs: int = 1
 ) -> float:
     """The λ at which any voxel is stable in at most a share `alpha` of permuted cohorts."""
+    return null_quantile(null_maxima(matrix, design, alpha, plan, n_jobs), alpha)
+
+
+def null_quantile(maxima: Array, alpha: float) -> float:
+    """The value above which `corrected_p` is at most `alpha`. The `maxima` are in rising order."""
+    return float(maxima[-math.floor(alpha * (len(maxima) + 1) + 1e-9)])
+
+
+def corrected_p(maxima: Array, thresholds: Array) -> Array:
+    """Each voxel's family-wise corrected p-value, from its λ; 1 where it is above 0.5."""
+    p = (1 + len(maxima) - np.searchsorted(maxima, thresholds)) / (1 + len(maxima))
+    return np.where(p > 0.5, 1, p)
+
+
+def null_maxima(
+    matrix: Matrix, design: Design, alpha: float, plan: ResamplingPlan, n_jobs: int = 1
+) -> Array:
+    """The highest λ at which any voxel is stable, in each permuted cohort, in rising order."""
     n_maps = max(_MIN_NULL_MAPS, math.ceil(10 / alpha) - 1)
     generators = [Stream.NULL_MAPS.generator(plan.seed, number) for number in range(n_maps)]
     designs = [design.permuted(rng) for rng in generators]
@@ -150,16 +141,14 @@ def calibrate_threshold(
         blocks = map(matrix.voxels, matrix.blocks(np.sort(strongest[number])))
         return max(stable_threshold(resampled(block), plan.pi).max() for block in blocks)
 
-    maxima = sorted(thread_map(largest, range(n_maps), n_jobs), reverse=True)
-    return float(maxima[math.floor(alpha * (n_maps + 1) + 1e-9) - 1])
+    return np.sort(list(thread_map(largest, range(n_maps), n_jobs)))
 
 
 def _strongest_voxels(matrix: Matrix, responses: Array, n_jobs: int) -> Array:
     """For each response, the few hundred voxels among which its most stable one lies."""
 
     def correlate(block: Array) -> Array:
-        centred = _centred(block)
-        return np.abs(responses @ centred.T) * _inverse_norms(centred)
+        return np.abs(responses @ unit_rows(centred(block)).T)
 
     keep = max(_MIN_NULL_VOXELS, matrix.n_voxels // 1000)
     best = np.empty((len(responses), 0), np.float32)

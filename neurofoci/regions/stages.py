@@ -1,205 +1,228 @@
 """The stages of regions, which `Regions` and the Nipype interfaces both call.
 
-In order: `build_matrix`, `covariates.residualise_file`, then `select_stable`, `validate` and
-`fit_model` on the residuals, and `summarise`.
+`building.build_matrix` comes first. Then, in order: `select_stable`, `validate`, `fit_model`,
+`summarise`, `summaries.cluster_table` and `tabulate_values`.
+ Each removes the covariates itself, from the people
+that it learns from. `spaces` says where the matrix's voxels lie, for each kind of map in it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neurofoci.errors import InputError
-from neurofoci.imaging.grid import Array, Grid
-from neurofoci.imaging.masks import read_mask_on
-from neurofoci.imaging.nifti import Source
-from neurofoci.kinds import MapKind
-from neurofoci.regions import stability
-from neurofoci.regions.classifier import Procedure, train_classifiers
-from neurofoci.regions.cohort import Cohort, Loader, assemble_cohort
-from neurofoci.regions.covariates import Encoding, check_covariates
+from neurofoci.errors import UsageError
+from neurofoci.imaging.atlas import Atlas
+from neurofoci.imaging.grid import Array, Volume
+from neurofoci.regions import metrics, shift, stability, validation
 from neurofoci.regions.design import Design
-from neurofoci.regions.images import check_resampling, common_grid
+from neurofoci.regions.learning import Learner
 from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.metrics import p_value
-from neurofoci.regions.model import RegionsModel, Training
-from neurofoci.regions.outcome import TwoGroups
-from neurofoci.regions.summaries import projection
-from neurofoci.regions.validation import check_folds, covariate_scores, cross_validate, make_folds
+from neurofoci.regions.model import RegionsModel
+from neurofoci.regions.outcome import TwoGroups, described
+from neurofoci.regions.scales import FWHM_MM, VoxelSpace, as_volume
+from neurofoci.regions.sparse import COMPACT_SIZES, SparseLearner
+from neurofoci.regions.stable_map import paper_map, stable_map
+from neurofoci.regions.summaries import mean_values, projection, with_effect_sizes
 
 Summary = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class MatrixOptions:
-    kind: MapKind
-    fwhm_mm: float
-    mask: Source | None = None
-    reference_region: Source | None = None
-    space: str = ""
-    tracer: str = ""
-
-
 @dataclass(frozen=True, eq=False)
-class BuiltMatrix:
-    """What goes with a matrix. `model` has no weights yet, and `people` has everyone's quality."""
+class Analysis:
+    """What every stage works on, and how."""
 
+    matrix: Matrix
     design: Design
-    model: RegionsModel
-    mean: Array
-    people: pd.DataFrame
-    summary: Summary
+    spaces: Sequence[VoxelSpace]
+    procedure: validation.Procedure = "ensemble"
+    seed: int = 0
+    n_jobs: int = 1
+
+    def __post_init__(self) -> None:
+        check_procedure(
+            self.procedure, isinstance(self.design.outcome, TwoGroups), len(self.spaces) > 1
+        )
+
+    @property
+    def parts(self) -> list[tuple[Matrix, VoxelSpace]]:
+        matrices = self.matrix.split([space.n_voxels for space in self.spaces])
+        return list(zip(matrices, self.spaces, strict=True))
+
+    @cached_property
+    def learner(self) -> Learner:
+        return validation.make_learner(self.matrix, self.spaces, self.procedure, self.n_jobs)
+
+    def volumes(self, **maps: Array) -> dict[str, Array]:
+        return {name: as_volume(values, self.spaces) for name, values in maps.items()}
 
 
-def build_matrix(
-    path: Path,
-    loaders: Sequence[Loader],
-    grids: Sequence[Grid],
-    people: pd.DataFrame,
-    covariates: pd.DataFrame,
-    outcome: TwoGroups,
-    options: MatrixOptions,
-    n_jobs: int = 1,
-) -> BuiltMatrix:
-    """Check the images, and write those that pass to `path` as a people × voxels matrix.
+def check_procedure(procedure: str, has_groups: bool, is_joint: bool) -> None:
+    if procedure not in ("ensemble", "paper"):
+        raise UsageError(f"The procedure is ensemble or paper, not {procedure}.")
+    if procedure == "paper" and (is_joint or not has_groups):
+        raise UsageError(
+            "The paper's procedure compares two groups on one kind of map. Drop --procedure paper."
+        )
 
-    `people` has `participant_id` and optionally `cv_group`, in the order of the other arguments.
-    """
-    names, grid = list(people["participant_id"]), common_grid(grids)
-    check_resampling(names, grids, outcome.values)
-    within, reference = (
-        read_mask_on(one, grid) if one else None for one in (options.mask, options.reference_region)
+
+def smoothing_of(procedure: str, fwhm_mm: float | None) -> float | None:
+    """The one smoothing to use, or None to search several."""
+    return FWHM_MM if fwhm_mm is None and procedure == "paper" else fwhm_mm
+
+
+def select_stable(analysis: Analysis, alpha: float) -> tuple[dict[str, Array], Summary]:
+    """The stable mask and the maps around it, by name. Several kinds of map share `alpha`."""
+    design, n_parts, is_paper = analysis.design, len(analysis.spaces), analysis.procedure == "paper"
+    found = [
+        (paper_map if is_paper else stable_map)(
+            matrix, design, space, alpha / n_parts, analysis.seed, analysis.n_jobs
+        )
+        for matrix, space in analysis.parts
+    ]
+    joined = {
+        name: np.concatenate([getattr(one, name) for one in found])
+        for name in ("selection", "importance", "evidence", "scale_mm", "p")
+    }
+    r = np.concatenate([one.correlations for one in found])
+    freedom = len(design.labels) - design.fit.rank - 1
+    maps = analysis.volumes(
+        stable=joined["selection"] >= stability.PI,
+        logp=np.log10(1 / np.minimum(n_parts * joined.pop("p"), 1)),
+        effect=r,
+        t=r * np.sqrt(freedom / np.maximum(1 - r**2, 1e-7)),
+        **joined,
     )
-    cohort = assemble_cohort(
-        loaders, grid, options.kind, options.fwhm_mm, within, reference, n_jobs
+    summary = {
+        "n_stable_voxels": maps["stable"].sum(),
+        "lambda": found[0].threshold,
+        "pi": stability.PI,
+    }
+    summary |= {
+        "resampling": "bootstrap" if is_paper else "halves",
+        "n_resamples": stability.N_RESAMPLES,
+    }
+    return maps, summary | {"n_null_maps": found[0].n_null_maps, "n_patterns": found[0].n_patterns}
+
+
+def validate(analysis: Analysis) -> Summary:
+    """Held-out scores: of the predictor, its sets of voxels, the compact one and the covariates."""
+    design, how = analysis.design, (analysis.seed, analysis.n_jobs)
+    validation.check_folds(design, folds := validation.make_folds(design, analysis.seed))
+    held_out = validation.cross_validate(analysis.learner, design, folds, *how)
+    compact = validation.cross_validate(
+        SparseLearner(analysis.matrix, COMPACT_SIZES), design, folds, *how
     )
-    kept, survey = np.array(cohort.kept), cohort.survey
-    rejected = {names[row]: why for row, why in cohort.rejected.items()}
-    outcome = outcome.take(kept)
-    try:
-        outcome.check()
-        check_covariates(covariates.iloc[kept], outcome.values)
-    except InputError as error:
-        left_out = "".join(f" {who} was left out ({why})." for who, why in rejected.items())
-        raise type(error)(f"{error}{left_out}") from error
-    encoding = Encoding.of(covariates.iloc[kept])
-    units = people["cv_group"].to_numpy(str)[kept] if "cv_group" in people else None
-    training = Training(
-        outcome.patients,
-        outcome.reference,
-        options.kind,
-        options.space,
-        options.tracer,
-        dict(encoding.terms),
-        survey.min_likeness,
-        survey.zero_is_missing,
-        float(np.median(survey.levels)),
-    )
-    summary = {"participants": [names[row] for row in kept], "excluded": rejected}
-    return BuiltMatrix(
-        Design.of(outcome, encoding.columns(covariates.iloc[kept]), units),
-        RegionsModel(
-            training, cohort.preparation, 0 * survey.typical, np.zeros(1 + encoding.n_columns)
-        ),
-        cohort.write(path, n_jobs),
-        _people_table(people, covariates, cohort),
-        summary | outcome.description | _describe(cohort),
-    )
+    expected, alone = validation.from_covariates(design, folds)
+    return vars(held_out) | {
+        "folds": folds,
+        "labels": design.labels,
+        "units": design.units,
+        "expected": expected,
+        "covariate_scores": alone if design.covariates.size else None,
+        "compact_scores": compact.scores,
+    }
 
 
-def select_stable(
-    matrix: Matrix, design: Design, alpha: float, procedure: Procedure, seed: int, n_jobs: int
-) -> tuple[dict[str, Array], Summary]:
-    """The stable mask and the maps around it, by name."""
-    plan = stability.ResamplingPlan("bootstrap" if procedure == "paper" else "halves", seed=seed)
-    threshold = stability.calibrate_threshold(matrix, design, alpha, plan, n_jobs)
-    response, counts = design.response(), plan.counts(design)
-    selection, importance = stability.stability_maps(matrix, response, counts, threshold, n_jobs)
-    maps = {"stable": selection >= plan.pi, "selection": selection, "importance": importance}
-    summary = {"n_stable_voxels": maps["stable"].sum(), "lambda": threshold, "pi": plan.pi}
-    summary |= {"resampling": plan.resampling, "n_resamples": plan.n_resamples}
-    return maps | {"effect": stability.correlations(matrix, response, n_jobs)}, summary
-
-
-def validate(
-    matrix: Matrix, design: Design, procedure: Procedure, seed: int, n_jobs: int
-) -> Summary:
-    """Held-out scores of the classifier, of each of its voxel sets, and of the covariates."""
-    check_folds(design, folds := make_folds(design, seed))
-    held_out = vars(cross_validate(matrix, design, folds, procedure, seed, n_jobs))
-    alone = covariate_scores(design, folds) if design.covariates.size else None
-    return held_out | {"labels": design.labels, "covariate_scores": alone}
+def permute(analysis: Analysis, numbers: Iterable[int]) -> list[float]:
+    how = analysis.seed, analysis.n_jobs
+    return list(validation.permutation_scores(analysis.learner, analysis.design, numbers, *how))
 
 
 def fit_model(
-    blank: RegionsModel,
-    removed: Array,
-    matrix: Matrix,
-    design: Design,
-    procedure: Procedure,
-    seed: int,
-    n_jobs: int,
+    analysis: Analysis, blank: RegionsModel, held_out_scores: Array | None
 ) -> tuple[RegionsModel, dict[str, Array], Summary]:
-    """Train on everyone. `removed` is the fit of the covariates that `matrix` lacks."""
-    everyone = [np.arange(matrix.n_people)]
-    (classifier,) = train_classifiers(matrix, design, everyone, procedure, seed, n_jobs)
-    weights, others = classifier.linear_form(matrix, design, removed)
+    """Train on everyone. The held-out scores turn its scores into probabilities."""
+    matrix, design, training = analysis.matrix, analysis.design, blank.training
+    (trained,) = analysis.learner.train(
+        design, [np.arange(matrix.n_people)], analysis.seed, analysis.n_jobs
+    )
+    weights, covariate_weights, selected = trained.linear_form(matrix, design)
+    own_weights = np.split(weights, np.cumsum([space.n_voxels for space in analysis.spaces])[:-1])
+    parts = [
+        replace(part, weights=own, profile=shift.profile(values, design, space, analysis.n_jobs))
+        for part, own, (values, space) in zip(blank.parts, own_weights, analysis.parts, strict=True)
+    ]
+    if not training.has_groups:
+        training = replace(training, expected=design.fit.coefficients(design.labels).tolist())
+    elif held_out_scores is not None:
+        controls = held_out_scores[~design.labels]
+        slope = metrics.log_odds_slope(design.labels, held_out_scores)
+        training = replace(
+            training, log_odds_slope=slope, control_scores=[controls.mean(), controls.std()]
+        )
+    maps = analysis.volumes(selected=selected, weights=weights)
     summary = {
-        "n_voxels": classifier.selected.sum(),
-        "grid": [member.description for member in classifier.members],
-        "projection": projection(matrix, classifier),
+        "n_voxels": maps["selected"].sum(),
+        "grid": trained.grid,
+        "projection": projection(matrix, design, trained.scores, selected),
     }
-    maps = {"selected": classifier.selected, "weights": weights}
-    return replace(blank, weights=weights, covariate_weights=others), maps, summary
+    return RegionsModel(training, parts, covariate_weights), maps, summary
 
 
 def summarise(
     cohort: Summary, stable: Summary, held_out: Summary, fitted: Summary, permuted: list[float]
 ) -> tuple[Summary, pd.DataFrame]:
     """The metrics and each person's held-out prediction, from the earlier stages' summaries."""
-    outcome = TwoGroups(np.array(held_out["labels"]), cohort["patients"], cohort["reference"])
-    scores, alone = np.array(held_out["scores"]), held_out["covariate_scores"]
+    outcome = described(cohort, held_out["labels"])
+    design = Design.of(outcome, units=held_out["units"])
+    scores, expected = np.array(held_out["scores"]), np.array(held_out["expected"])
     x, y = np.transpose(fitted["projection"])
-    predictions = {"participant_id": cohort["participants"]} | outcome.predictions(scores)
+    predictions = {"participant_id": cohort["participants"]} | outcome.predictions(scores, expected)
     predictions |= {"score": scores, "fold": np.add(held_out["folds"], 1)}
-    metrics = outcome.description | outcome.measures(scores) | stable
-    metrics |= {name: value for name, value in cohort.items() if name != "participants"}
-    metrics |= {
+    alone, mean = held_out["covariate_scores"], np.full(len(scores), outcome.values.mean())
+    found = outcome.description | validation.measures(design, scores, expected) | stable
+    found |= {
+        name: value for name, value in cohort.items() if name not in ("participants", "sites")
+    }
+    found |= {
         "n_voxels": fitted["n_voxels"],
-        "covariates_alone": None if alone is None else outcome.measures(np.array(alone)),
+        "covariates_alone": None
+        if alone is None
+        else validation.measures(design, np.array(alone), mean),
+        "compact": {"max_voxels": COMPACT_SIZES[-1]}
+        | validation.measures(design, np.array(held_out["compact_scores"]), expected),
         "n_folds": len(set(held_out["folds"])),
+        "is_mean_of_sites": bool(validation.held_out_sites(design)),
+        "by_site": _by_site(design, cohort["sites"], scores, expected),
         "grid": [
-            point | {"balanced_accuracy": outcome.statistic(np.array(own))}
+            point | {outcome.headline: validation.statistic(design, np.array(own), expected)}
             for point, own in zip(fitted["grid"], held_out["grid_scores"], strict=True)
         ],
-        "p_value": p_value(outcome.statistic(scores), permuted) if permuted else None,
+        "p_value": metrics.p_value(found[outcome.headline], permuted) if permuted else None,
         "n_permutations": len(permuted),
         "permutation_scores": permuted,
     }
-    return metrics, pd.DataFrame(predictions | {"projection_x": x, "projection_y": y})
+    return found, pd.DataFrame(predictions | {"projection_x": x, "projection_y": y})
 
 
-def _people_table(people: pd.DataFrame, covariates: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-    table = people.assign(
-        included=[row not in cohort.rejected for row in people.index],
-        registration_quality=cohort.first_look.likeness.round(4),
-        coverage=cohort.first_look.coverage.round(4),
+def _by_site(design: Design, columns: list[Array], scores: Array, expected: Array) -> Summary:
+    """The measures within each site, by the first of these columns that has several."""
+    for column in columns:
+        if len(sites := validation.measurable(design.outcome, np.asarray(column))) > 1:
+            return {
+                name: {"n_people": rows.sum()}
+                | metrics.with_intervals(
+                    design.outcome.take(rows).estimates(scores[rows], expected[rows])
+                )
+                for name, rows in sites.items()
+            }
+    return {}
+
+
+def tabulate_values(
+    analysis: Analysis, cohort: Summary, clusters: pd.DataFrame, numbers: Array, atlas: Atlas
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The clusters with their effect sizes, and each person's value in each cluster and region."""
+    parts = dict(zip((kind["name"] for kind in cohort["kinds"]), analysis.parts, strict=True))
+    in_clusters, in_regions = mean_values(parts, Volume(numbers, analysis.spaces[0].grid), atlas)
+    outcome = described(cohort, analysis.design.labels)
+    who = pd.DataFrame({"participant_id": cohort["participants"]} | outcome.column)
+    return (
+        with_effect_sizes(clusters, in_clusters, analysis.design),
+        who.join(in_clusters),
+        pd.concat([who, in_regions], axis=1),
     )
-    return table.join(covariates.rename(columns={name: f"{name}_covariate" for name in table}))
-
-
-def _describe(cohort: Cohort) -> dict[str, Any]:
-    survey = cohort.survey
-    return {
-        "mask": {
-            "n_voxels": survey.mask.sum(),
-            "n_constant": survey.n_constant,
-            "n_missing": survey.n_missing,
-            "voxel_mm": cohort.preparation.grid.voxel_sizes_mm.round(3),
-        },
-        "intensity_scaling": cohort.preparation.scaling,
-        "min_registration_quality": cohort.first_look.min_likeness,
-    }

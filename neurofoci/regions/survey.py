@@ -8,15 +8,17 @@ from scipy import ndimage
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, unmask
-from neurofoci.regions.cells import Cells
+from neurofoci.kinds import MapKind
 from neurofoci.regions.images import Image
+from neurofoci.regions.patches import Patches
 
 Images = Callable[[], Iterator[Image]]
-_TISSUE_SHARE = 0.15
-_NO_ZEROS = 1e-4
+_TISSUE_SHARE = 0.15  # of the bright voxels' mean; near the usual 0.1 to 0.2 of VBM
+_NO_ZEROS = 1e-4  # of the brain: a map with fewer zeros comes from a program that writes none
+# Set on 178 sound and 3 failed grey-matter maps: robust standard deviations, and a drop in r.
 _OUTLIER_Z, _OUTLIER_DROP = 5.0, 0.1
 _MIN_COVERAGE, _COMMONLY_COVERED = 0.85, 0.8
-_MAX_TISSUE_RATIO = 3.0
+MAX_LEVEL_RATIO = 3.0  # beyond any atrophy, and short of percent against fractions
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,64 +29,78 @@ class Survey:
     ----------
     mask : voxels that hold tissue, vary between people, and are missing in nobody.
     typical : the mean image in `mask`, with each person's mean intensity divided out.
-    steady : the voxels of `mask` that are fit to scale images by.
+    steady_patches : the cells that are fit to scale images by.
     n_constant, n_missing : how many voxels were left out, for each reason.
     zero_is_missing : whether these images have no true zeros in the brain.
     likeness : each person's correlation with the cohort, over 6 mm cells.
+    local_likeness : the same within small blocks.
     coverage : each person's share of the cells that most people have.
     levels : each person's mean intensity.
+    patches, pooled : the 6 mm cells, and each person's mean in each, relative to their level.
+    tissue : the voxels of those cells: `mask`, and those that someone lacks.
     """
 
     mask: Array
     typical: Array
-    steady: Array
+    steady_patches: Array
     n_constant: int
     n_missing: int
     zero_is_missing: bool
     likeness: Array
+    local_likeness: Array
     coverage: Array
     levels: Array
+    patches: Patches
+    pooled: Array
+    tissue: Array
 
     @property
-    def min_likeness(self) -> float:
-        """Below this, a person is both an extreme outlier and far from the cohort's median."""
-        mismatch = np.log(np.maximum(1 - self.likeness, 1e-9))
-        median = np.median(mismatch)
-        extreme = median + _OUTLIER_Z * 1.4826 * np.median(np.abs(mismatch - median))
-        return float(min(1 - np.exp(extreme), np.median(self.likeness) - _OUTLIER_DROP))
+    def steady(self) -> Array:
+        """The voxels of `mask` that are fit to scale images by."""
+        return self.steady_patches[self.patches.of_voxel[self.mask[self.tissue]]]
+
+    @property
+    def is_signed(self) -> bool:
+        return is_signed(self.typical)
+
+    @property
+    def min_likeness(self) -> tuple[float, float]:
+        """An image is misregistered when it is below both of these: the global, and the local."""
+        return _outlier_limit(self.likeness), _outlier_limit(self.local_likeness)
 
     def rejections(self, quantitative: bool) -> dict[int, str]:
         """Why each faulty image should be left out, by its position."""
-        reasons, limit, usual = {}, self.min_likeness, np.median(self.likeness)
+        reasons, (limit, local_limit), usual = {}, self.min_likeness, np.median(self.likeness)
         ratios = self.levels / np.median(self.levels)
         for row, (likeness, coverage) in enumerate(zip(self.likeness, self.coverage, strict=True)):
             if not self.levels[row]:
                 reasons[row] = "empty image"
-            elif likeness < limit:
+            elif likeness < limit and self.local_likeness[row] < local_limit:
                 reasons[row] = (
                     f"misregistered: correlation with the cohort's mean image {likeness:.2f}, "
                     f"against a median of {usual:.2f}"
                 )
             elif coverage < _MIN_COVERAGE:
                 reasons[row] = f"the image covers only {coverage:.0%} of the brain"
-            elif quantitative and abs(np.log(ratios[row])) > np.log(_MAX_TISSUE_RATIO):
+            elif (
+                quantitative
+                and not self.is_signed
+                and abs(np.log(ratios[row])) > np.log(MAX_LEVEL_RATIO)
+            ):
                 reasons[row] = f"other units: values {ratios[row]:.3g} times the cohort's"
         return reasons
 
 
-def survey_cohort(
-    images: Images, grid: Grid, quantitative: bool, within: Array | None = None
-) -> Survey:
-    """`images` yields everyone on `grid`, afresh at each call. Only `quantitative` images, which
-    are grey-matter maps, may have true zeros in the brain."""
+def survey_cohort(images: Images, grid: Grid, kind: MapKind, within: Array | None = None) -> Survey:
+    """`images` yields everyone on `grid`, afresh at each call."""
     tissue, n_constant = _tissue(images, grid, within)
-    cells = Cells(tissue, grid)
+    cells = Patches(tissue, grid)
     total, absent, zeroed = np.zeros(tissue.sum()), *np.zeros((2, tissue.sum()), bool)
     means, zero_shares, levels = [], [], []
     for image in images():
         values = image.data[tissue]
         zeros = values == 0
-        missing = ~covered(image, not quantitative)[tissue]
+        missing = ~covered(image, not kind.has_true_zeros)[tissue]
         levels.append(_level(values))
         relative = values / (levels[-1] or 1)
         total += relative
@@ -93,7 +109,7 @@ def survey_cohort(
         zero_shares.append(zeros.mean())
         means.append(cells.pool(relative, missing))
     pooled = np.array(means)
-    zero_is_missing = not quantitative or float(min(zero_shares)) < _NO_ZEROS
+    zero_is_missing = not kind.has_true_zeros or float(min(zero_shares)) < _NO_ZEROS
     holes = cells.holes(pooled)
     pooled[holes] = np.nan
     lost = _with_margin(unmask(absent | (zeroed & zero_is_missing), tissue))[tissue]
@@ -102,13 +118,21 @@ def survey_cohort(
     return Survey(
         unmask(~lost, tissue),
         (total[~lost] / len(pooled)).astype(np.float32),
-        (cells.sizes > 0 if quantitative else cells.steady(pooled))[cells.of_voxel[~lost]],
+        cells.sizes > 0 if kind.quantitative else cells.steady(pooled),
         n_constant,
         int(lost.sum()),
         zero_is_missing,
         *_quality(pooled, cells),
         np.array(levels),
+        cells,
+        pooled,
+        tissue,
     )
+
+
+def is_signed(typical: Array) -> bool:
+    """Whether values lie on both sides of zero, as z scores do. They then have no gain."""
+    return bool(typical.sum() < 0.9 * len(typical))
 
 
 def covered(image: Image, zero_is_missing: bool) -> Array:
@@ -158,9 +182,21 @@ def _with_margin(missing: Array) -> Array:
     return missing | ndimage.binary_dilation(solid, faces)
 
 
-def _quality(pooled: Array, cells: Cells) -> tuple[Array, Array]:
+def _quality(pooled: Array, cells: Patches) -> tuple[Array, Array, Array]:
     known = np.isfinite(pooled)
     typical = np.nansum(pooled, axis=0) / np.where(known.any(axis=0), known.sum(axis=0), np.nan)
     common = cells.sizes * (known.mean(axis=0) >= _COMMONLY_COVERED)
     coverage = 1 - ~known @ common / max(1, common.sum())
-    return np.array([cells.likeness(means, typical) for means in pooled]), coverage
+    likeness = [
+        [cells.likeness(own, typical), cells.local_likeness(own, typical)] for own in pooled
+    ]
+    whole, local = np.transpose(likeness)
+    return whole, local, coverage
+
+
+def _outlier_limit(likeness: Array) -> float:
+    """Below this, a person is both an extreme outlier and far from the cohort's median."""
+    mismatch = np.log(np.maximum(1 - likeness, 1e-9))
+    median = np.median(mismatch)
+    extreme = median + _OUTLIER_Z * 1.4826 * np.median(np.abs(mismatch - median))
+    return float(min(1 - np.exp(extreme), np.median(likeness) - _OUTLIER_DROP))

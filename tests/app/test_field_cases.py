@@ -53,7 +53,7 @@ def test_a_run_killed_while_saving_mixes_nothing_and_a_rerun_equals_a_fresh_one(
     killed = subprocess.run([sys.executable, "-c", KILL_AT, "6", patient, out, "participant"])
     assert killed.returncode == -signal.SIGKILL
     assert not earlier.exists()
-    assert not list(out.rglob("sub-*_desc-focus_metrics.json"))
+    assert not list(out.glob("sub-01/**/sub-*_desc-focus_metrics.json"))
     assert neurofoci(patient, out, "participant") == 0
     assert contents(out) == contents(analysed)
 

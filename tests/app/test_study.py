@@ -40,7 +40,7 @@ def test_spellings_of_a_level_are_one_level_and_a_capped_age_is_recorded(tmp_pat
     assert [member.group for member in comparison.members] == ["AD", "AD", "CN", "CN"]
     assert values(comparison, "sex") == ["male", "female", "male", "female"]
     assert values(comparison, "age") == [71, 89, 65.5, 70]
-    assert comparison.notes == ("sub-02: age 89+ is taken as 89.",)
+    assert comparison.notes[0] == "sub-02: age 89+ is taken as 89."
     assert comparison.stem == "group/contrast-ADvsCN_mod-T1w"
 
 
@@ -132,7 +132,7 @@ def test_two_rows_that_disagree_about_a_person_are_refused(tmp_path):
 def test_two_columns_of_one_name_stop_the_run_only_when_used(tmp_path):
     with pytest.raises(InputError, match="columns age, Age are alike"):
         compare(tmp_path, changed("volume", "Age"))
-    assert compare(tmp_path, changed("volume", "Site")).members
+    assert compare(tmp_path, changed("volume", "Site"), "--covariates", "age").members
 
 
 def test_the_values_are_those_of_the_session_analysed(tmp_path):
@@ -185,7 +185,9 @@ def test_published_tables_work_as_they_are(
     people = People(settings)
     scans = {person: Scan(root, "GM", {"sub": person[4:], "ses": "T1"}) for person in people.ids}
 
-    comparison = Study(people, scans, settings).comparison("GM", *contrast.split(":"))
+    comparison = Study("GM", {p: {"T1": scans[p]} for p in scans}, people, settings).contrast(
+        contrast
+    )
 
     codes = codes or contrast.split(":")
     assert list(comparison.group_sizes.values()) == [sum(groups == code) for code in codes]

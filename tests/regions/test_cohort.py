@@ -39,7 +39,7 @@ def assemble(images, grid, modality="GM", **options):
 
 
 def matrix(cohort):
-    return np.array(list(cohort.rows()))
+    return np.array(list(map(cohort.prepared, cohort.kept)))
 
 
 @pytest.mark.parametrize("modality", ["GM", "pet"])

@@ -14,9 +14,10 @@ from bids_app.cli import tools
 from bids_app.cli.main import main
 from bids_app.cli.simulated_bids import write_cohorts
 from neurofoci.errors import InputError
-from neurofoci.regions.model import RegionsModel
+from neurofoci.regions import stages
+from neurofoci.regions.model_file import load_model
 from neurofoci.simulate.cohort import Region, simulate_cohort
-from nipype_interfaces import regions, regions_cohort
+from nipype_interfaces import regions_cohort
 
 STEM = "group/contrast-ADvsCN_mod-GM"
 LEFT = [Region("left", (-44, -20, 40), 20)]
@@ -139,13 +140,13 @@ def test_shards_gather_to_one_local_run(study, tmp_path, monkeypatch):
         )
         == 0
     )
-    computed, real = [], regions.permutation_scores
+    computed, real = [], stages.permute
 
-    def spy(matrix, design, numbers, *how):
+    def spy(analysis, numbers):
         computed.extend(numbers := list(numbers))
-        return real(matrix, design, numbers, *how)
+        return real(analysis, numbers)
 
-    monkeypatch.setattr(regions, "permutation_scores", spy)
+    monkeypatch.setattr(stages, "permute", spy)
     assert analyse(study[0], tmp_path / "out", *options) == 0
     assert computed == [1, 3]  # the shard with another seed is not taken
     assert metrics(tmp_path / "out") == metrics(tmp_path / "local")
@@ -225,8 +226,8 @@ def test_a_damaged_model_is_refused(study, tmp_path, fault):
     np.savez(path, **arrays | changes.get(fault, {}))
     if fault == "cut":
         path.write_bytes(source.read_bytes()[:5000])
-    with pytest.raises(InputError, match="not a whole neurofoci regions model"):
-        RegionsModel.load(path)
+    with pytest.raises(InputError, match=r"not a whole neurofoci regions model|format version 9"):
+        load_model(path)
 
 
 def test_a_dynamic_template_space_pet_equals_its_duration_weighted_mean(tmp_path):
@@ -250,13 +251,13 @@ def test_interrupted_permutations_resume_from_their_last_chunk(tmp_path, monkeyp
     simulate(tmp_path / "bids", {"AD": 5, "CN": 5})
     options, computed = ["--permutations", 30, "--work-dir", tmp_path / "work"], []
 
-    def recording(matrix, design, numbers, *how):
+    def recording(analysis, numbers):
         computed.append(list(numbers))
         if len(computed) == 2:
             raise KeyboardInterrupt
         return [number / 100 for number in numbers]
 
-    monkeypatch.setattr(regions, "permutation_scores", recording)
+    monkeypatch.setattr(stages, "permute", recording)
     assert analyse(tmp_path / "bids", tmp_path / "out", *options) == 130
     assert analyse(tmp_path / "bids", tmp_path / "out", *options) == 0
     assert computed[2:] == computed[1:2]

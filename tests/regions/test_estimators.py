@@ -10,7 +10,7 @@ from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design
 from neurofoci.regions.estimators import CovariateRemover, RegionsClassifier, StabilitySelector
 from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.validation import cross_validate, make_folds
+from neurofoci.regions.validation import cross_validate, make_folds, make_learner
 
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
@@ -49,7 +49,7 @@ def test_the_apps_folds_equal_refitting_on_raw_training_rows(cohort, procedure):
         cv=PredefinedSplit(folds),
         method="decision_function",
     )
-    assert cross_validate(once, design, folds, procedure).scores == pytest.approx(
+    assert cross_validate(make_learner(once, (), procedure), design, folds).scores == pytest.approx(
         expected, abs=2e-3
     )
 

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn import metrics as reference
+from sklearn.linear_model import LogisticRegression
 
-from benchmarks.regions_reference import residualised
 from neurofoci.errors import UsageError
 from neurofoci.regions import discriminant, metrics
 from neurofoci.regions.covariates import check_covariates, residualise_file
@@ -13,9 +14,11 @@ from neurofoci.regions.design import Design, Stream
 from neurofoci.regions.matrix import Matrix
 from neurofoci.regions.validation import (
     check_folds,
-    covariate_scores,
     cross_validate,
+    from_covariates,
     make_folds,
+    make_learner,
+    measures,
     permutation_scores,
 )
 
@@ -31,7 +34,7 @@ def noise(seed, n_patients, n_controls, n_voxels, age_gap=0.0, effect=0.0):
 
 def held_out_scores(data, design, folds=None, procedure="ensemble"):
     folds = make_folds(design, 0) if folds is None else folds
-    return cross_validate(residualised(data, design), design, folds, procedure).scores
+    return cross_validate(make_learner(Matrix(data), (), procedure), design, folds).scores
 
 
 @pytest.mark.parametrize("procedure", ["ensemble", "paper"])
@@ -65,17 +68,16 @@ def test_cohorts_without_an_effect_score_at_chance(sizes, n_voxels, age_gap, tol
 
 def test_a_small_group_is_not_swallowed_by_the_large_one():
     data, design = noise(0, 15, 90, 2000, effect=1.1)
-    result = metrics.performance(design.labels, held_out_scores(data, design))
+    result = metrics.with_intervals(
+        metrics.classification(design.labels, held_out_scores(data, design))
+    )
     assert min(result["sensitivity"], result["specificity"]) > 0.75
 
 
 def test_the_dual_solution_is_lda_with_a_shrunk_covariance():
     data, design = noise(0, 12, 18, 50, effect=1.0)
     design, labels, data = Design.of(design.labels), design.labels, data - data.mean(axis=0)
-    ones = np.ones(50, np.float32)
-    (fitted,) = discriminant.nested_discriminants(
-        Matrix(data), design, np.arange(30), ones, ones, [50]
-    )
+    (fitted,) = discriminant.nested_discriminants(data.T, design, np.arange(30), np.ones(50), [50])
     means = np.array([data[~labels].mean(axis=0), data[labels].mean(axis=0)])
     within = data - means[labels.astype(int)]
     shrunk = within.T @ within + 50 * discriminant.ridge(50) * np.eye(50)
@@ -88,21 +90,9 @@ def test_a_permutation_is_the_real_analysis_of_permuted_labels():
     permuted = [design.permuted(Stream.PERMUTATIONS.generator(0, number)) for number in (1, 2, 3)]
     expected = [metrics.balanced_accuracy(d.labels, held_out_scores(data, d)) for d in permuted]
     assert (
-        list(permutation_scores(residualised(data, design), design, [1, 2, 3], n_jobs=2))
+        list(permutation_scores(make_learner(Matrix(data)), design, [1, 2, 3], n_jobs=2))
         == expected
     )
-
-
-def test_memory_mapping_and_threads_change_nothing(tmp_path):
-    data, design = noise(0, 15, 15, 9000, effect=1.0)
-    np.save(tmp_path / "data.npy", data)
-    residualise_file(tmp_path / "data.npy", path := tmp_path / "residuals.npy", design.covariates)
-    folds = make_folds(design, 0)
-    whole = cross_validate(Matrix.open(path), design, folds).scores
-    assert (
-        cross_validate(Matrix.open(path, mem_mb=1), design, folds, n_jobs=2).scores == whole
-    ).all()
-    assert whole == pytest.approx(held_out_scores(data, design), abs=0.01)
 
 
 @given(st.integers(3, 60), st.integers(3, 60), st.integers(0, 99))
@@ -145,7 +135,7 @@ def test_permutations_keep_the_age_gap():
 
 def test_the_covariates_alone_score_as_their_gap_allows():
     _, design = noise(0, 300, 500, 20, age_gap=14)  # two standard deviations: Φ(1) = 0.84
-    scores = covariate_scores(design, make_folds(design, 0))
+    scores = from_covariates(design, make_folds(design, 0))[1]
     assert metrics.balanced_accuracy(design.labels, scores) == pytest.approx(0.84, abs=0.03)
 
 
@@ -161,7 +151,7 @@ def test_metrics_equal_scikit_learns():
     rng = np.random.default_rng(0)
     labels = rng.random(90) < 0.3
     scores = rng.normal(labels - 0.5).round(1)
-    found = metrics.performance(labels, scores)
+    found = metrics.with_intervals(metrics.classification(labels, scores))
     assert found["auc"] == pytest.approx(reference.roc_auc_score(labels, scores))
     assert found["sensitivity"] == reference.recall_score(labels, scores > 0)
     assert found["specificity"] == reference.recall_score(~labels, scores <= 0)
@@ -172,3 +162,69 @@ def test_metrics_equal_scikit_learns():
 def test_p_values():
     assert metrics.p_value(0.7, [0.5, 0.7, 0.8, 0.6]) == 3 / 5
     assert metrics.holm(np.array([0.04, 0.01, 0.03, 0.6])) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+@pytest.mark.parametrize("name", ["data.npy", "residuals.npy"])
+def test_memory_mapping_threads_and_residualising_first_change_nothing(tmp_path, name):
+    data, design = noise(0, 15, 15, 9000, effect=1.0)
+    np.save(tmp_path / "data.npy", data)
+    residualise_file(tmp_path / "data.npy", tmp_path / "residuals.npy", design.covariates)
+    folds, path = make_folds(design, 0), tmp_path / name
+    whole = cross_validate(make_learner(Matrix.open(path)), design, folds).scores
+    mapped = make_learner(Matrix.open(path, mem_mb=1), n_jobs=2)
+    assert (cross_validate(mapped, design, folds, n_jobs=2).scores == whole).all()
+    assert whole == pytest.approx(held_out_scores(data, design), abs=0.01)
+
+
+def test_a_held_out_site_teaches_nothing_about_itself():
+    data, design = noise(0, 30, 30, 300, effect=1.0)
+    sites = np.arange(60) % 3
+    design = Design.of(design.labels, np.eye(3)[sites], sites)
+    folds, offset = make_folds(design, 0), np.random.default_rng(0).normal(0, 3, 300)
+    (trained,) = make_learner(Matrix(data)).train(design, [np.flatnonzero(sites != 0)], 0, 1)
+    moved = (data + np.outer(sites == 0, offset)).astype(np.float32)
+    change = (held_out_scores(moved, design, folds) - held_out_scores(data, design, folds))[
+        sites == 0
+    ]
+    assert change == pytest.approx(offset @ trained.voxel_weights()[0], abs=0.01)
+    assert abs(change[0]) > 0.1
+
+
+def test_one_mixed_family_leaves_the_others_free_to_exchange():
+    labels, families = np.arange(42) < 21, np.arange(42) // 2
+    permuted = Design.of(labels, units=families).permuted(np.random.default_rng(0)).labels
+    assert permuted[20] != permuted[21] and (permuted != labels).sum() > 10
+    assert (permuted[::2] == permuted[1::2]).sum() == 20
+
+
+def test_a_numeric_outcome_is_permuted_around_its_fit_and_by_whole_families():
+    rng = np.random.default_rng(0)
+    age, own = np.repeat(rng.normal(size=100), 2), np.repeat(rng.normal(size=100), 2)
+    design = Design.of(3 * age + own, age, np.arange(200) // 2)
+    permuted = design.permuted(rng).labels
+    assert permuted[::2] == pytest.approx(permuted[1::2])
+    assert np.polyfit(age, permuted, 1)[0] == pytest.approx(3, abs=0.4)
+    assert abs(np.corrcoef(permuted - 3 * age, own)[0, 1]) < 0.3
+
+
+def test_intervals_are_wilsons_for_half_the_people_and_families_count_once():
+    labels = np.arange(80) < 40
+    scores = np.where(labels == (np.arange(80) % 4 > 0), 1.0, -1.0)
+    for units, n in [(None, 40), (np.arange(80) // 2, 20)]:
+        found = measures(Design.of(labels, units=units), scores, 0 * scores)["intervals"]
+        expected = stats.binomtest(3 * n // 4, n).proportion_ci(method="wilson")
+        assert found["balanced_accuracy"] == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def test_regression_measures_and_probabilities_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=4000)
+    scores = 0.5 * values + rng.normal(size=4000)
+    found = metrics.with_intervals(metrics.regression(values, scores))
+    assert found["r2"] == pytest.approx(reference.r2_score(values, scores))
+    assert found["mae"] == pytest.approx(reference.mean_absolute_error(values, scores))
+    labels = values > 0.3
+    fit = LogisticRegression(fit_intercept=False, class_weight="balanced", C=1e6).fit(
+        scores[:, None], labels
+    )
+    assert metrics.log_odds_slope(labels, scores) == pytest.approx(fit.coef_[0, 0], rel=0.01)

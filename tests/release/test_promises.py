@@ -13,7 +13,7 @@ import pytest
 
 from neurofoci.errors import InputError
 from neurofoci.focus.model import Model
-from neurofoci.regions.model import RegionsModel
+from neurofoci.regions.model_file import load_model
 from tests.commands import components, neurofoci, tool, verdict
 
 DOCUMENTED = {
@@ -80,7 +80,7 @@ def test_files_of_a_later_format_are_refused(stored, capsys):
     arrays["description"] = np.frombuffer(json.dumps(later).encode(), np.uint8)
     np.savez(stored / MODEL, **arrays)
     with pytest.raises(InputError, match="format version 99"):
-        RegionsModel.load(stored / MODEL)
+        load_model(stored / MODEL)
     edit(stored / "focus/dataset_description.json", NeurofociFormatVersion=99)
     assert neurofoci(stored / "runs", stored / "focus", "group", "--reports-only") == 65
     assert tool("export", stored / "focus", stored / "exported") == 65

@@ -4,26 +4,24 @@ import numpy as np
 from scipy import ndimage
 
 from neurofoci.imaging.grid import Array, Grid, unmask
+from neurofoci.regions.scales import Cells
 
-_CELL_MM = 6.0
-_DENSE_TISSUE = 0.4
-_PATCH_REACH = 2
-_N_PATTERNS, _STEADY_STEPS = 3, 10
+_CELL_MM = 6.0  # coarse enough to average out noise, and fine enough to show the large folds
+_BLOCK_CELLS = 5  # along each edge of the blocks in which local likeness is measured
+_DENSE_TISSUE = 0.4  # of the densest: where nobody healthy has an empty 12 mm cube
+_PATCH_REACH = 2  # cells around such a cube that belong to the same hole
+_N_PATTERNS, _STEADY_STEPS = 3, 10  # chosen on simulated PET with deficits up to a lobe wide
 _CUBE = np.ones((3, 3, 3), bool)
 
 
-class Cells:
-    """The voxels of a mask, pooled into cubes of about 6 mm."""
+class Patches(Cells):
+    """The voxels of a mask, pooled into cells of about 6 mm."""
 
     def __init__(self, mask: Array, grid: Grid) -> None:
         steps = np.maximum(1, np.round(_CELL_MM / grid.voxel_sizes_mm)).astype(int)
-        positions = np.argwhere(mask) // steps
-        self._occupied = np.zeros(positions.max(axis=0) + 1, bool)
-        self._occupied[tuple(positions.T)] = True
-        numbers = unmask(np.arange(self._occupied.sum()), self._occupied)
-        self.of_voxel = numbers[tuple(positions.T)]
-        self.sizes = np.bincount(self.of_voxel)
+        super().__init__(mask, grid, steps)
         self._fill = self.sizes / steps.prod()
+        self._blocks = Cells(self.occupied, self.grid, np.full(3, _BLOCK_CELLS)).of_voxel
 
     def pool(self, values: Array, missing: Array) -> Array:
         """The mean of each cell, or NaN where any of its voxels is missing."""
@@ -41,15 +39,13 @@ class Cells:
             return empty
         usual = np.nansum(means, axis=0) / np.maximum(1, np.sum(np.abs(means) > 0, axis=0))
         dense = _DENSE_TISSUE * np.percentile(usual, 98)
-        expected = ndimage.uniform_filter(unmask(usual * self._fill, self._occupied), 2) > dense
+        expected = ndimage.uniform_filter(unmask(usual * self._fill, self.occupied), 2) > dense
         holes = np.zeros_like(empty)
         for person in np.flatnonzero(empty.any(axis=1)):
-            filled = unmask(~empty[person], self._occupied)
+            filled = unmask(~empty[person], self.occupied)
             if (seeds := expected & ~ndimage.maximum_filter(filled, 2)).any():
                 patch = ndimage.binary_dilation(seeds, _CUBE, _PATCH_REACH, ~filled)
-                holes[person] = ndimage.binary_dilation(patch & self._occupied, _CUBE)[
-                    self._occupied
-                ]
+                holes[person] = ndimage.binary_dilation(patch & self.occupied, _CUBE)[self.occupied]
         return holes
 
     def steady(self, means: Array) -> Array:
@@ -81,3 +77,17 @@ class Cells:
             means[known], typical[known], aweights=self.sizes[known]
         )
         return float(product / np.sqrt(first * second)) if first * second > 0 else 0.0
+
+    def local_likeness(self, means: Array, typical: Array) -> float:
+        """The median of that correlation within blocks of 30 mm.
+
+        A failed registration lowers it in most blocks. A lesion, or a hemisphere that is darker
+        as a whole, lowers it in few.
+        """
+        known = np.isfinite(means + typical)
+        x, y, blocks = means[known].astype(float), typical[known].astype(float), self._blocks[known]
+        counts = np.bincount(blocks)
+        x, y = (v - (np.bincount(blocks, v) / np.maximum(counts, 1))[blocks] for v in (x, y))
+        xx, yy, xy = (np.bincount(blocks, product) for product in (x * x, y * y, x * y))
+        full = counts >= _BLOCK_CELLS**3 / 5
+        return float(np.median(xy[full] / np.sqrt(xx * yy + 1e-30)[full])) if full.any() else 0.0

@@ -1,0 +1,235 @@
+"""The table of people as the regions analysis reads it: groups, outcomes and covariates."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_app.engine.terminal import listing
+from bids_app.inputs.people import SYNONYMS, Cell, People, level_key
+from bids_app.regions.covariates import as_numbers, measured
+from neurofoci.errors import InputError, UsageError
+from neurofoci.regions import nuisance
+from neurofoci.regions.covariates import association
+from neurofoci.regions.outcome import Outcome
+from neurofoci.tables import column_key, parse_number
+
+_MOST_OTHER_COLUMNS, _MOST_LEVELS = 100, 10
+
+
+class Columns:
+    """Each person's cells, at the session in `sessions` where the table tells sessions apart."""
+
+    def __init__(
+        self,
+        people: People,
+        ids: Sequence[str],
+        sessions: Mapping[str, str | None],
+        group_column: str,
+    ) -> None:
+        self.people, self.ids, self._sessions, self.group_column = (
+            people,
+            ids,
+            sessions,
+            group_column,
+        )
+
+    def cell(self, person: str, name: str) -> Cell | None:
+        return self.people.cell(person, self._sessions.get(person), name)
+
+    def cells(self, ids: Sequence[str], name: str, option: str) -> dict[str, Cell]:
+        cells = {person: self.cell(person, name) for person in ids}
+        if cells and not any(cells.values()):
+            raise self.people.no_column(name, option)
+        path = self.people.path
+        return {person: cell or Cell(None, path, 1, name, person) for person, cell in cells.items()}
+
+    def filled(self, ids: Sequence[str], name: str) -> dict[str, Cell]:
+        return {p: cell for p in ids if (cell := self.cell(p, name)) and cell.text is not None}
+
+    def names(self, ids: Sequence[str]) -> list[str]:
+        own = (self.people.columns(person, self._sessions.get(person)) for person in ids)
+        return list(dict.fromkeys(name for names in own for name in names))
+
+    def numbers(self, name: str) -> tuple[dict[str, float], list[str]]:
+        """A numeric outcome, of those who have a value; and notes on how it was read."""
+        self.cells(self.ids, name, "--outcome")
+        cells = list((known := self.filled(self.ids, name)).values())
+        if not cells:
+            raise InputError(f"{self.people.path}: the column {name} is empty. Fill it in.")
+        if not any(parse_number(str(cell.text)) is not None for cell in cells):
+            raise UsageError(
+                f"The column {name} holds no numbers. To compare its groups, "
+                f"use --group-column {name} --contrast A:B."
+            )
+        if role := {nuisance.AGE, nuisance.HEAD_SIZE} & {nuisance.role_of(name)}:
+            values, notes = measured(str(min(role)), cells, self.people)
+        else:
+            values, notes = as_numbers(cells, [str(cell.text) for cell in cells]), []
+        return dict(zip(known, values, strict=True)), notes
+
+    @cached_property
+    def groups(self) -> dict[str, str | None]:
+        if column_key(self.group_column) == "participantid":  # as in sub-CTL07
+            return {person: re.split(r"\d", person[4:])[0] or None for person in self.ids}
+        cells = self.cells(self.ids, self.group_column, "--group-column")
+        return {person: cell.text for person, cell in cells.items()}
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        counts = Counter(filter(None, self.groups.values()))
+        return {level_key(group): group for group, _ in reversed(counts.most_common())}
+
+    @cached_property
+    def _meanings(self) -> dict[str, str]:
+        cells = (self.cell(person, self.group_column) for person in self.ids)
+        return next((self.people.levels(cell) for cell in cells if cell), {})
+
+    @property
+    def groups_found(self) -> str:
+        counts = Counter(level_key(group) for group in self.groups.values() if group)
+        meanings = {key: f"{text}, " for key, text in self._meanings.items()}
+        found = [
+            f"{self._spellings[key]} ({meanings.get(key, '')}n = {count})"
+            for key, count in counts.most_common()
+        ]
+        among = "" if len(self.ids) == len(self.people.ids) else ", within --participant-label,"
+        place = f"column {self.group_column} of {self.people.path}{among}"
+        return f"The groups in {place} are {listing(found, 20)}."
+
+    def levels(self, text: str) -> dict[str, str]:
+        """The key and name of the group, or of each pooled one, that the table has of these.
+
+        A group is named by its code, or by its meaning in participants.json.
+        """
+        key = level_key(text.strip())
+        if key in self._spellings:
+            return {key: self._spellings[key]}
+        meant = [item for item in self._meanings.items() if level_key(item[1]) == key]
+        if len(meant) == 1 and meant[0][0] in self._spellings:
+            return dict(meant)
+        parts = text.split(",") if "," in text else []
+        return {key: name for part in parts for key, name in self.levels(part).items()}
+
+    def contrast(self, text: str) -> tuple[dict[str, str], dict[str, str]]:
+        """The `levels` on either side of the one colon that has groups on both."""
+        splits = [(text[: at.start()], text[at.end() :]) for at in re.finditer(":", text)]
+        unknown = [[name for side in sides for name in self._unknown(side)] for sides in splits]
+        if all(unknown):
+            raise UsageError(f"There is no group {min(unknown, key=len)[0]}. {self.groups_found}")
+        patients, reference = map(self.levels, splits[unknown.index([])])
+        if both := patients.keys() & reference.keys():
+            raise UsageError(
+                f"{text} has one group, {patients[min(both)]}, on both sides. {self.groups_found}"
+            )
+        return patients, reference
+
+    def _unknown(self, side: str) -> list[str]:
+        if level_key(side.strip()) in map(
+            level_key, [*self._spellings, *self.levels(side).values()]
+        ):
+            return []
+        return [part.strip() for part in side.split(",") if not self.levels(part)]
+
+    def known(self, outcome: Mapping[str, Any]) -> dict[str, Any]:
+        """Each person's value of a model's `outcome`, where the table has one."""
+        try:
+            if "outcome" in outcome:
+                return (
+                    dict(self.numbers(outcome["outcome"])[0])
+                    if self.filled(self.ids, outcome["outcome"])
+                    else {}
+                )
+            sides = {
+                key: name == "patients"
+                for name in ("patients", "reference")
+                for key in self.levels(outcome[name])
+            }
+        except UsageError:  # there is no such column, and new people need none
+            return {}
+        keys = {person: level_key(group) for person, group in self.groups.items() if group}
+        return {person: sides[key] for person, key in keys.items() if key in sides}
+
+    def nuisance(self, ids: Sequence[str], roles: Sequence[str], asked_about: str) -> list[str]:
+        """The columns that hold these nuisance variables, apart from the one `asked_about`."""
+        question = {cell.column for cell in self.filled(ids, asked_about).values()}
+        names, found = [name for name in self.names(ids) if name not in question], []
+        for role in roles:
+            if role != nuisance.SITE and role == nuisance.role_of(asked_about):
+                continue
+            usual = (
+                {cell.column for cell in self.filled(ids, role).values()}
+                if role in SYNONYMS
+                else set()
+            )
+            own = [
+                name for name in names if nuisance.role_of(name) == role and self.filled(ids, name)
+            ]
+            if usual - question:
+                own = [role]
+            elif (
+                role != nuisance.SITE
+                and len({tuple(c.text for c in self.filled(ids, n).values()) for n in own}) > 1
+            ):
+                raise UsageError(
+                    f"{self.people.path}: the columns {' and '.join(own)} "
+                    f"could each be the {role}. "
+                    "Name the right one with --covariates, along with any others to remove."
+                )
+            found += own if role == nuisance.SITE else own[:1]
+        return found
+
+    def others(
+        self, ids: Sequence[str], outcome: Outcome, used: Sequence[str]
+    ) -> list[dict[str, Any]]:
+        """How each further column goes with the outcome, closest first."""
+        taken = {cell.column for name in used for cell in self.filled(ids, name).values()}
+        names = [
+            name
+            for name in self.names(ids)
+            if name not in taken and not re.search("(participant|session)id", column_key(name))
+        ]
+        found = []
+        for name in names[:_MOST_OTHER_COLUMNS]:
+            try:
+                texts = pd.Series(
+                    {row: cell.text for row, p in enumerate(ids) if (cell := self.cell(p, name))}
+                ).dropna()
+            except InputError:  # only a column that is used may stop the analysis
+                continue
+            values = texts.map(parse_number)
+            column = values.astype(float) if values.notna().all() else texts.map(level_key)
+            if (
+                1
+                < column.nunique()
+                <= (np.inf if column.dtype == float else min(_MOST_LEVELS, len(column) / 2))
+            ):
+                own = outcome.take(column.index.to_numpy())
+                p = association(column.rename(name), own.values, np.empty((len(column), 0)))
+                found.append({"column": name, "p": p, "values": summaries(column, own)})
+        return sorted(found, key=lambda one: one["p"])
+
+
+def summaries(column: pd.Series, outcome: Outcome) -> list[str]:
+    """A line of text for each group, or for everyone."""
+    parts = outcome.strata if outcome.values.dtype == bool else [np.ones(len(column), bool)]
+    if column.dtype.kind not in "iuf" or column.nunique() <= 2:
+        texts = column.map(lambda value: f"{value:g}" if isinstance(value, float) else str(value))
+        return [
+            listing(
+                [f"{level}: {n}" for level, n in texts[rows].value_counts().sort_index().items()]
+            )
+            for rows in parts
+        ]
+    digits = 1 if column.std() >= 2 else 3
+    lines = (
+        "{:,.{d}f} ± {:,.{d}f} ({:,.{d}f} to {:,.{d}f})".format(
+            *column[rows].agg(["mean", "std", "min", "max"]), d=digits
+        )
+        for rows in parts
+    )
+    return ["" if "nan" in line else line.replace("-", "−") for line in lines]

@@ -1,0 +1,108 @@
+"""Checks of a whole cohort, each against one way of finding what is not there."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from neurofoci.errors import InputError
+from neurofoci.imaging.grid import Array, Grid, Volume
+from neurofoci.imaging.resampling import resample
+from neurofoci.imaging.template import template_grid, template_mask
+from neurofoci.regions.covariates import follows
+from neurofoci.regions.outcome import LARGEST_FAMILY, Outcome
+
+# Of the squared distance to other people. Among 178 real maps the closest pair has 0.7; a second
+# scan of one person, or the same image with noise, has a few tenths at most.
+_COPY_DISTANCE, _IDENTICAL = 0.25, 1e-5
+_COPY_CELLS = 4000
+_TEMPLATE_MM, _MARGIN_MM = 4.0, 8.0  # templates of the MNI family differ by less than the margin
+_MAX_OFFSET_MM = np.array([8, 20, 35])  # of a whole brain's centre; a neck pulls it down
+_MOST_REJECTED = 0.25  # of a group
+
+
+def check_on_template(tissue: Array, grid: Grid, is_whole: bool) -> None:
+    """Sides and names come from coordinates, so the images must lie where the template does.
+
+    Unless a mask of the user's chose it, `tissue` `is_whole`: all that the images show.
+    """
+    coarse = template_grid(_TEMPLATE_MM)
+    brain, seen = template_mask(coarse), resample(Volume(tissue, grid), coarse, order=0)
+    near = ndimage.binary_dilation(brain, iterations=round(_MARGIN_MM / _TEMPLATE_MM))
+    share_of_brain = tissue.sum() * grid.voxel_volume_mm3 / (brain.sum() * coarse.voxel_volume_mm3)
+    inside = (seen & near).sum() / brain.sum() / share_of_brain
+    offset = grid.coordinates_mm(tissue).mean(axis=0) - coarse.coordinates_mm(brain).mean(axis=0)
+    is_centred = (np.abs(offset) < _MAX_OFFSET_MM).all()
+    is_part = not is_whole or share_of_brain < 0.65
+    if not (inside > 0.8 if is_part else is_centred and (inside > 0.8 or seen[brain].mean() > 0.8)):
+        x, y, z = offset
+        raise InputError(
+            "The brain in these images does not lie on the MNI "
+            f"template's: its centre is ({x:.0f}, "
+            f"{y:.0f}, {z:.0f}) mm away, and {max(1 - inside, 0):.0%} "
+            "of it lies outside. Sides and "
+            "region names would be wrong. Restore the images' affine, with its origin at the "
+            "anterior commissure, or normalise them to an MNI template."
+        )
+
+
+def find_copies(pooled: Array) -> dict[int, tuple[int, bool]]:
+    """For each row that repeats an earlier one: that row, and whether the two are identical.
+
+    Two images are of one person when they are far closer to each other than to anyone else.
+    """
+    cells = np.flatnonzero(np.isfinite(pooled).all(axis=0))
+    values = pooled[:, cells[:: max(1, len(cells) // _COPY_CELLS)]]
+    # Differences between neighbouring cells keep a person's anatomy, and drop smooth changes.
+    detail = np.diff(values - values.mean(axis=0), axis=1)
+    gram = detail @ detail.T
+    distances = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
+    usual = np.quantile(distances, 0.5, axis=1, method="higher")
+    copies = {}
+    for row in range(1, len(distances)):
+        ratios = distances[row, :row] / np.maximum(np.minimum(usual[row], usual[:row]), 1e-30)
+        if ratios.min() < _COPY_DISTANCE:
+            copies[row] = int(ratios.argmin()), bool(ratios.min() < _IDENTICAL)
+    return copies
+
+
+def check_copies(pooled: Array, names: Sequence[str], units: Array | None) -> dict[int, str]:
+    """Stop if one person stands twice, unless both rows are in one family of `units`.
+
+    Returns the rows to leave out, which are exact copies within a family, with the reason.
+    """
+    copies = find_copies(pooled)
+
+    def is_declared(row: int, first: int) -> bool:
+        return (
+            units is not None
+            and units[row] == units[first]
+            and np.sum(units == units[row]) <= LARGEST_FAMILY
+        )
+
+    if pairs := [
+        f"{names[first]} and {names[row]}"
+        for row, (first, _) in copies.items()
+        if not is_declared(row, first)
+    ]:
+        more = f"; and {len(pairs) - 30} more pairs" if len(pairs) > 30 else ""
+        raise InputError(
+            "These images are copies or near copies, as of one "
+            f"person: {'; '.join(pairs[:30])}{more}. "
+            "A person who stands twice makes any result look real. Keep one of each pair, or give "
+            "both the same value in a column for the person and name it with --cv-groups."
+        )
+    return {row: f"a copy of {names[first]}" for row, (first, same) in copies.items() if same}
+
+
+def check_rejections(rejected: dict[int, str], names: Sequence[str], outcome: Outcome) -> None:
+    """Quality control that removes much of one group may be removing the disease."""
+    is_out = np.isin(np.arange(len(names)), list(rejected))
+    share = max(is_out[stratum].mean() for stratum in outcome.strata if stratum.any())
+    if len(rejected) > 3 and share > _MOST_REJECTED and follows(is_out, outcome.values):
+        row = min(rejected)
+        raise InputError(
+            f"Quality control would leave out {len(rejected)} images, which go with the "
+            f"{outcome.noun}, such as {names[row]} ({rejected[row]}). Those who remain would not "
+            "stand for the rest. Look at these images; repair them, or leave them out of the table."
+        )
