@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bids_app.engine.terminal import listing
-from bids_app.inputs.companions import with_companions
+from bids_app.inputs.companions import with_companions, with_raw_sidecar
 from bids_app.inputs.dataset import Dataset, read_filters
 from bids_app.inputs.names import NIFTI, build_name, natural_order, read_entities
 from bids_app.inputs.scan import Scan
@@ -22,7 +22,7 @@ class Finder:
     """Finds scans in bids_dir and in any --derivatives."""
 
     def __init__(self, settings: Settings) -> None:
-        self._options = settings.inputs
+        self._settings, self._options = settings, settings.inputs
         self._filters = read_filters(settings)
         roots = dataset_roots(settings)
         self._datasets = {name: Dataset(name, root, settings) for name, root in roots.items()}
@@ -81,11 +81,12 @@ class Finder:
             sidecar = Path(re.sub(NIFTI, ".json", str(scan.path)))
             has_one = sidecar.suffix == ".json" and sidecar.is_file()
             return replace(scan, metadata=read_json(sidecar)) if has_one else scan
-        return replace(
+        own = replace(
             scan,
             metadata=self._datasets[name].metadata(scan.path),
             echoes=tuple(map(self.with_metadata, scan.echoes)),
         )
+        return with_raw_sidecar(own, self._datasets[name], self._settings)
 
     def raw_metadata(self, scan: Scan) -> dict[str, Any]:
         """The sidecars of the raw scan behind a derivative, where its dataset is at hand."""

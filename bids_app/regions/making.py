@@ -26,7 +26,7 @@ _SCANNER_FIELDS = """InstitutionName Manufacturer ManufacturersModelName DeviceS
 StationName MagneticFieldStrength acq- task- dir-"""
 _PROCESSING_FIELDS = (
     r"-$|^Units$|Modulated|SkullStripped|Smooth|FWHM|PVC|Correct(ed|ion)$|Recon|"
-    r"Pipeline|name's|minutes|T1w|Reference(Region|Mask)"
+    r"Pipeline|name's|minutes|Reference(Region|Mask)"
 )
 # What belongs to the person or the day, and says nothing of how the image was made.
 _PERSONAL = (
@@ -43,7 +43,6 @@ def traits(scan: Scan, raw_sidecars: RawSidecars, settings: Settings) -> dict[st
     if prefix := re.match(r"[a-z0-9]*(?=sub-)|s?\d*(m0?w)*[pc][1-3]r?", scan.path.name):
         found["the name's prefix"] = prefix[0] or "none"
     if scan.kind.has_tracer:
-        found["a T1w to register to"] = bool(scan.space or scan.t1w)
         n_frames, wanted = read_header(scan.path).n_volumes, settings.preprocessing.pet_window_min
         if window_s := frame_weights(scan.path, scan.metadata, n_frames, wanted).window_s:
             found[_WINDOW] = f"about {10 * round(sum(window_s) / 1200)}"
@@ -132,13 +131,9 @@ def _unlike(comparison: Comparison, name: str, column: pd.Series) -> InputError:
             for group, rows in zip(comparison.group_sizes, outcome.strata, strict=True)
         }
     told = "; ".join(f"{who} {counts(column[rows])}" for who, rows in sides.items())
-    fixes = {
-        _WINDOW: "Give a --pet-window that every scan covers.",
-        "a T1w to register to": 'Add the T1w scans, or register everyone without one: give --bids-filter-file with {"t1w": {"acquisition": "none"}}.',
-    }
-    fix = fixes.get(
-        name, "Make all images in one way, or choose alike ones with --bids-filter-file."
-    )
+    fix = "Make all images in one way, or choose alike ones with --bids-filter-file."
+    if name == _WINDOW:
+        fix = "Give a --pet-window that every scan covers."
     return InputError(
         f"{comparison.title}: the images differ in {name.rstrip('-')}, and that goes with the "
         f"{outcome.noun}: {told}. It would look like an effect. {fix}"

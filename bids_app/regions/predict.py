@@ -25,7 +25,7 @@ from neurofoci.regions.prediction import Newcomer, score_people
 # The options of the main command that choose people and scans.
 _SHARED_OPTIONS = """--participant-label --session-label --tracer-label --derivatives --space
 --nprocs --bids-filter-file --participants-file --image-pattern --image-column --pet-window
---group-column --change --drop-incomplete"""
+--group-column --change --drop-incomplete --accept-registration"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:

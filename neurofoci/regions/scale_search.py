@@ -15,8 +15,8 @@ from neurofoci.regions.searches import Search, draw_halves
 _PEOPLE_PER_PATTERN, _MOST_PATTERNS = 16, 8
 _CHANCE_Z = 3.3  # a pattern that follows the outcome more than this may be the effect itself
 _PLAIN_Z = 1.0  # a corrected statistic counts only where the plain one agrees by this much
-_OWN_SHARE = 0.7  # of a wide effect, which must remain without the voxels found at finer scales
-_PEAK_SHARE = 0.5  # of the highest statistic within half the smoothing's width: where a blur ends
+_OWN_SHARE = 0.55  # of a wide effect, which must remain without the voxels found at finer scales
+_PEAK_SHARE = 0.55  # of the highest statistic within half the smoothing's width: where a blur ends
 _PATTERN_VOXELS = 4000
 _PLACES_AT_ONCE = 512  # with 1,000 responses, their correlations stay in the processor's cache
 

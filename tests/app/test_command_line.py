@@ -27,7 +27,7 @@ def dataset(tmp_path, monkeypatch):
         ("bids", 64, "required"),
         ("--participant-label 01 bids out participant", 64, "before any option"),
         ("bids out participant --focus-model thesys", 64, "neither default, thesis"),
-        ("bids out group --contrast A:B --reference-region bids", 64, "PET alone"),
+        ("bids out group --contrast A:B --reference-region pons", 64, "PET alone"),
         ("bids out group --contrast A:B --participant-label 01", 64, "within --participant-label"),
         ("bids out subject", 17, "participant or group"),
         ("bids out group --contrast A", 64, "PATIENTS:REFERENCE"),
@@ -66,7 +66,7 @@ def cohort(dataset):
 
 
 def test_a_dry_run_lists_the_files_and_writes_nothing(cohort, capsys):
-    command = ["bids", "out", "group", "--contrast", "A:B", "--dry-run"]
+    command = ["bids", "out", "group", "--contrast", "A:B", "--covariates", "none", "--dry-run"]
     assert main(command) == 0
     listed = capsys.readouterr().out
     assert all(part in listed for part in ("A (n = 6) against B (n = 6)", "sub-02_T1w.nii", " GB"))

@@ -38,7 +38,7 @@ def test_an_invocation_reaches_the_settings_unchanged(tmp_path):
     settings = parse_settings(shlex.split(text.strip().splitlines()[-1])[1:])
     assert settings.output_dir == tmp_path / "it's here"
     assert settings.inputs.participants == ("01", "02")
-    assert settings.study.contrasts == (("early AD", "CN"), ("MCI", "CN"))
+    assert settings.study.contrasts == ("early AD:CN", "MCI:CN")
     assert (settings.analysis.fwhm_mm, settings.regions.permutations) == (6.5, 99)
     assert settings.preprocessing.pet_window_min == (30, 60)
     assert settings.study.drop_incomplete

@@ -33,7 +33,9 @@ def test_main_runs_regions_on_inputs_in_any_order(task, cohort, local_regions):
     task.add_cohort(cohort)
     before = contents(task.save().parent.parent / "staging")
     run(REPOSITORY / "main", cwd=task.folder, NEUROFOCI_IMAGE="")
-    assert results(task.folder / "output") == results(local_regions)
+    there, here = results(task.folder / "output"), results(local_regions)
+    by_name = {f"{STEM}_participants.tsv", f"{STEM}_metrics.json"}  # these tell the inputs' names
+    assert {name for name in there | here if there[name] != here[name]} <= by_name
     assert contents(task.folder.parent / "staging") == before
     metrics = json.loads((local_regions / f"{STEM}_metrics.json").read_text())
     assert f"balanced accuracy {metrics['balanced_accuracy']:.2f}" in task.product()[0]["msg"]
@@ -60,11 +62,10 @@ def test_the_picture_has_the_left_on_the_left(task, x_step):
     (task.folder / "group").mkdir()
     image = nib.Nifti1Image(ball.astype(np.uint8), affine)
     image.to_filename(task.folder / f"{STEM}_desc-stable_mask.nii.gz")
-    metrics = {"patients": "AD", "reference": "CN", "modality": "GM"}
-    write(
-        task.folder / f"{STEM}_metrics.json",
-        metrics | {"balanced_accuracy": 1, "n_stable_voxels": 9},
-    )
+    metrics = {"patients": "AD", "reference": "CN", "modality": "GM", "kinds": []}
+    metrics |= {"balanced_accuracy": 1, "intervals": {"balanced_accuracy": [0.9, 1]}}
+    metrics |= {"n_stable_voxels": 9, "is_mean_of_sites": False, "covariates_alone": None}
+    write(task.folder / f"{STEM}_metrics.json", metrics)
     write_product(task.folder, task.folder, "group")
     picture = Image.open(io.BytesIO(base64.b64decode(task.product()[-1]["base64"])))
     pixels = np.array(picture.convert("RGB"), int)

@@ -44,6 +44,10 @@ def test_a_cluster_and_the_pointer_move_the_brain_view(left_cohort, visit):
 
     page.locator(".clusters tbody tr").first.click()
     assert point_of(page) == peak[["peak_x", "peak_y", "peak_z"]].tolist()
+    assert read_out(page).startswith("Stable voxels (z)") and "about −" in read_out(page).replace(
+        "-", "−"
+    )
+    page.select_option("[name=overlay]", "All voxels, no threshold (partial r)")
     assert float(read_out(page).split("about ")[1]) == pytest.approx(peak["peak_r"], abs=0.011)
     page.select_option("[name=overlay]", "Selection probability")
     assert read_out(page).startswith("Selection probability")

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_curve
 
 from bids_app.regions.charts import roc_points
-from bids_app.regions.report import beats_chance
+from bids_app.regions.results import Result
 from bids_app.reports import wording
 from bids_app.reports.chart import Axis
 from tests.commands import components, file_of, verdict
@@ -61,9 +61,13 @@ def test_no_difference_is_said_plainly(right_cohort):
     ("low", "n_permutations", "p_value", "expected"),
     [(0.6, 0, None, True), (0.5, 99, 0.01, False), (0.6, 99, 0.2, False), (0.6, 4, 0.2, True)],
 )
-def test_chance_is_beaten_by_the_interval_and_any_test(low, n_permutations, p_value, expected):
+def test_chance_is_beaten_by_the_interval_and_any_test(
+    tmp_path, low, n_permutations, p_value, expected
+):
     metrics = {"n_permutations": n_permutations, "p_value": p_value}
-    assert beats_chance(metrics | {"intervals": {"balanced_accuracy": [low, 1]}}) is expected
+    metrics |= {"intervals": {"balanced_accuracy": [low, 1]}, "patients": "AD", "kinds": []}
+    write(tmp_path / "x_metrics.json", metrics)
+    assert Result(tmp_path / "x").beats_chance is expected
 
 
 def test_saved_charts_are_svg_with_the_right_counts(right_cohort):
