@@ -33,11 +33,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)
-    args = parser.parse_args()
+    args, passed_on = parser.parse_known_args()
     options = (
         "group --modality T1w GM --group-column age_group --contrast old:young --covariates sex"
     )
-    neurofoci([str(args.data / "ixi-raw"), str(args.out), *options.split()])
+    neurofoci([str(args.data / "ixi-raw"), str(args.out), *options.split(), *passed_on])
     people = sorted(path.name for path in (args.data / "ixi-raw").glob("sub-*"))
     table = pd.DataFrame([measure(args.data, args.out, person) for person in people], people)
     held_out = table.drop(list(TUNED_ON))
