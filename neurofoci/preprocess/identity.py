@@ -18,6 +18,7 @@ from neurofoci.preprocess.tissues import Tissues
 # ones. There, strangers reached a z of 3.9, and their outline led its mirror image by 0.08.
 _SURE_Z, _DOUBT_Z = 5, 2
 _GOOD_OUTLINE, _OUTLINE_LEAD = 0.7, 0.1
+_CLOSE_RIVAL = 0.6  # of the T1w's correlation: strangers had 0.7 or more, and dull slabs 0.55
 _SYMMETRIC = 0.9  # a phantom; real brains correlated with their mirror images by up to 0.84
 _BLOCK_MM = 20  # errors are taken as independent from this far apart
 # The mirror image's share of the fit is a half for a stranger. In a blurred image of the right
@@ -54,7 +55,7 @@ def check_identity(
         return Identity(fault="fits better with left and right exchanged, so a header is wrong")
     if lead_z > _SURE_Z or outline > max(_GOOD_OUTLINE, its_mirror + _OUTLINE_LEAD):
         return Identity(confirmed=True)
-    if mirror_z > _DOUBT_Z:
+    if mirror_z > _DOUBT_Z and observed @ rivals[1] > _CLOSE_RIVAL * observed @ rivals[0]:
         return Identity(fault="fits hardly better than to its mirror image, as another head would")
     return Identity()
 
