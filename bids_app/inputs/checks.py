@@ -16,7 +16,7 @@ from neurofoci.imaging.nifti import Header, read_header
 from neurofoci.preprocess.frames import frame_weights
 from neurofoci.preprocess.timing import start_time
 
-_CHILD_TEMPLATE = re.compile("pediatric|infant|neonat|dhcp|nihpd", re.IGNORECASE)
+CHILD_TEMPLATE = re.compile("pediatric|infant|neonat|dhcp|nihpd", re.IGNORECASE)
 
 
 def check_scans(
@@ -32,7 +32,7 @@ def check_scans(
             sound[scan] = _checked(with_metadata(scan), pet_window_min, n_dummy)
         except InputError as error:
             faults[scan] = error
-    if spaces := {s.space for s in sound if s.space and _CHILD_TEMPLATE.search(s.space)}:
+    if spaces := {s.space for s in sound if s.space and CHILD_TEMPLATE.search(s.space)}:
         terminal.note(
             f"{terminal.listing(sorted(spaces))} is a template of children. The tissue maps and "
             "region names used here are those of adults, so they fit only roughly."

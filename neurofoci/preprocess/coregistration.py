@@ -29,6 +29,7 @@ from neurofoci.preprocess.placement import crown, head_target, placed
 from neurofoci.preprocess.quality import (
     CONFIRMED_MINIMUM,
     COREGISTRATION_MINIMUM,
+    UNCONFIRMED_MINIMUM,
     RegistrationQuality,
     judged,
 )
@@ -74,13 +75,16 @@ def coregister(
         before, matrix = matrix, align(final, tissues.like(final, matrix), matrix, dof).matrix
         if np.linalg.norm(apply_affine(matrix - before, points), axis=1).mean() < _SETTLED_MM:
             break
-    identity, sign_fault = Identity(), None
+    identity, sign_fault, minimum = Identity(), None, COREGISTRATION_MINIMUM
     if person:
         share = MIRROR_SHARE_BLURRED if resolution_mm else MIRROR_SHARE_SHARP
         identity = check_identity(final, tissues, matrix, linear_part(person.transform), share)
+        if identity.confirmed:
+            minimum = CONFIRMED_MINIMUM
+        elif not resolution_mm:
+            minimum = UNCONFIRMED_MINIMUM
     if rival:
         sign_fault = _wrong_sign(final, head_target(rival, _FINAL_MM), tissues, matrix, dof)
-    minimum = CONFIRMED_MINIMUM if identity.confirmed else COREGISTRATION_MINIMUM
     score, inverse = tissues.inner_agreement(final, matrix), np.linalg.inv(matrix)
     own, quality = linear(inverse), judged(score, minimum, inverse, sign_fault or identity.fault)
     return Coregistration(own, chain(person.transform, own) if person else own, quality)

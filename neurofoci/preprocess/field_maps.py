@@ -14,6 +14,7 @@ from neurofoci.preprocess.distortion import (
     ENCODING_FIELDS,
     Distortion,
     Encoding,
+    Field,
     distortion_of,
     read_encoding,
 )
@@ -31,6 +32,7 @@ _KINDS = {
     "phase2": "two phase images",
     "fieldmap": "field map",
 }
+_MAGNITUDES = "magnitude1", "magnitude", "magnitude2"
 _HZ_PER_UNIT = {"hz": 1, "rad/s": 1 / (2 * np.pi), "t": 42.577e6}
 _DELAYS_S = 0.0002, 0.03  # wider than any field map's, to catch milliseconds
 _MOST_VOLUMES = 10  # of a run that serves as a field map
@@ -65,44 +67,48 @@ def check_field_map(run: FieldImage, images: Sequence[FieldImage]) -> None:
             f"{run.path}: its field map cannot be applied without TotalReadoutTime or "
             "EffectiveEchoSpacing. Give one, in seconds, in the run's sidecar."
         )
-    _one(images, "magnitude1", "magnitude", "magnitude2")
-    if any(image.suffix == "fieldmap" for image in images):
-        _hz_per_unit(_one(images, "fieldmap"))
+    _one(images, *_MAGNITUDES)
+    if (source := _one(images, *_KINDS)).suffix == "fieldmap":
+        _hz_per_unit(source)
     else:
         _delay_s(images)
 
 
 def read_distortion(run: FieldImage, mean: Volume, images: Sequence[FieldImage]) -> Distortion:
     """`mean` is the run's realigned mean."""
-    encoding = run.encoding
     if field_map_kind(images) == OPPOSITE:
-        pair = _opposites(run, images)
-        # Where a readout time is unknown, the scans are taken to have the same, which cancels.
-        known = all(one.encoding.readout_s for one in (run, *pair))
+        field, readout_s = _read_opposites(run, mean, images)
+    else:
+        field, readout_s = _read_gradient_echo(images), run.encoding.readout_s or 0
+    return distortion_of(mean, run.encoding.axis, run.encoding.sign * readout_s, field)
 
-        def voxels_per_hz(image: FieldImage) -> float:
-            return image.encoding.sign * ((known and image.encoding.readout_s) or 1)
 
-        means, axis = [mean if one is run else _mean(one) for one in pair], pair[0].encoding.axis
-        first, second = (
-            voxels_per_hz(one) * image.grid.voxel_sizes_mm[axis]
-            for one, image in zip(pair, means, strict=True)
-        )
-        with naming(pair[1].path):
-            field = field_from_opposites(means[0], means[1], axis, (first, second))
-        return distortion_of(mean, encoding.axis, voxels_per_hz(run), field)
-    source, anatomy = _one(images, *_KINDS), _one(images, "magnitude1", "magnitude", "magnitude2")
+def _read_opposites(
+    run: FieldImage, mean: Volume, images: Sequence[FieldImage]
+) -> tuple[Field, float]:
+    """The field, and the run's readout time. If any is unknown, all are 1, which cancels."""
+    pair = _opposites(run, images)
+    stated = [one.encoding.readout_s or 0 for one in (*pair, run)]
+    readouts_s = stated if all(stated) else [1, 1, 1]
+    means, axis = [mean if one is run else _mean(one) for one in pair], pair[0].encoding.axis
+    first, second = (
+        pair[n].encoding.sign * readouts_s[n] * means[n].grid.voxel_sizes_mm[axis] for n in (0, 1)
+    )
+    with naming(pair[1].path):
+        return field_from_opposites(means[0], means[1], axis, (first, second)), readouts_s[2]
+
+
+def _read_gradient_echo(images: Sequence[FieldImage]) -> Field:
+    source, anatomy = _one(images, *_KINDS), _one(images, *_MAGNITUDES)
     grid = read_header(source.path).grid
     magnitude = Volume(regrid(_mean(anatomy), grid), grid)
     with naming(anatomy.path):
         if source.suffix == "fieldmap":
-            field = field_from_map(_values(source) * _hz_per_unit(source), magnitude)
-        else:
-            phase = in_radians(_values(source))
-            if source.suffix != "phasediff":
-                phase = in_radians(_values(_one(images, "phase2"))) - phase
-            field = field_from_phase(phase, _delay_s(images), magnitude)
-    return distortion_of(mean, encoding.axis, encoding.sign * (encoding.readout_s or 0), field)
+            return field_from_map(_values(source) * _hz_per_unit(source), magnitude)
+        phase = in_radians(_values(source))
+        if source.suffix != "phasediff":
+            phase = in_radians(_values(_one(images, "phase2"))) - phase
+        return field_from_phase(phase, _delay_s(images), magnitude)
 
 
 def _opposites(run: FieldImage, images: Sequence[FieldImage]) -> tuple[FieldImage, FieldImage]:
@@ -139,20 +145,14 @@ def _delay_s(images: Sequence[FieldImage]) -> float:
     """From the first echo to the second."""
     source = _one(images, *_KINDS)
     if source.suffix == "phasediff":
-        fields, times = (
-            "EchoTime1 and EchoTime2",
-            [source.metadata.get(f"EchoTime{n}") for n in "12"],
-        )
+        fields = "EchoTime1 and EchoTime2"
+        times = [source.metadata.get(f"EchoTime{n}") for n in "12"]
     else:
-        phases = [_one(images, f"phase{n}") for n in "12"]
-        if not read_header(phases[0].path).grid.matches(read_header(phases[1].path).grid):
-            raise InputError(
-                f"{phases[1].path}: its grid differs from phase1's. Give the pair as acquired."
-            )
-        fields, times = (
-            "the EchoTime of phase1 and phase2",
-            [one.metadata.get("EchoTime") for one in phases],
-        )
+        first, second = (_one(images, f"phase{n}") for n in "12")
+        if not read_header(first.path).grid.matches(read_header(second.path).grid):
+            raise InputError(f"{second.path}: its grid is not phase1's. Give the pair as acquired.")
+        fields = "the EchoTime of phase1 and phase2"
+        times = [one.metadata.get("EchoTime") for one in (first, second)]
     early, late = (time if isinstance(time, int | float) else np.nan for time in times)
     if not _DELAYS_S[0] < abs(late - early) < _DELAYS_S[1]:
         raise InputError(

@@ -9,7 +9,12 @@ import numpy as np
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array
-from neurofoci.preprocess.frame_times import frame_times, knows_injection
+from neurofoci.preprocess.frame_times import (
+    REFERENCE_FIELD,
+    START_FIELDS,
+    frame_times,
+    knows_injection,
+)
 
 DEFAULT_WINDOW_S = 1800  # the usual length of a static FDG scan
 HALF_LIVES_S = {"F18": 6586.2, "C11": 1221.8, "N13": 597.9, "O15": 122.2, "GA68": 4062.6}
@@ -45,8 +50,7 @@ def frame_weights(
         if n_volumes > 1:
             raise
         return FrameWeights(np.zeros(1, int), np.ones(1), None)
-    is_dated = knows_injection(metadata)
-    if window_min and not is_dated:
+    if window_min and not knows_injection(metadata):
         raise InputError(
             f"{sidecar}: it has no InjectionStart, from which --pet-window counts. Add it there, "
             "or give the raw dataset, with this one as --derivatives."
@@ -68,6 +72,8 @@ def frame_weights(
         weights *= _decay_factors(sidecar, metadata, starts, ends)
     used = np.flatnonzero(within)
     covered = float(max(first, starts[used].min())), float(min(last, ends[used].max()))
+    has_start = n_volumes > 1 or any(key in metadata for key in (*START_FIELDS, REFERENCE_FIELD))
+    is_dated = has_start and knows_injection(metadata)
     return FrameWeights(used, weights[used], covered if is_dated else None)
 
 

@@ -14,11 +14,11 @@ from neurofoci.preprocess.greedy import RIGID, Target, align
 from neurofoci.preprocess.quality import details
 from neurofoci.preprocess.tissues import Tissues
 
-# These limits were set on one real run and on simulated PET, with the right T1w and with ten wrong
-# ones. There, strangers reached a z of 3.9, and their outline led its mirror image by 0.08.
+# These limits were set on one real run and on simulated PET, with the right T1w and with 40 wrong
+# ones. Strangers reached a z of 4.6, but over 4.3 only with a poor outline, and an outline of 0.69.
 _SURE_Z, _DOUBT_Z = 5, 2
-_GOOD_OUTLINE, _OUTLINE_LEAD = 0.7, 0.1
-_CLOSE_RIVAL = 0.6  # of the T1w's correlation: strangers had 0.7 or more, and dull slabs 0.55
+_POOR_OUTLINE, _GOOD_OUTLINE, _OUTLINE_LEAD = 0.55, 0.7, 0.1
+_CLOSE_RIVAL = 0.6  # of the T1w's correlation: strangers mostly had 0.8, and dull slabs 0.55
 _SYMMETRIC = 0.9  # a phantom; real brains correlated with their mirror images by up to 0.84
 _BLOCK_MM = 20  # errors are taken as independent from this far apart
 # The mirror image's share of the fit is a half for a stranger. In a blurred image of the right
@@ -54,7 +54,7 @@ def check_identity(
     if lead_z < -_SURE_Z:
         return Identity(fault="fits better with left and right exchanged, so a header is wrong")
     if lead_z > _SURE_Z or outline > max(_GOOD_OUTLINE, its_mirror + _OUTLINE_LEAD):
-        return Identity(confirmed=True)
+        return Identity(confirmed=outline > _POOR_OUTLINE)
     if mirror_z > _DOUBT_Z and observed @ rivals[1] > _CLOSE_RIVAL * observed @ rivals[0]:
         return Identity(fault="fits hardly better than to its mirror image, as another head would")
     return Identity()

@@ -15,6 +15,7 @@ from neurofoci.preprocess.itk import pull
 # Each lies between the scores of right and wrong scans in docs/preprocessing-validation.md.
 FINE_MINIMUM, COARSE_MINIMUM, PAIR_MINIMUM, COREGISTRATION_MINIMUM = 0.75, 0.5, 0.65, 0.2
 CONFIRMED_MINIMUM = 0.05  # for a BOLD or PET image that is known to show the T1w's brain
+UNCONFIRMED_MINIMUM = 0.25  # for a run that is not: strangers whom nothing else refused reached 0.2
 _SCALES = 0.5, 1.3  # of the template's brain, which is about a tenth longer than an adult's
 _MOST_STRETCH = 1.5
 _DETAIL_MM = 4, 20  # finer is noise, and wider is shading
