@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 import numpy as np
+from isal import isal_zlib
 from nibabel.affines import apply_affine
 
 from neurofoci.errors import InputError
@@ -19,6 +20,7 @@ from neurofoci.imaging.resampling import resample
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track
 from neurofoci.regions.covariates import count_by_group, follows
+from neurofoci.regions.matrix import require_space
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +67,15 @@ class Image:
         header = {"shape": self.grid.shape, "axes": self.grid.stored_axes, "masked": self.masked}
         with path.open("wb") as file:
             file.write(json.dumps(header | {"affine": self.grid.affine.tolist()}).encode() + b"\n")
-            for array in (np.packbits([filled, self.known]), self.data[filled]):
-                file.write(array.data)
+            bits = isal_zlib.compress(np.packbits([filled, self.known]).data, 1)
+            file.writelines([len(bits).to_bytes(8), bits, self.data[filled].data])
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         with Path(path).open("rb") as file:
             grid, masked = _read_saved_header(file)
-            n_bits = 2 * math.prod(grid.shape)
-            bits = np.unpackbits(np.fromfile(file, np.uint8, -(-n_bits // 8)), count=n_bits)
+            packed = isal_zlib.decompress(file.read(int.from_bytes(file.read(8))))
+            bits = np.unpackbits(np.frombuffer(packed, np.uint8), count=2 * math.prod(grid.shape))
             filled, known = bits.view(bool).reshape(2, *grid.shape)
             data = np.zeros(grid.shape, np.float32)
             data[filled] = np.fromfile(file, np.float32)
@@ -97,7 +99,10 @@ def unpacked(readers: Sequence[Callable[[], Image]], folder: Path, n_jobs: int =
         readers[number]().save(path := folder / f"{number}.arrays")
         return path
 
-    return list(thread_map(unpack, track(range(len(readers)), "reading images"), n_jobs))
+    # The first image tells how much room the others need, and their matrix needs about as much.
+    first = unpack(0)
+    require_space(folder, (2 * len(readers) - 1) * first.stat().st_size)
+    return [first, *thread_map(unpack, track(range(1, len(readers)), "reading images"), n_jobs)]
 
 
 def stored(path: str | Path) -> tuple[Callable[[], Image], Grid]:

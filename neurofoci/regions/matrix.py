@@ -1,6 +1,7 @@
 """The people × voxels matrix, in memory or mapped from a file, read a few voxels at a time."""
 
 import mmap
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self, TypeVar
@@ -144,11 +145,20 @@ def block_slices(n_voxels: int, n_people: int, most: int = 4096) -> list[slice]:
     return [slice(start, min(start + step, n_voxels)) for start in range(0, n_voxels, step)]
 
 
+def require_space(folder: Path, n_bytes: int) -> None:
+    if n_bytes > (free := shutil.disk_usage(folder).free):
+        raise OSError(
+            f"The analysis needs about {n_bytes / 1e9:.2g} GB in {folder}, which has "
+            f"{free / 1e9:.2g} GB free. Give a larger folder with --work-dir or TMPDIR."
+        )
+
+
 def write_matrix(
     path: str | Path, shape: tuple[int, int], parts: Iterable[Array], by_voxel: bool = False
 ) -> None:
     """Write a .npy file from people's rows or, `by_voxel`, from (voxels, people) blocks."""
     header = {"descr": "<f4", "fortran_order": by_voxel, "shape": tuple(map(int, shape))}
+    require_space(Path(path).parent, 4 * shape[0] * shape[1])
     with Path(path).open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
         for part in parts:

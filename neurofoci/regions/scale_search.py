@@ -16,7 +16,7 @@ _PEOPLE_PER_PATTERN, _MOST_PATTERNS = 16, 8
 _CHANCE_Z = 3.3  # a pattern that follows the outcome more than this may be the effect itself
 _PLAIN_Z = 1.0  # a corrected statistic counts only where the plain one agrees by this much
 _OWN_SHARE = 0.55  # of a wide effect, which must remain without the voxels found at finer scales
-_PEAK_SHARE = 0.55  # of the highest statistic within half the smoothing's width: where a blur ends
+_PEAK_SHARE = 0.6  # of the highest statistic within half the smoothing's width: where a blur ends
 _PATTERN_VOXELS = 4000
 _PLACES_AT_ONCE = 512  # with 1,000 responses, their correlations stay in the processor's cache
 
@@ -32,6 +32,8 @@ class Setting:
         self.freedom, self.basis = people.n_people - design.fit.rank, design.fit.basis
         self.patterns = _patterns(people, min(self.freedom // _PEOPLE_PER_PATTERN, _MOST_PATTERNS))
         self.imbalance = self.responses @ self.patterns
+        left = 1 - np.square(self.imbalance).sum(axis=1)
+        self.stretches = inverse_root(left, np.ones_like(left))  # to unit norm, without patterns
         self.halves = draw_halves(design, seed)
 
     def searches(self) -> list[Search]:
@@ -126,10 +128,9 @@ class Scale:
     def _measure(self, index: Index) -> tuple[Array, list[tuple[Array, Array, Array | None]]]:
         block, parts = self.places.voxels(index), []
         versions = self.versions(block)
-        for number, (search, (values, norms)) in enumerate(
-            zip(self.searches, versions, strict=True)
-        ):
-            r, spreads = values @ search.responses.T, None
+        correlations = self._correlations(versions)
+        for number, ((values, norms), r) in enumerate(zip(versions, correlations, strict=True)):
+            search, spreads = self.searches[number], None
             self.effects[number, index] = r[:, 0] * norms
             if self._variances:
                 regions, own = np.unique(self._variances[0][index], return_inverse=True)
@@ -140,6 +141,19 @@ class Scale:
             self.statistics[number, index] = r[:, 0] * search.gains[0]
             parts.append((values, np.abs(r, out=r), spreads))
         return block, parts
+
+    def _correlations(self, versions: list[tuple[Array, Array]]) -> list[Array]:
+        """(places, responses) for each search. The corrected ones follow from the plain ones."""
+        (values, norms), setting = versions[0], self.setting
+        plain = values @ setting.responses.T
+        if len(versions) == 1:
+            return [plain]
+        corrected = (values @ setting.patterns) @ -setting.imbalance.T
+        corrected += plain
+        left = versions[1][1]
+        corrected *= (norms * inverse_root(left**2, norms**2))[:, None]
+        corrected *= setting.stretches
+        return [plain, corrected]
 
     def trust(self, number: int, finest: "Scale", found: Array) -> Array:
         """From 0 to 1 for each place: how much of its statistic counts.

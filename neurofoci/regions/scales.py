@@ -16,7 +16,7 @@ from neurofoci.parallel import thread_map
 from neurofoci.regions.matrix import Index, Matrix
 
 # Chosen on losses planted in real grey-matter maps, from a few millimetres to a hemisphere wide.
-FWHM_MM, WIDER_MM = 4.0, (12.0, 24.0)
+FWHM_MM, WIDER_MM = 4.0, (12.0, 28.0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import nibabel as nib
 import numpy as np
@@ -273,3 +274,12 @@ def test_predict_needs_a_table_of_people_only_for_covariates(study, copy, tmp_pa
     assert list(scores[:28]) == pytest.approx(table(plain, "predictions")["projection_x"], abs=1e-3)
     assert predict(study[2], copy, tmp_path / "other.tsv") == 66
     assert "participants.tsv" in capsys.readouterr().err
+
+
+def test_too_little_room_is_refused_before_the_images_are_read(
+    study, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
+    assert analyse(study[0], tmp_path / "out", "--work-dir", tmp_path / "work") == 74
+    assert "--work-dir" in capsys.readouterr().err
+    assert len(list(tmp_path.glob("work/**/*.arrays"))) <= 1

@@ -12,6 +12,7 @@ from benchmarks.regions_reference import prepare, prepare_simulated
 from neurofoci.regions import stable_map as module
 from neurofoci.regions.design import Design
 from neurofoci.regions.matrix import Matrix, unit_rows
+from neurofoci.regions.scale_search import Scale, Setting
 from neurofoci.regions.searches import Search, draw_halves
 from neurofoci.regions.stable_map import stable_map
 from neurofoci.simulate.cohort import Region, simulate_cohort
@@ -104,3 +105,14 @@ def test_the_benchmarks_tfce_follows_its_definition_and_nilearns():
     t *= 5 / t.max()
     theirs = calculate_tfce(t[..., None], ndimage.generate_binary_structure(3, 1))[..., 0]
     assert np.corrcoef(tfce(t).ravel(), theirs.ravel())[0, 1] > 0.99
+
+
+def test_the_corrected_statistic_is_a_partial_correlation_given_the_patterns():
+    data, space, design = prepare_simulated(simulate_cohort({"AD": 25, "CN": 25}, voxel_mm=8))
+    residuals = design.fit.removed_from(Matrix(data))
+    scale = Scale(residuals, setting := Setting(residuals, design, 19, 0), 4)
+    scale.search(1)
+    terms = np.column_stack([np.ones(50), design.covariates, setting.patterns])
+    x, y = (v - terms @ np.linalg.lstsq(terms, 1.0 * v)[0] for v in (data[:, :200], design.labels))
+    expected = [np.corrcoef(column, y)[0, 1] * (50 - terms.shape[1]) ** 0.5 for column in x.T]
+    assert scale.statistics[1, :200] == pytest.approx(expected, abs=1e-3)
