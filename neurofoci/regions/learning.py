@@ -52,7 +52,10 @@ class TrainingSample:
 
     def __init__(self, design: Design, rows: Array, seed: int) -> None:
         self.design, self.rows = design, rows
-        folds = design.subset(rows).folds(N_INNER_FOLDS, Stream.INNER_FOLDS.generator(seed))
+        own = design.subset(rows)
+        if not own.units.any():  # of two sites, one is left, and only its people can be held out
+            own = Design.of(own.outcome, own.covariates)
+        folds = own.folds(N_INNER_FOLDS, Stream.INNER_FOLDS.generator(seed))
         splits = [(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]
         splits = [split for split in splits if len(set(design.labels[split[0]])) > 1]
         # With a group of one, nobody can be held out, and the training scores have to serve.

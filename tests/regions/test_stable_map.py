@@ -108,7 +108,7 @@ def test_the_benchmarks_tfce_follows_its_definition_and_nilearns():
 
 
 def test_the_corrected_statistic_is_a_partial_correlation_given_the_patterns():
-    data, space, design = prepare_simulated(simulate_cohort({"AD": 25, "CN": 25}, voxel_mm=8))
+    data, _, design = prepare_simulated(simulate_cohort({"AD": 25, "CN": 25}, voxel_mm=8))
     residuals = design.fit.removed_from(Matrix(data))
     scale = Scale(residuals, setting := Setting(residuals, design, 19, 0), 4)
     scale.search(1)

@@ -11,6 +11,7 @@ from neurofoci.errors import UsageError
 from neurofoci.regions import discriminant, metrics
 from neurofoci.regions.covariates import check_covariates, residualise_file
 from neurofoci.regions.design import Design, Stream
+from neurofoci.regions.learning import TrainingSample
 from neurofoci.regions.matrix import Matrix
 from neurofoci.regions.validation import (
     check_folds,
@@ -228,3 +229,9 @@ def test_regression_measures_and_probabilities_equal_scikit_learns():
         scores[:, None], labels
     )
     assert metrics.log_odds_slope(labels, scores) == pytest.approx(fit.coef_[0, 0], rel=0.01)
+
+
+def test_the_one_site_that_is_left_still_has_inner_folds():
+    design = Design.of(np.arange(40) < 20, units=np.arange(40) % 2)
+    whole, *inner = TrainingSample(design, np.arange(0, 40, 2), 0).samples
+    assert sum(len(whole) - len(rows) for rows in inner) == len(whole)
