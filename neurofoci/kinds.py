@@ -24,7 +24,6 @@ class MapKind:
     has_true_zeros : a zero inside the brain may be a value. Otherwise it means no data.
     has_tracer : it is PET.
     is_modulated : its values grow with the size of the head.
-    patterns : its names in the output of programs that do not follow BIDS.
     """
 
     name: str
@@ -37,7 +36,6 @@ class MapKind:
     has_true_zeros: bool = False
     has_tracer: bool = False
     is_modulated: bool = False
-    patterns: tuple[str, ...] = ()
 
 
 BOLD = MapKind("bold", "BOLD", "func", "bold", raw_suffix="bold")
@@ -52,12 +50,6 @@ GREY_MATTER = MapKind(
     quantitative=True,
     has_true_zeros=True,
     is_modulated=True,
-    patterns=(  # normalised and modulated, by CAT12, SPM and FSL-VBM
-        "**/mwp1{participant_id}[_.]*nii*",
-        "**/m0wp1{participant_id}[_.]*nii*",
-        "**/mwc1{participant_id}[_.]*nii*",
-        "**/{participant_id}_*GM_to_template_GM_mod.nii*",
-    ),
 )
 PET = MapKind("pet", "PET", "pet", "pet", raw_suffix="pet", has_tracer=True)
 KINDS = {kind.name: kind for kind in (BOLD, T1W, GREY_MATTER, PET)}
@@ -80,8 +72,8 @@ def kind_named(name: str) -> MapKind:
             return kind
     if not re.fullmatch("[A-Za-z0-9]+", name) or name.lower() == "joint":
         raise UsageError(
-            f"{name} cannot name a kind of map. Use letters and "
-            "digits, as in FA or CBF; joint is taken."
+            f"{name} cannot name a kind of map. Use letters and digits, as in FA or CBF; "
+            "joint is taken."
         )
     quantitative, title = name.lower() not in _IN_SCANNER_UNITS, _TITLES.get(name.lower(), name)
     return MapKind(name, title, "", name, quantitative=quantitative, has_true_zeros=quantitative)

@@ -23,7 +23,7 @@ _MAX_DIGITS = 300  # a longer whole number cannot be turned into a float
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ANNEX_POINTER = b"/annex/"
 _SEPARATORS = "\t;,|"
-_MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "-", "?"}
+MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "-", "?"}
 _NUMBER = r"[+-]?(\d+(?:\.\d*)?|\.\d+)([eE][+-]?\d+)?"
 # A comma or point is a thousands mark only where something else shows it: 1,400.5 or 1.400.000.
 _GROUPED = (
@@ -144,7 +144,7 @@ def read_table(
                 f"{path}, line {line}: its cells do not fit the header's {len(names)} columns. "
                 "Look for a stray separator or quotation mark."
             )
-    missing, width = _MISSING - {text.casefold() for text in keep if text}, len(names)
+    missing, width = MISSING - {text.casefold() for text in keep if text}, len(names)
     values = [
         [_cell(cell, missing) for cell in cells[:width]] + [None] * (width - len(cells))
         for _, cells in rows

@@ -1,18 +1,22 @@
-"""The images of one BIDS dataset, indexed by pybids, and the files that go with each."""
+"""The images of one dataset, and the files that go with each. pybids indexes the BIDS names."""
 
+import os
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
-from bids_app.inputs.names import NIFTI, read_entities
+from bids_app.engine.superseded import SUPERSEDED
+from bids_app.inputs.names import NIFTI, build_name, read_entities
+from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
-from neurofoci.errors import InputError, MissingInputError, UsageError
+from neurofoci.errors import InputError, MissingInputError
 from neurofoci.kinds import KINDS, MapKind, kind_named
 from neurofoci.tables import read_json
 
 _SUFFIXES = "|".join(kind.suffix for kind in KINDS.values())
-_FILTERED_ELSEWHERE = ("fmap", "sbref", "t2w", "flair", "roi", "dwi", "asl")  # by other NiPreps
 _LABEL = "[A-Za-z0-9+]+"
 _BIDS_NAME = rf"sub-{_LABEL}(_[a-z]+-{_LABEL})*_{_LABEL}{NIFTI}"
 _NOT_INDEXED = (  # each searched in "/" plus the path under the root
@@ -25,13 +29,15 @@ _NOT_OUR_KINDS = (
     r"/(dwi|perf)$",
     rf"^/[^/]+/(ses-[^/]+/)?(anat|func|pet)/(?!sub-[^/]*_({_SUFFIXES}){NIFTI})",
 )
-_ENDINGS_ONLY = {  # all that pybids is asked without a filter file; it indexes a third sooner
+_ENDINGS_ONLY = {  # all that pybids is asked; it indexes a third sooner than with every entity
     "name": "endings",
     "entities": [
         {"name": "suffix", "pattern": rf"_({_LABEL})\.[^/]+$"},
         {"name": "extension", "pattern": r"[^./](\.[^/]+)$"},
     ],
 }
+_NOT_SEARCHED = ("derivatives", "sourcedata", "code", "err", SUPERSEDED)  # err is CAT12's failures
+_DEEPEST = 8  # Clinica's maps lie 7 folders down; a link may lead in a circle
 
 
 class Dataset:
@@ -42,9 +48,9 @@ class Dataset:
             raise MissingInputError(
                 f"{root} is not a folder. Give the top of a BIDS dataset; in a container, mount it."
             )
-        self.name, self.root, self._options = name, root, settings.inputs
+        self.name, self.root = name, root
+        self._settings, self._options = settings, settings.inputs
         self._listings: dict[tuple[Path, str], list[Path]] = {}
-        self.misnamed: list[Path] = []
 
     @cached_property
     def _layout(self) -> Any:
@@ -57,36 +63,46 @@ class Dataset:
         indexer = BIDSLayoutIndexer(
             validate=False, index_metadata=False, ignore=list(map(re.compile, patterns))
         )
-        config = ["bids", "derivatives"] if self._options.filter_file else [_ENDINGS_ONLY]
-        return BIDSLayout(self.root, validate=False, config=config, indexer=indexer)
+        return BIDSLayout(self.root, validate=False, config=[_ENDINGS_ONLY], indexer=indexer)
 
-    def images(self, modality: str, filters: dict[str, Any]) -> list[Path]:
-        """Every image of a modality, in any space, that has these pybids entities."""
-        from bids.layout import Query
-
-        wildcards = {None: Query.NONE, "*": Query.ANY}
-        query = {
-            key: value if isinstance(value, list) else wildcards.get(value, value)
-            for key, value in filters.items()
-        }
-        query = {key: query[key] for key in query if key != "datatype"}
+    def images(self, modality: str) -> list[Path]:
+        """Every image of a modality in the BIDS folders, in any space, well named or not."""
         kind = kind_named(modality)
-        query |= {"suffix": kind.suffix} if kind.datatype else {}
-        try:
-            found = self._layout.get(return_type="filename", extension=[".nii", ".nii.gz"], **query)
-        except (ValueError, TypeError) as error:
-            raise UsageError(f"{self._options.filter_file}: {error}") from error
+        query = {"suffix": kind.suffix} if kind.datatype else {}
+        found = self._layout.get(return_type="filename", extension=[".nii", ".nii.gz"], **query)
         paths = [self.root / Path(name).relative_to(self._layout.root) for name in found]
         # Not asked of pybids, which would take the datatype from a folder above the dataset.
-        paths = [path for path in paths if _is_of(kind, path)]
-        return sorted(filter(self._is_well_named, paths))
+        return sorted(path for path in paths if _is_of(kind, path))
 
-    def _is_well_named(self, path: Path) -> bool:
+    def is_well_named(self, path: Path) -> bool:
         in_own_folder = path.name.startswith(path.relative_to(self.root).parts[0] + "_")
-        if in_own_folder and (self._options.skip_validation or re.match(_BIDS_NAME, path.name)):
-            return True
-        self.misnamed.append(path)
-        return False
+        return in_own_folder and bool(
+            self._options.skip_validation or re.match(_BIDS_NAME, path.name)
+        )
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Every image and transform, whatever its name, as a path under the root."""
+        found = []
+        for top, folders, names in os.walk(self.root, followlinks=True):
+            parts = Path(top).relative_to(self.root).parts
+            folders[:] = [
+                name
+                for name in folders
+                if name[0] != "." and name not in _NOT_SEARCHED and len(parts) < _DEEPEST
+            ]
+            wanted = (n for n in names if n[0] != "." and re.search(rf"{NIFTI}|_xfm\.", n))
+            found += ["/".join([*parts, name]) for name in wanted]
+        return sorted(found)
+
+    @cached_property
+    def made_by(self) -> str:
+        """The name and version of the program that wrote this derivative, if it says so."""
+        programs = _description(self.root).get("GeneratedBy")
+        first = programs[0] if isinstance(programs, list) and programs else None
+        if not isinstance(first, dict):
+            return ""
+        return f"{first.get('Name', '')} {first.get('Version', '')}".strip()
 
     def uri(self, path: Path) -> str:
         return f"bids:{self.name}:{path.relative_to(self.root).as_posix()}"
@@ -100,6 +116,21 @@ class Dataset:
                 merged |= read_json(sidecar)
         return merged
 
+    def raw_metadata(self, scan: Scan) -> dict[str, Any]:
+        """The sidecars of the raw scan behind one of this dataset's, if those are at hand."""
+        if not (scan.space and scan.kind.raw_suffix):
+            return {}
+        name = f"{build_name(scan.kind.datatype, scan.entities)}_{scan.kind.raw_suffix}.nii"
+        return next(filter(None, (raw.metadata(raw.root / name) for raw in self._sources)), {})
+
+    @cached_property
+    def _sources(self) -> "list[Dataset]":
+        """Ends with itself, since CAT12 and SPM write beside the raw scans by default."""
+        roots = dict.fromkeys([*raw_roots(self.root), self._settings.bids_dir])
+        return [Dataset("raw", root, self._settings) for root in roots if root != self.root] + [
+            self
+        ]
+
     def matching(self, folder: Path, ending: str, entities: dict[str, str]) -> list[Path]:
         """The folder's files with this ending and no other entities, the most specific last."""
         if (folder, ending) not in self._listings:  # the root has an entry for every person
@@ -108,6 +139,22 @@ class Dataset:
         paths = self._listings[folder, ending]
         paths = [path for path in paths if read_entities(path.name).items() <= entities.items()]
         return sorted(paths, key=lambda path: len(read_entities(path.name)))
+
+
+def raw_roots(root: Path) -> list[Path]:
+    """Where a derivative's raw dataset may be: around it, or linked as "raw"."""
+    roots = [above.parent for above in root.parents[:2] if above.name == "derivatives"]
+    links = _description(root).get("DatasetLinks")
+    if isinstance(links, dict) and isinstance(links.get("raw"), str):
+        roots.append(root / unquote(links["raw"].removeprefix("file://")))
+    return [other for other in roots if other != root and os.path.isdir(other)]  # noqa: PTH112 (may be forbidden)
+
+
+def _description(root: Path) -> dict[str, Any]:
+    """No analysis needs dataset_description.json, so a fault in it stops none."""
+    with suppress(InputError):
+        return read_json(root / "dataset_description.json")
+    return {}
 
 
 def _is_of(kind: MapKind, path: Path) -> bool:
@@ -120,20 +167,3 @@ def _is_of(kind: MapKind, path: Path) -> bool:
         *(entities.get(key, "") for key in ("param", "stat", "desc")),
     ]
     return kind.suffix.lower() in map(str.lower, names)
-
-
-def read_filters(settings: Settings) -> dict[str, dict[str, Any]]:
-    """The filter file's entities for each modality."""
-    path = settings.inputs.filter_file
-    given = {key.lower(): value for key, value in read_json(path).items()} if path else {}
-    kinds = dict.fromkeys([*KINDS, *settings.inputs.modalities])
-    if unknown := set(given) - {*map(str.lower, kinds), *_FILTERED_ELSEWHERE}:
-        raise InputError(
-            f"{path}: {min(unknown)} is no kind of image. Put the entities under one of "
-            f"{', '.join(kinds)}."
-        )
-    filters = {modality: given.get(modality.lower(), {}) for modality in kinds}
-    for modality, entities in filters.items():
-        if not isinstance(entities, dict) or any(isinstance(v, dict) for v in entities.values()):
-            raise InputError(f'{path}: write entities for {modality} as in {{"session": "02"}}.')
-    return filters

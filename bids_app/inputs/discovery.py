@@ -1,19 +1,17 @@
 """Which scans a command works on. docs/inputs.md states the rules."""
 
-import re
-from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from bids_app.engine.terminal import listing
+from bids_app.engine import terminal
+from bids_app.inputs import absence, variants
+from bids_app.inputs.catalogue import Catalogue
 from bids_app.inputs.companions import with_companions, with_raw_sidecar
-from bids_app.inputs.dataset import Dataset, read_filters
-from bids_app.inputs.names import NIFTI, build_name, natural_order, read_entities
+from bids_app.inputs.names import natural_order
+from bids_app.inputs.pipelines import UNSTATED_SPACE, with_own_records
+from bids_app.inputs.processing import smoothing_mm
 from bids_app.inputs.scan import Scan
-from bids_app.inputs.variants import acquisition, in_one_template, one_per_run
-from bids_app.options.settings import Settings, dataset_roots
-from neurofoci.errors import InputError, MissingInputError, NothingSelectedError
+from bids_app.options.settings import Settings
 from neurofoci.kinds import KINDS, kind_named
 from neurofoci.tables import read_json
 
@@ -23,24 +21,8 @@ class Finder:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._options = settings, settings.inputs
-        self._filters = read_filters(settings)
-        roots = dataset_roots(settings)
-        self._datasets = {name: Dataset(name, root, settings) for name, root in roots.items()}
-        self._main = self._datasets["raw"]
-        self._raw_datasets = [self._main]
-        if (parent := settings.bids_dir.parent).name == "derivatives":
-            self._raw_datasets.insert(0, Dataset("raw", parent.parent, settings))
-        self._images: dict[str, list[Scan]] = {}
-        if absent := [
-            label
-            for label in self._options.participants
-            if not any((root / f"sub-{label}").is_dir() for root in roots.values())
-            and not (self._options.image_pattern or self._options.image_column)
-        ]:
-            there = sorted(path.name[4:] for path in self._main.root.glob("sub-*/"))
-            raise NothingSelectedError(
-                f"{self._main.root} has no participant {listing(absent)}. It has {listing(there)}."
-            )
+        self._catalogue = Catalogue(settings)
+        self._ready: dict[str, list[Scan]] = {}
 
     def anatomical_modalities(self) -> list[str]:
         """What a contrast is run on by default: the template-space images, or else the raw."""
@@ -50,7 +32,10 @@ class Finder:
         ]
 
     def has(self, modality: str) -> bool:
-        return bool(self._selected(modality))
+        """Also where fMRIPrep left only its transforms, so that the message is about those."""
+        return bool(self._catalogue.selected(modality)) or absence.has_only_transforms(
+            self._catalogue, modality
+        )
 
     def scans(self, modality: str) -> list[Scan]:
         """Every scan of a modality, with its companions but before `check_scans`.
@@ -58,124 +43,106 @@ class Finder:
         Template-space scans win over raw ones: run by run for BOLD, and for a whole cohort
         otherwise, since two pipelines in one cohort would differ more than its groups do.
         """
-        ready = self._in_template(modality)
-        done = {acquisition(scan) for scan in ready}
+        ready, others = self._in_template(modality), list(self._options.modalities)
+        done = {variants.acquisition(scan) for scan in ready}
         raw = [] if ready and modality != "bold" else self._raw(modality)
-        scans = [*ready, *(scan for scan in raw if acquisition(scan) not in done)]
+        scans = [*ready, *(scan for scan in raw if variants.acquisition(scan) not in done)]
+        if not others and modality != "bold":
+            others = self.anatomical_modalities()
+        absence.check_derivatives(self._catalogue, modality, scans, others)
         if not scans:
-            raise self._nothing(modality)
-        t1ws = defaultdict(list)
-        for t1w in self._all("T1w") if modality in ("bold", "pet") else ():
-            t1ws[_dataset_of(t1w), t1w.participant_id].append(t1w)
-        found = []
-        for scan in one_per_run(scans):
-            name = _dataset_of(scan)
-            found.append(
-                with_companions(scan, self._datasets[name], t1ws[name, scan.participant_id])
-            )
-        return sorted(found, key=lambda scan: natural_order(scan.stem()))
+            raise absence.nothing_found(self._catalogue, modality)
+        absence.note_unheeded(self._catalogue, modality, scans)
+        if modality == "bold" and (smoothed := next(filter(smoothing_mm, ready), None)):
+            terminal.note(f"{smoothed.path.name} is already smoothed. --fwhm 0 adds no more.")
+        scans = variants.one_per_run(variants.without_copies(scans))
+        return sorted(self._with_companions(scans), key=lambda scan: natural_order(scan.stem()))
 
     def with_metadata(self, scan: Scan) -> Scan:
-        name = _dataset_of(scan)
-        if name not in self._datasets or not scan.path.name.startswith("sub-"):
-            sidecar = Path(re.sub(NIFTI, ".json", str(scan.path)))
-            has_one = sidecar.suffix == ".json" and sidecar.is_file()
-            return replace(scan, metadata=read_json(sidecar)) if has_one else scan
+        dataset = self._catalogue.dataset_of(scan)
+        if scan.space == UNSTATED_SPACE:
+            scan = with_own_records(scan)
+        if not (scan.uri and scan.path.name.startswith("sub-")):
+            return scan
         own = replace(
             scan,
-            metadata=self._datasets[name].metadata(scan.path),
+            metadata=scan.metadata | dataset.metadata(scan.path),
             echoes=tuple(map(self.with_metadata, scan.echoes)),
         )
-        return with_raw_sidecar(own, self._datasets[name], self._settings)
+        return with_raw_sidecar(own, dataset, self._settings)
 
     def raw_metadata(self, scan: Scan) -> dict[str, Any]:
-        """The sidecars of the raw scan behind a derivative, where its dataset is at hand."""
-        if not (scan.space and scan.kind.raw_suffix):
-            return {}
-        entities = {
-            key: value for key, value in scan.entities.items() if key in dict(acquisition(scan))
-        }
-        name = f"{build_name(scan.kind.datatype, entities)}_{scan.kind.raw_suffix}.nii"
-        return {
-            k: v for raw in self._raw_datasets for k, v in raw.metadata(raw.root / name).items()
-        }
+        """For a derivative, the sidecars of its raw scan and the program that made it."""
+        dataset = self._catalogue.dataset_of(scan)
+        program = {"Pipeline": dataset.made_by} if scan.space and dataset.made_by else {}
+        return dataset.raw_metadata(scan) | program
 
-    def unused(self, modality: str) -> dict[str, str]:
-        """For each person, the name of some image of this kind, whether or not it can be used."""
-        source = kind_named(modality).raw_suffix
-        scans = [*(self._all(source) if source else ()), *self._all(modality)]
-        return {scan.participant_id: scan.path.name for scan in scans}
+    def why_unused(self, modality: str) -> dict[str, str]:
+        """A reason for each person who has some image of this kind, should `scans` lack it."""
+        return absence.why_unused(self._catalogue, modality, self._in_template(modality))
 
     def rejection(self, scan: Scan) -> str | None:
         """Why our own quality control rejected this scan, if an earlier output is the input."""
         steps = ("registration", "coarse") if scan.modality == "T1w" else ("registration",)
         for desc in steps if scan.space else ():
             entities = scan.entities | {"desc": desc}
-            for path in self._main.matching(scan.path.parent, r"_metrics\.json$", entities):
+            for path in self._catalogue.main.matching(
+                scan.path.parent, r"_metrics\.json$", entities
+            ):
                 if (metrics := read_json(path)).get("passed") is False:
                     return f"{scan.path.name} failed quality control: it {metrics['fault']}."
         return None
 
-    def _all(self, modality: str) -> list[Scan]:
-        if modality not in self._images:
-            self._images[modality] = [
-                Scan(path, modality, read_entities(path.name), uri=dataset.uri(path))
-                for dataset in self._datasets.values()
-                for path in dataset.images(modality, self._filters[modality])
-                if read_entities(path.name).get("part", "mag") == "mag"
-            ]
-        return self._images[modality]
-
-    def _selected(self, modality: str) -> list[Scan]:
-        options = self._options
-        task = options.task.removeprefix("task-") if options.task and modality == "bold" else None
-        return [
-            scan
-            for scan in self._all(modality)
-            if (not options.sessions or scan.entities.get("ses") in options.sessions)
-            and (not task or scan.entities.get("task") == task)
-        ]
-
     def _raw(self, modality: str) -> list[Scan]:
-        if self._options.space and self._in_template(modality):
+        catalogue, source = self._catalogue, kind_named(modality).raw_suffix
+        if not source or (self._options.space and self._in_template(modality)):
             return []
-        source = kind_named(modality).raw_suffix
-        scans = self._selected(source) if source else []
-        return [
-            replace(scan, modality=modality)
-            for scan in scans
-            if _dataset_of(scan) == "raw" and not {"space", "desc"} & set(scan.entities)
-        ]
+        scans = [replace(scan, modality=modality) for scan in catalogue.selected(source)]
+        return [scan for scan in scans if catalogue.is_raw(scan) and catalogue.filters.passes(scan)]
 
     def _in_template(self, modality: str) -> list[Scan]:
-        scans = [scan for scan in self._selected(modality) if "space" in scan.entities]
-        if modality == "bold" and "desc" not in self._filters[modality]:
+        if modality not in self._ready:
+            self._ready[modality] = self._choose_template(modality)
+        return self._ready[modality]
+
+    def _choose_template(self, modality: str) -> list[Scan]:
+        scans = [s for s in self._catalogue.selected(modality) if s.space or "space" in s.entities]
+        if self._catalogue.is_named_by_user:
+            return scans
+        if modality != "bold":
+            scans = self._derivatives_first(scans)
+        elif not self._catalogue.filters.names(modality, "desc"):
             scans = [scan for scan in scans if scan.entities.get("desc", "preproc") == "preproc"]
-        return in_one_template(scans, modality, self._options.space)
+        return variants.in_one_template(scans, modality, self._options.space)
 
-    def _nothing(self, modality: str) -> InputError:
-        options, root = self._options, self._main.root
-        kind = kind_named(modality)
-        sought = kind.suffix
-        if kind.label:
-            sought = f"label-{kind.label}_{sought} or a raw {kind.raw_suffix}"
-        text = f"{root} has no {modality} scan to analyse: sought sub-*/[ses-*/]"
-        text += f"{kind.datatype or '*'}/sub-*_{sought} images, raw or in a template space."
-        if others := [scan.path.name for scan in self._selected(modality)]:
-            return MissingInputError(
-                f"{text} Those found, such as {others[0]}, are neither raw nor preprocessed into "
-                "an MNI space. Give the raw dataset, or name an MNI-aligned space with --space."
+    def _derivatives_first(self, scans: list[Scan]) -> list[Scan]:
+        """Where --derivatives has another version of bids_dir's visits, that one is wanted."""
+        own = set(self._catalogue.within(self._catalogue.main, scans[0].modality) if scans else ())
+        given = [scan for scan in scans if scan not in own]
+        redone = {variants.visit(scan) for scan in given if variants.is_in_template(scan)}
+        people = {person for person, _ in redone}  # sMRIPrep's anatomy may name no session
+        overlaps = any(
+            variants.visit(s) in redone or ("ses" not in s.entities and s.participant_id in people)
+            for s in own.intersection(scans)
+        )
+        return given if overlaps else scans
+
+    def _with_companions(self, scans: list[Scan]) -> list[Scan]:
+        catalogue = self._catalogue
+        t1ws = catalogue.all("T1w") if scans[0].modality in ("bold", "pet") else []
+        t1ws = [s for s in t1ws if s not in catalogue.misnamed and catalogue.filters.passes(s)]
+
+        def owner(scan: Scan) -> tuple[str, str]:
+            return catalogue.dataset_of(scan).name, scan.participant_id
+
+        anatomy = {owner(own[0]): own for own in variants.grouped(t1ws, owner)}
+        return [
+            scan
+            if scan.space == UNSTATED_SPACE
+            else with_companions(
+                scan,
+                catalogue.dataset_of(scan),
+                variants.without_uncorrected(anatomy.get(owner(scan), [])),
             )
-        if options.participants or options.sessions or options.task or options.filter_file:
-            return NothingSelectedError(f"{text} Check the labels and filters that you gave.")
-        if self._main.misnamed:
-            text += f" {self._main.misnamed[0].name} is no BIDS name; see --skip-bids-validation."
-        if not any(root.glob("sub-*/")):
-            text += " It has no sub-* folder: give the top of the dataset, which holds them."
-        if found := [name for name in KINDS if self._all(name)]:
-            return MissingInputError(f"{text} It has {listing(found)}: choose with --modality.")
-        return MissingInputError(f"{text} For images with other names, use --image-pattern.")
-
-
-def _dataset_of(scan: Scan) -> str:
-    return scan.uri.split(":")[1] if scan.uri else ""
+            for scan in scans
+        ]

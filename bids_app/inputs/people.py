@@ -10,10 +10,12 @@ from pathlib import Path
 import pandas as pd
 
 from bids_app.engine.terminal import listing
+from bids_app.inputs.dataset import raw_roots
 from bids_app.inputs.names import natural_order
+from bids_app.options.general import StudyOptions
 from bids_app.options.settings import Settings
 from neurofoci.errors import InputError, MissingInputError, UsageError
-from neurofoci.tables import column_key, parse_number, read_json, read_table
+from neurofoci.tables import MISSING, column_key, parse_number, read_json, read_table
 
 SYNONYMS = {
     "group": ("group", "diagnosis", "dx"),
@@ -21,7 +23,8 @@ SYNONYMS = {
     "sex": ("sex", "gender"),
 }
 _TABLE = "participants.tsv"
-_DATES = ("acqtime", "acqdate", "scandate", "examdate", "date")
+_DATE = r"(acq|acquisition|scan|mri|pet|exam|examination|visit|session)?date(time)?|acqtime"
+_SUMMARY = r"(?i)(grand |sub)?totals?|sum|mean|average|median|sd|stdev|min|max|count|n( ?=.*)?"
 _FIRST_VISITS = ("screening", "sc", "baseline", "bl", "initial", "first", "pre", "preop", "test")
 
 
@@ -50,10 +53,10 @@ class People:
     """
 
     def __init__(self, settings: Settings, required: bool = True) -> None:
-        root, self._roots = settings.bids_dir, _roots(settings.bids_dir)
+        root, self._roots = settings.bids_dir, [settings.bids_dir, *raw_roots(settings.bids_dir)]
         found = settings.study.participants_file or _first_present(self._roots, _TABLE)
         self.path = found or root / _TABLE
-        table = _read_people(found) if found else _people_in_folders(root, required)
+        table = _read_people(found, settings.study) if found else _people_in_folders(root, required)
         sidecar = self.path.with_suffix(".json")
         descriptions = read_json(sidecar) if sidecar.exists() else {}
         self._descriptions = {column_key(name): value for name, value in descriptions.items()}
@@ -61,7 +64,10 @@ class People:
         self._twice = {key for key, n in Counter(map(column_key, table)).items() if n > 1}
         self._rows: dict[str, list[Row]] = {}
         self._visits: dict[str, list[Row]] = {}
+        self.respelled: dict[str, str] = {}  # each person's label as the table has it
         for line, values in table.to_dict("index").items():
+            if _is_remark(values):
+                continue
             if values["participant_id"] is None:
                 raise InputError(f"{self.path}, line {line}: participant_id is empty. Fill it in.")
             person = "sub-" + re.sub("(?i)^sub[-_]", "", values["participant_id"]).rstrip(".")
@@ -76,26 +82,48 @@ class People:
         strangers, unmatched = found - set(self._rows), set(self._rows) - found
         counts = Counter(map(_loose, [*strangers, *unmatched]))
         spelling = {_loose(person): person for person in strangers}
-        for person in unmatched:
+        for person in sorted(unmatched, key=natural_order):
             if _loose(person) in spelling and counts[_loose(person)] == 2:
                 label = spelling[_loose(person)]
+                self.respelled[label] = str(self._rows[person][0]["participantid"].text)
                 self._rows[label] = [
                     {key: replace(cell, participant_id=label) for key, cell in row.items()}
                     for row in self._rows.pop(person)
                 ]
 
+    def has_row(self, person: str) -> bool:
+        return person in self._rows
+
+    def meant_by(self, label: str) -> str | None:
+        """The one person whom a file's label stands for, however a spreadsheet has changed it."""
+        if self.has_row(f"sub-{label}"):
+            return f"sub-{label}"
+        fitting = [person for person in self._rows if _loose(person) == _loose(label)]
+        return fitting[0] if len(fitting) == 1 else None
+
+    def sessions(self, person: str) -> list[str]:
+        """The labels of the sessions that have a row, in the order of the rows."""
+        rows = [*self._sessions_table(person), *self._rows.get(person, [])]
+        texts = {_session(row): str(row["sessionid"].text) for row in rows if _session(row)}
+        return [re.sub("(?i)^ses[-_]", "", text) for text in texts.values()]
+
     def cell(self, person: str, session: str | None, name: str) -> Cell | None:
         """The value at that session where one is given, or None if there is no such column."""
-        keys = [column_key(name), *SYNONYMS.get(_meaning(name), ())]
+        keys, rows = (
+            [column_key(name), *SYNONYMS.get(_meaning(name), ())],
+            self._rows_at(person, session),
+        )
+        # A session's diagnosis need not be the study's group, as with those who later convert.
+        if keys[0] == "group" and any("group" in row for row in rows):
+            keys = keys[:1]
         keys = [f"{key}ses{column_key(session or '')}" for key in keys] + keys
         if twice := self._twice.intersection(keys):
             alike = [column for column in self._columns if column_key(column) in twice]
             raise InputError(f"{self.path}: the columns {listing(alike)} are alike. Rename one.")
-        rows = self._rows_at(person, session)
         cells = [next((row[key] for key in keys if key in row), None) for row in rows]
         present = [cell for cell in cells if cell is not None]
         filled = [cell for cell in present if cell.text is not None]
-        clash = [cell for cell in filled[1:] if cell.text != filled[0].text]
+        clash = [c for c in filled[1:] if level_key(str(c.text)) != level_key(str(filled[0].text))]
         if clash and clash[0].path == filled[0].path:
             raise InputError(
                 f"{clash[0].place}: {clash[0].text!r} contradicts {filled[0].text!r} in line "
@@ -105,15 +133,12 @@ class People:
 
     def _rows_at(self, person: str, session: str | None) -> list[Row]:
         """A person's only row holds for all their sessions, whichever it names."""
-        own = self._rows.get(person, [])
+        own, visits = self._rows.get(person, []), self._sessions_table(person)
         if not session:
-            return own
-        fitting = [
-            row
-            for row in [*self._sessions_table(person), *own]
-            if _session(row) in (None, _loose(session))
-        ]
-        return fitting + own * (len(own) == 1 and not any(row is own[0] for row in fitting))
+            return own + (visits if len(visits) == 1 else [])
+        fitting = [row for row in [*visits, *own] if _session(row) in (None, _loose(session))]
+        is_left_out = len(own) == 1 and not any(row is own[0] for row in fitting)
+        return fitting + (own if is_left_out else [])
 
     def columns(self, person: str, session: str | None) -> list[str]:
         """The names of all the columns that speak of this person."""
@@ -142,25 +167,39 @@ class People:
         return str(stated) if stated else None
 
     def years_between(self, person: str, sessions: Sequence[str]) -> float | None:
-        """From the first of two sessions to the second, if both have a date."""
-        rows = [
-            [row for row in self._rows_at(person, one) if _session(row) == _loose(one)]
-            for one in sessions
-        ]
-        cells = [
-            next((row[key] for row in own for key in _DATES if key in row and row[key].text), None)
-            for own in rows
-        ]
-        if not (cells[0] and cells[1]):
+        """From the first of two sessions to the second, if they have different dates."""
+        first, second = (
+            self._date(person, one) or self._scan_date(person, one) for one in sessions
+        )
+        if not (first and second):
             return None
-        days = {times.diff().dt.days.fillna(0)[1] for times in _readings([cells[0], cells[1]])}
-        if len(days) > 1 or not min(days) > 0:
+        readings = _readings([first, second])
+        days = {
+            (times[1].normalize() - times[0].normalize()).days
+            for times in readings
+            if times.notna().all()
+        }
+        if days == {0}:
+            return None
+        if len(days) != 1 or min(days) < 0:
             raise InputError(
-                f"{cells[1].place}: {cells[1].text!r} must be a later "
-                f"day than {cells[0].text!r}, beyond "
+                f"{second.place}: {second.text!r} must be a later day than {first.text!r}, beyond "
                 "doubt. Write the dates as 2021-03-28, and give --change the earlier session first."
             )
         return min(days) / 365.25
+
+    def _date(self, person: str, session: str) -> Cell | None:
+        rows = [row for row in self._rows_at(person, session) if _session(row) == _loose(session)]
+        cells = [row[key] for row in rows for key in row if re.fullmatch(_DATE, key)]
+        filled = [cell for cell in cells if cell.text]
+        return min(filled, default=None, key=lambda cell: cell.column != "acq_time")
+
+    def _scan_date(self, person: str, session: str) -> Cell | None:
+        name = f"{person}/ses-{session}/{person}_ses-{session}_scans.tsv"
+        if not (path := _first_present(self._roots, name)):
+            return None
+        times = read_table(path).get("acq_time", {}).items()
+        return next((Cell(text, path, n, "acq_time", person) for n, text in times if text), None)
 
     def no_column(self, name: str, option: str) -> UsageError:
         return UsageError(
@@ -178,16 +217,15 @@ class People:
         }
 
     def first_session(self, person: str, sessions: set[str]) -> str:
-        """The earliest: by sessions.tsv's dates if all have one, then its rows, then the labels."""
+        """The earliest: by their dates if all have one, then sessions.tsv's rows, then labels."""
         if len(sessions) == 1:
             return min(sessions)
-        labels = {_loose(session): session for session in sessions}
-        rows = [row for row in self._sessions_table(person) if _session(row) in labels]
-        if set(map(_session, rows)) != set(labels):
-            return min(sessions, key=lambda s: (s.lower() not in _FIRST_VISITS, natural_order(s)))
-        dated = all("acqtime" in row and row["acqtime"].text for row in rows)
-        first = _earliest([row["acqtime"] for row in rows]) if dated else 0
-        return labels[str(_session(rows[first]))]
+        ordered = sorted(sessions, key=lambda s: (s.lower() not in _FIRST_VISITS, natural_order(s)))
+        rows = [_session(row) for row in self._sessions_table(person)]
+        if all(_loose(session) in rows for session in sessions):
+            ordered.sort(key=lambda session: rows.index(_loose(session)))
+        dates = [date for session in ordered if (date := self._date(person, session))]
+        return ordered[_earliest(dates) if len(dates) == len(ordered) else 0]
 
     def _sessions_table(self, person: str) -> list[Row]:
         if person not in self._visits:
@@ -210,21 +248,32 @@ def _meaning(name: str) -> str:
     return column_key(name) if column_key(name) in SYNONYMS else ""
 
 
-def _roots(root: Path) -> list[Path]:
-    """A derivative under a dataset's derivatives folder uses that dataset's tables too."""
-    return [root, root.parent.parent] if root.parent.name == "derivatives" else [root]
-
-
 def _first_present(roots: list[Path], name: str) -> Path | None:
     """A link counts even without its content, so that reading it says what to fetch."""
     return next((root / name for root in roots if os.path.lexists(root / name)), None)
 
 
-def _read_people(path: Path) -> pd.DataFrame:
-    """A dash is a missing value, unless its column also has a plus."""
-    if (table := read_table(path, ["participant_id"], keep=["-"])).empty:
+def _read_people(path: Path, options: StudyOptions) -> pd.DataFrame:
+    """A dash is a missing value, unless its column also has a plus. Nor is NA or the like
+    missing where a contrast names it as a group."""
+    named = {name.strip() for text in options.contrasts for name in re.split("[:,]", text)}
+    if (table := read_table(path, ["participant_id"], keep=["-", *named])).empty:
         raise InputError(f"{path}: it has a header, but no participants.")
-    return table.mask((table == "-") & ~(table == "+").any(), None)
+    is_missing = table.map(lambda text: text is not None and text.casefold() in MISSING)
+    is_missing &= ~((table == "-") & (table == "+").any())
+    keys = [column_key(options.group_column), *SYNONYMS.get(_meaning(options.group_column), ())]
+    for name in (name for name in table if column_key(name) in keys):
+        is_missing[name] &= ~table[name].isin(named)
+    return table.mask(is_missing, None)
+
+
+def _is_remark(values: dict[str, str | None]) -> bool:
+    """Whether this row is a total, a mean or a footnote below the people."""
+    label, filled = values["participant_id"], [text for text in values.values() if text]
+    if label is None:
+        return not filled or bool(re.fullmatch(_SUMMARY, filled[0].rstrip(":")))
+    is_sentence = len(filled) == 1 and bool(re.search(r"[^\w.+-]", label))
+    return is_sentence or bool(re.fullmatch(_SUMMARY, label.rstrip(":")))
 
 
 def _people_in_folders(root: Path, table_is_required: bool) -> pd.DataFrame:
@@ -247,7 +296,8 @@ def _session(row: Row) -> str | None:
 
 def _loose(label: str) -> str:
     """What is left of a label after a spreadsheet: sub-01, SUB-01 and 1 are one person."""
-    return re.sub(r"^((sub|ses)[-_])?0*(?=.)", "", label.casefold())
+    bare = re.sub(r"^((sub|ses)[-_])+|(?<=\d)[.,]0+$", "", label.casefold())
+    return re.sub(r"^0*(?=.)", "", column_key(bare))
 
 
 def _readings(cells: list[Cell]) -> list[pd.Series]:

@@ -8,6 +8,15 @@ from bids_app.inputs.discovery import Finder
 from bids_app.inputs.scan import Scan
 from neurofoci.errors import NothingSelectedError
 
+_SPELLINGS = {  # the code, chemical and trade names of the tracers that dementia studies use
+    "FDG": "^FDG$|FLU(ORO)?2?DE(S)?OXYD?GLUCOSE",
+    "PIB": "^PIB$|PITTSBURGH",
+    "AV45": "^(AV45|FBP)$|FLORBETAPIR|AMYVID",
+    "FBB": "^FBB$|FLORBETABEN|NEURACEQ",
+    "FMM": "^FMM$|FLUTEMETAMOL|VIZAMYL",
+    "AV1451": "^(AV1451|T807|FTP)$|FLORTAUCIPIR|TAUVID",
+}
+
 
 def of_tracers(scans: list[Scan], finder: Finder, wanted: tuple[str, ...]) -> list[Scan]:
     """The PET scans of the wanted tracers, or all of them."""
@@ -21,25 +30,29 @@ def of_tracers(scans: list[Scan], finder: Finder, wanted: tuple[str, ...]) -> li
 
 
 def tracer_of(scan: Scan) -> str:
-    """The tracer in one spelling: FDG for trc-18FFDG, or for a TracerName of Fludeoxyglucose."""
-    return tracer_named(scan.entities.get("trc") or scan.metadata.get("TracerName"))
+    """The tracer in one spelling: FDG for trc-18FFDG, or for a TracerName of Fludeoxyglucose.
+
+    dcm2niix may write Radiopharmaceutical alone, and older datasets name the tracer in acq-.
+    """
+    stated = (scan.metadata.get(name) for name in ("TracerName", "Radiopharmaceutical"))
+    name = scan.entities.get("trc") or next((text for text in stated if text and text != "n/a"), "")
+    in_acq = tracer_named(scan.entities.get("acq"))
+    return in_acq if not name and in_acq in _SPELLINGS else tracer_named(name)
 
 
 def tracer_named(name: object) -> str:
     plain = re.sub(r"[\W_]", "", str(name or "unnamed").upper())
     plain = re.sub("^(18F|F18|11C|C11|15O|O15)|(18F|F18|11C|C11)$", "", plain)
-    return "FDG" if re.search("FLU(ORO)?2?DE(S)?OXYD?GLUCOSE", plain) else plain
+    return next((usual for usual, text in _SPELLINGS.items() if re.search(text, plain)), plain)
 
 
 def units_of(scans: Iterable[Scan]) -> str:
-    """What the sidecars and names say that the values are, if they agree."""
+    """What the sidecars and names of all these scans say that their values are."""
 
-    def stated(scan: Scan) -> str:
-        words = (
-            scan.metadata.get("Units"),
-            scan.entities.get("desc"),
-            "ref" in scan.entities and "SUVR",
-        )
-        return " ".join(str(word) for word in words if word).lower()
+    def words(scan: Scan) -> set[str]:
+        stated = [scan.metadata.get("Units", ""), *map(scan.entities.get, ("desc", "steps"))]
+        is_ratio = {"ref", "suvr"} & scan.entities.keys()
+        text = " ".join(str(word) for word in [*stated, is_ratio and "SUVR"] if word)
+        return set(re.split("[ +]", text.lower()))
 
-    return min(found) if len(found := set(map(stated, scans))) == 1 else ""
+    return " ".join(sorted(set.intersection(*[words(scan) for scan in scans] or [set()])))

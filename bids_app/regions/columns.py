@@ -76,8 +76,22 @@ class Columns:
     def groups(self) -> dict[str, str | None]:
         if column_key(self.group_column) == "participantid":  # as in sub-CTL07
             return {person: re.split(r"\d", person[4:])[0] or None for person in self.ids}
-        cells = self.cells(self.ids, self.group_column, "--group-column")
-        return {person: cell.text for person, cell in cells.items()}
+        if self.ids and not any(map(self._group_cells, self.ids)):
+            raise self.people.no_column(self.group_column, "--group-column")
+        named = {person: self.groups_of(person) for person in self.ids}
+        return {person: own[0] if len(own) == 1 else None for person, own in named.items()}
+
+    def groups_of(self, person: str) -> list[str]:
+        """Their group at the session analysed; or if that has none, those of their others."""
+        texts = [cell.text for cell in self._group_cells(person) if cell.text]
+        return list({level_key(text): text for text in texts}.values())
+
+    def _group_cells(self, person: str) -> list[Cell]:
+        cells = [self.cell(person, self.group_column)]
+        if not (cells[0] and cells[0].text):
+            sessions = self.people.sessions(person)
+            cells += [self.people.cell(person, session, self.group_column) for session in sessions]
+        return [cell for cell in cells if cell]
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -86,8 +100,8 @@ class Columns:
 
     @cached_property
     def _meanings(self) -> dict[str, str]:
-        cells = (self.cell(person, self.group_column) for person in self.ids)
-        return next((self.people.levels(cell) for cell in cells if cell), {})
+        cells = (cell for person in self.ids for cell in self._group_cells(person))
+        return next(map(self.people.levels, cells), {})
 
     @property
     def groups_found(self) -> str:

@@ -12,6 +12,7 @@ from neurofoci.errors import InputError
 from neurofoci.regions import nuisance
 from neurofoci.tables import column_key, numbers, parse_number
 
+POOLED = "other"
 _CODED = re.compile(  # but not composite, centred, tracer or family_income
     "(?<!compo)site|cent(er|re)(?!e?d)|scanner|batch|cohort|serial|(?<!t)race|ethnic|manufacturer"
     "|family($|id|code|n[our])"
@@ -49,7 +50,7 @@ def pooled_sites(sites: Sequence[str]) -> list[str]:
     sizes, least = Counter(sites), 2
     while sum(size >= least for size in sizes.values()) > max(len(sites) / 4, 1):
         least += 1
-    return [site if sizes[site] >= least else "other" for site in sites]
+    return [site if sizes[site] >= least else POOLED for site in sites]
 
 
 def _sexes(cells: Sequence[Cell], levels: dict[str, str]) -> list[str]:
@@ -68,12 +69,13 @@ def _sexes(cells: Sequence[Cell], levels: dict[str, str]) -> list[str]:
 
 def measured(role: str, cells: Sequence[Cell], people: People) -> tuple[list[float], list[str]]:
     """Ages in years or head sizes in mL, checked for sense."""
-    texts, notes = [], []
+    texts, taken = [], []
     for cell in cells:
         capped = _CAPPED_AGE.fullmatch(str(cell.text))
         texts.append(capped[1] if capped else str(cell.text))
         if capped:
-            notes.append(f"{cell.participant_id}: {role} {cell.text} is taken as {capped[1]}.")
+            taken.append(f"{cell.participant_id}: {role} {cell.text} is taken as {capped[1]}")
+    notes = [f"{listing(taken)}."] if taken else []
     given = pd.Series(as_numbers(cells, texts))
     factor = nuisance.unit_factor(role, cells[0].column, given, people.units(cells[0]))
     wrong, why = nuisance.senseless(role, given * factor)

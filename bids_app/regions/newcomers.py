@@ -18,6 +18,7 @@ from bids_app.regions.cohort import cohort_scans
 from bids_app.regions.columns import Columns
 from bids_app.regions.comparison import Comparison, Participant
 from bids_app.regions.study import Study
+from bids_app.regions.traits import UNSTATED_WIDTH, steps_of, table_of
 from neurofoci.errors import InputError, UsageError, together
 from neurofoci.imaging.template import SPACE
 from neurofoci.regions import nuisance
@@ -57,12 +58,8 @@ def as_trained(settings: Settings, model: RegionsModel, given: dict[str, Any]) -
 def find_people(model: RegionsModel, settings: Settings) -> tuple[list[Comparison], Columns]:
     """For each kind of map, everyone who has it, in the template space and with covariates."""
     training, finder, parts = model.training, Finder(settings), []
-    from_table = [
-        name for name in training.covariates if name not in (making.SCANNER, making.HEAD_SIZE)
-    ]
-    people = People(
-        settings, required=any(nuisance.role_of(name) != nuisance.SITE for name in from_table)
-    )
+    roles = set(map(nuisance.role_of, training.covariates))  # files may give the other two
+    people = People(settings, required=bool(roles - {nuisance.SITE, nuisance.HEAD_SIZE}))
     for part in model.parts:
         modality = part.images.kind.name
         study = Study(modality, cohort_scans(modality, finder, people, settings), people, settings)
@@ -123,7 +120,7 @@ def _prepared(
     for scan in found.scans:
         _check_like_training(scan, images, training)
     if making.SCANNER in training.covariates:
-        traits = making.table_of(found.members, finder.raw_metadata, settings)
+        traits = table_of(found.members, finder.raw_metadata)
         found = found.with_covariate(
             making.SCANNER, making.scanners(traits, training.preprocessing["scanner_fields"]), ""
         )
@@ -136,9 +133,9 @@ def _prepared(
             found = found.with_scans(
                 *to_template([member.scans for member in found.members], runner)
             )
-    return making.with_head_size(
-        found, replace(settings, study=replace(settings.study, covariates=None))
-    )
+    needed = [name for name in training.covariates if nuisance.role_of(name) == nuisance.HEAD_SIZE]
+    by_default = replace(settings, study=replace(settings.study, covariates=None))
+    return making.with_head_size(found, by_default) if needed else found
 
 
 def _check_like_training(scan: Scan, images: TrainingImages, training: Training) -> None:
@@ -157,12 +154,17 @@ def _check_like_training(scan: Scan, images: TrainingImages, training: Training)
             f"{scan.path} has the tracer {tracer_of(scan)}, and the model {images.tracer}. "
             "Choose scans with --tracer-label."
         )
-    trained, own = training.preprocessing.get("pvc"), scan.entities.get("pvc", "none")
-    if images.kind.has_tracer and trained and own not in trained:
-        raise InputError(
-            f"{scan.path} has the partial volume correction {own}, and the model "
-            f"{' or '.join(trained)}. Choose scans with --bids-filter-file."
-        )
+    record = training.preprocessing.get("steps", {}).get(images.kind.name, {})
+    record = record or {"partial volume correction": training.preprocessing.get("pvc")}
+    for step, own in steps_of(scan).items():
+        trained = record.get(step) or [own]
+        is_unsure = UNSTATED_WIDTH in (own, *trained) and "none" not in (own, *trained)
+        if own.lower() not in map(str.lower, trained) and not is_unsure:
+            raise InputError(
+                f"{scan.path} has the {step} {own}, and the model's images had "
+                f"{' or '.join(trained)}. Make the images alike, or choose others with "
+                "--bids-filter-file."
+            )
 
 
 def covariates_of(everyone: Comparison, training: Training) -> pd.DataFrame:

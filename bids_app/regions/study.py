@@ -1,16 +1,15 @@
 """From the options and the table of people to the comparisons that are run."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bids_app.engine.terminal import listing
 from bids_app.inputs.discovery import Finder
 from bids_app.inputs.names import natural_order
 from bids_app.inputs.people import Cell, People, level_key
-from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
-from bids_app.regions.cohort import analysed_scans, cohort_scans
+from bids_app.regions.cohort import CohortScans, cohort_scans
 from bids_app.regions.columns import Columns
 from bids_app.regions.comparison import Comparison, Participant
 from bids_app.regions.covariates import covariate_values, pooled_sites
@@ -35,13 +34,7 @@ def plan_comparisons(
     if settings.regions.joint and len(set(modalities)) < 2:
         raise UsageError("--joint needs several modalities, as in --modality GM pet.")
     for modality in dict.fromkeys(modalities):
-        study = Study(
-            modality,
-            cohort_scans(modality, finder, people, settings),
-            people,
-            settings,
-            finder.unused,
-        )
+        study = Study(modality, cohort_scans(modality, finder, people, settings), people, settings)
         if not (options.contrasts or options.outcomes):
             raise UsageError(
                 "Say which groups to compare with --contrast A:B, or which number to predict with "
@@ -58,20 +51,20 @@ class Study:
     """The table of people beside the `scans` of one modality."""
 
     def __init__(
-        self,
-        modality: str,
-        found: dict[str, dict[str, Scan]],
-        people: People,
-        settings: Settings,
-        unused: Callable[[str], dict[str, str]] = lambda _: {},
+        self, modality: str, cohort: CohortScans, people: People, settings: Settings
     ) -> None:
-        """`found` comes from `cohort_scans`, and `unused` is that of the finder."""
-        self._modality, self._found, self._unused = modality, found, unused
+        self._modality, self._cohort, self._found = modality, cohort, cohort.by_person
         self._settings, self._options = settings, settings.study
-        self.scans = analysed_scans(self._found, people, settings.study.change)
+        self.scans = cohort.analysed(people, settings.study.change)
         labels = settings.inputs.participants
         ids = [person for person in people.ids if not labels or person[4:] in labels]
-        sessions = {person: own[0].entities.get("ses") for person, own in self.scans.items()}
+        # Someone without a scan only needs a reason, so any one of their rows will do.
+        sessions = {
+            person: self.scans[person][0].entities.get("ses")
+            if person in self.scans
+            else next(iter(people.sessions(person)), None)
+            for person in ids
+        }
         self.columns = Columns(people, ids, sessions, settings.study.group_column)
 
     def contrast(self, text: str) -> Comparison:
@@ -82,7 +75,7 @@ class Study:
         sizes = Counter(level_key(group) for group in groups.values() if group)
         for person, group in groups.items():
             if group is None:
-                excluded[person] = f"no group in {self.columns.people.path.name}"
+                excluded[person] = self._why_no_group(person)
             elif level_key(group) in names:
                 chosen.append(Participant(person, (), names[level_key(group)]))
             elif sizes[level_key(group)] <= _FEW:
@@ -91,6 +84,11 @@ class Study:
             self._modality, tuple(chosen), patients, reference, excluded=excluded
         )
         return self._completed(comparison, self._options.group_column)
+
+    def _why_no_group(self, person: str) -> str:
+        if several := self.columns.groups_of(person):
+            return f"no group at this session, and {' or '.join(several)} at others"
+        return f"no group in {self.columns.people.path.name}"
 
     def outcome(self, name: str) -> Comparison:
         values, notes = self.columns.numbers(name)
@@ -106,7 +104,8 @@ class Study:
     def _completed(self, comparison: Comparison, asked_about: str) -> Comparison:
         """With everyone's scans and covariates, and the reason for each person who lacks one."""
         table, known = self.columns.people.path.name, set(self.columns.ids)
-        excluded = {person: f"not in {table}" for person in self._found if person not in known}
+        wanted = [*self._found, *(f"sub-{label}" for label in self._settings.inputs.participants)]
+        excluded = {person: f"not in {table}" for person in wanted if person not in known}
         chosen = [m for m in comparison.members if m.participant_id in self.scans]
         excluded |= comparison.excluded | self._why_no_scan(
             [m.participant_id for m in comparison.members if m.participant_id not in self.scans]
@@ -121,7 +120,7 @@ class Study:
             comparison,
             label=self._settings.regions.label,
             excluded={person: excluded[person] for person in sorted(excluded, key=natural_order)},
-            notes=(*comparison.notes, *notes, *self._session_notes(members)),
+            notes=(*comparison.notes, *notes, *self._choice_notes(members)),
             other_columns=tuple(
                 self.columns.others([m.participant_id for m in members], comparison.outcome, used)
             ),
@@ -129,13 +128,10 @@ class Study:
         )
 
     def _why_no_scan(self, ids: list[str]) -> dict[str, str]:
-        others = self._unused(self._modality) if ids else {}
-        reasons = dict.fromkeys(ids, f"no {self._modality} scan")
-        for person in ids:
-            if person in self._found:
-                reasons[person] += f" in both {' and '.join(self._options.change or ())}"
-            elif person in others:
-                reasons[person] = f"{others[person]} is not of the kind or session that is analysed"
+        reasons = {p: self._cohort.unused.get(p, f"no {self._modality} scan") for p in ids}
+        for person in set(ids) & set(self._found):
+            lacking = [one for one in self._options.change or () if one not in self._found[person]]
+            reasons[person] += f" in session {' or '.join(lacking)}"
         return reasons
 
     def members(
@@ -172,11 +168,12 @@ class Study:
             for member, person in zip(chosen, ids, strict=True)
             if person not in incomplete
         )
+        if matched := [f"{people.respelled[p]} for {p}" for p in kept if p in people.respelled]:
+            notes.append(f"{people.path.name} is taken to have {listing(matched, 3)}.")
         return members, incomplete, tuple(notes)
 
     def _years(self, ids: list[str]) -> tuple[dict[str, float | None], dict[str, Cell]]:
-        """The time between the sessions; and if only some have dates, an empty cell for the
-        rest."""
+        """The time between the sessions; and if only some have dates, empty cells for the rest."""
         people, change = self.columns.people, self._options.change
         years = {person: people.years_between(person, change) for person in ids} if change else {}
         undated = [person for person in years if not years[person]] if any(years.values()) else []
@@ -184,18 +181,22 @@ class Study:
             p: Cell(None, people.path.with_name("sessions.tsv"), 1, "acq_time", p) for p in undated
         }
 
+    def _choice_notes(self, members: Sequence[Participant]) -> list[str]:
+        scans = [scan for member in members for scan in member.scans]
+        return [*self._cohort.version_notes(scans), *self._session_notes(members)]
+
     def _session_notes(self, members: Sequence[Participant]) -> list[str]:
         if change := self._options.change:
             rate = (
                 "per year"
                 if members and members[0].years
-                else "not per year, since the sessions have no dates"
+                else "not per year, since the sessions have no dates that differ"
             )
             return [f"The change from ses-{change[0]} to ses-{change[1]} is analysed, {rate}."]
         several = [m for m in members if len(self._found[m.participant_id]) > 1]
+        used = sorted({f"ses-{ses}" for m in members if (ses := m.scan.entities.get("ses"))})
         if not several:
-            return []
-        used = sorted({f"ses-{member.scan.entities.get('ses')}" for member in members})
+            return [f"The scans are of different sessions: {listing(used, 4)}."] * (len(used) > 1)
         first = several[0].scan.entities.get("ses")
         later = min(set(self._found[several[0].participant_id]) - {first}, key=natural_order)
         return [

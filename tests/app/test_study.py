@@ -6,6 +6,7 @@ import pytest
 from bids_app.cli.parser import parse_settings
 from bids_app.inputs.people import People
 from bids_app.inputs.scan import Scan
+from bids_app.regions.cohort import CohortScans
 from bids_app.regions.study import Study
 from neurofoci.errors import InputError, UsageError
 from tests.trees import make_tree, plan_of, write
@@ -51,7 +52,9 @@ def test_the_order_of_rows_and_labels_changes_nothing(tmp_path):
 
 
 def test_labels_whose_zeros_a_spreadsheet_dropped_still_match(tmp_path):
-    assert compare(tmp_path, changed("sub-0", "")) == compare(tmp_path, ROWS)
+    matched = compare(tmp_path, changed("sub-0", ""))
+    assert matched.members == compare(tmp_path, ROWS).members
+    assert "participants.tsv is taken to have 1 for sub-01, 2 for sub-02" in matched.notes[-1]
 
 
 def test_site_codes_are_categories_and_volumes_are_numbers(tmp_path):
@@ -185,12 +188,70 @@ def test_published_tables_work_as_they_are(
     people = People(settings)
     scans = {person: Scan(root, "GM", {"sub": person[4:], "ses": "T1"}) for person in people.ids}
 
-    comparison = Study("GM", {p: {"T1": scans[p]} for p in scans}, people, settings).contrast(
-        contrast
-    )
+    cohort = CohortScans({person: {"T1": scan} for person, scan in scans.items()})
+    comparison = Study("GM", cohort, people, settings).contrast(contrast)
 
     codes = codes or contrast.split(":")
     assert list(comparison.group_sizes.values()) == [sum(groups == code) for code in codes]
     expected = table[groups.isin(codes)]
     assert sum(values(comparison, "age")) == pytest.approx(expected[age].astype(float).sum())
     assert values(comparison, "sex").count("male") == expected[sex].isin(["M", "1"]).sum()
+
+
+@pytest.mark.parametrize(
+    "row", ["Total\t\t295.5", "Mean:\t\t73.9", "\tTOTAL\t295.5", "* exported from REDCap"]
+)
+def test_a_total_or_a_footnote_is_no_person(tmp_path, row):
+    assert compare(tmp_path, [*ROWS, row]) == compare(tmp_path, ROWS)
+
+
+def test_a_group_may_be_spelled_like_a_missing_value(tmp_path):
+    rows = [row.replace("\t1300", "\tNA") for row in changed("CN", "NA")]
+    options = ["--contrast", "AD:NA", "--covariates", "volume", "--drop-incomplete"]
+    assert compare(tmp_path, rows, *options).group_sizes == {"AD": 1, "NA": 2}
+
+
+def test_a_group_is_found_in_whichever_sessions_row_has_it(tmp_path):
+    rows = """participant_id,session_id,group
+        sub-01,ses-open,AD
+        sub-02,ses-open,AD
+        sub-02,ses-closed,n/a
+        sub-03,ses-x,CN
+        sub-03,ses-y,CN
+        sub-04,ses-x,CN
+        sub-04,ses-y,AD
+        sub-06,ses-x,CN
+        sub-06,ses-y,AD""".splitlines()
+    comparison = compare(tmp_path, rows, people="1234", session="_ses-closed")
+    assert [member.group for member in comparison.members] == ["AD", "AD", "CN"]
+    assert comparison.excluded == {
+        "sub-04": "no group at this session, and CN or AD at others",
+        "sub-06": "no T1w scan",
+    }
+
+
+def test_a_sessions_diagnosis_does_not_replace_the_studys_group(tmp_path):
+    write(tmp_path / "sub-01/sub-01_sessions.tsv", "session_id\tdiagnosis\nses-a\tMCI\n")
+    assert compare(tmp_path, ROWS, session="_ses-a").members[0].group == "AD"
+
+
+@pytest.mark.parametrize(
+    ("where", "dates", "years"),
+    [
+        ("examination_date", ("2020-01-01", "2022-01-01"), 731 / 365.25),
+        ("scans", ("2020-01-01T16:00:00", "2022-01-01T09:00:00"), 731 / 365.25),
+        ("acq_time", ("2020-01-01T09:00:00", "2020-01-01T16:00:00"), None),
+    ],
+)
+def test_the_time_between_sessions_comes_from_any_table(tmp_path, where, dates, years):
+    for person in (f"sub-0{n}" for n in "12345"):
+        make_tree(tmp_path, f"{person}_ses-b_T1w.nii")
+        if where != "scans":
+            text = "session_id,{}\na,{}\nb,{}".format(where, *dates)
+            write(tmp_path / person / f"{person}_sessions.tsv", text)
+            continue
+        for session, date in zip(("ses-a", "ses-b"), dates, strict=True):
+            path = tmp_path / person / session / f"{person}_{session}_scans.tsv"
+            write(path, f"filename\tacq_time\nanat/x.nii\t{date}")
+    comparison = compare(tmp_path, ROWS, "--change", "a", "b", session="_ses-a")
+    assert {member.years for member in comparison.members} == {years}

@@ -1,0 +1,106 @@
+"""Images that the user names, by `--image-pattern` or `--image-column`."""
+
+import glob
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bids_app.engine.superseded import SUPERSEDED
+from bids_app.inputs.dataset import Dataset
+from bids_app.inputs.people import People
+from bids_app.inputs.pipelines import named_scan
+from bids_app.inputs.scan import Scan
+from bids_app.options.general import InputOptions
+from neurofoci.errors import InputError, MissingInputError
+
+_PIECES = r"(\*\*/|\*|\?|\{participant_id\}|\{subject\}|\[[\w.]+\])"
+
+
+def named_scans(options: InputOptions, datasets: Sequence[Dataset], people: People) -> list[Scan]:
+    """They are sought under bids_dir, which is the first dataset, and under the others."""
+    modality = options.modalities[0]
+    if options.image_column:
+        scans = list(_from_column(options.image_column, modality, datasets, people))
+    else:
+        scans = [
+            named_scan(modality, label, dataset.root / name, dataset)
+            for dataset in datasets
+            for label, name in _matches(str(options.image_pattern), people.ids, dataset.root)
+        ]
+    if not scans:
+        raise MissingInputError(
+            f"{options.image_column or options.image_pattern} gives no image under "
+            f"{' or '.join(str(dataset.root) for dataset in datasets)} for anyone in "
+            f"{people.path}. "
+            "A pattern holds {participant_id} (sub-01) or {subject} (01), and may hold * and **."
+        )
+    # A folder of --derivatives may lie within bids_dir.
+    scans = list({(scan.path, scan.participant_id): scan for scan in scans}.values())
+    if shared := [path for path, n in Counter(scan.path for scan in scans).items() if n > 1]:
+        raise InputError(f"{shared[0]} is matched to several people. Give each their own image.")
+    return scans
+
+
+def _from_column(
+    name: str, modality: str, datasets: Sequence[Dataset], people: People
+) -> Iterator[Scan]:
+    """A table with a row for each session names an image for each."""
+    cells = {
+        (person, session): people.cell(person, session, name)
+        for person in people.ids
+        for session in people.sessions(person) or [""]
+    }
+    if not any(cells.values()):
+        raise people.no_column(name, "--image-column")
+    n_sessions = Counter((person, cell.text) for (person, _), cell in cells.items() if cell)
+    for (person, session), cell in cells.items():
+        if cell and cell.text:
+            path = Path(cell.text.replace("\\", "/"))
+            dataset = next((one for one in datasets if (one.root / path).exists()), datasets[0])
+            scan = named_scan(modality, person.removeprefix("sub-"), dataset.root / path, dataset)
+            own = {"ses": session} if session and n_sessions[person, cell.text] == 1 else {}
+            yield replace(scan, entities=own | scan.entities)
+
+
+def _matches(pattern: str, ids: list[str], root: Path) -> list[tuple[str, str]]:
+    """Each label and its file. One walk finds all candidates; then each is matched to a person.
+
+    A file that fits nobody may have the zeros that a spreadsheet dropped from a label.
+    """
+    wide = re.sub(r"\**(\{participant_id\}|\{subject\})\**", "*", pattern)
+    names = [
+        name
+        for name in sorted(glob.glob(wide, root_dir=root, recursive=True))  # noqa: PTH207 (may be absolute)
+        if name.endswith((".nii", ".nii.gz"))
+        and (SUPERSEDED in pattern or SUPERSEDED not in Path(name).parts)
+    ]
+    labels = [person.removeprefix("sub-") for person in ids]
+    matches = _fitting(pattern, labels, names)
+    taken = {part for match in matches for part in match}
+    padded = ["0" * n + label for label in labels if label not in taken for n in range(1, 5)]
+    return matches + _fitting(pattern, padded, [name for name in names if name not in taken])
+
+
+def _fitting(pattern: str, labels: list[str], names: list[str]) -> list[tuple[str, str]]:
+    return [
+        (label, name)
+        for label in labels
+        for name in names
+        if label in name and re.fullmatch(_as_regex(pattern, label), name)
+    ]
+
+
+def _as_regex(pattern: str, label: str) -> str:
+    """A wildcard never matches the rest of a longer label: sub-1* is not sub-10."""
+    special = {"**/": "(.*/)?", "*": "[^/]*", "?": "[^/]"}
+    special |= {"{participant_id}": f"sub-{re.escape(label)}", "{subject}": re.escape(label)}
+    pieces, regex = re.split(_PIECES, pattern), ""
+    for index, piece in enumerate(pieces):
+        part = special.get(piece, piece) if index % 2 else re.escape(piece)
+        if index % 2 and piece.startswith("{"):
+            before = "" if pieces[index - 1] or piece != "{subject}" else r"(?<!\d)"
+            part = before + part + ("" if pieces[index + 1] else "(?![A-Za-z0-9])")
+        regex += part
+    return regex
