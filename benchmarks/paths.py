@@ -35,7 +35,7 @@ def regions_three_ways(folder: Path, n_people: int) -> Costs:
     return {
         "command": neurofoci(bids, folder / "out", *CONTRAST),
         "Nipype interfaces": apart(warm.as_interfaces, bids, CONTRAST, folder / "work"),
-        "Python API": apart(warm.regions_on_arrays, folder / "work"),
+        "Python API": apart(warm.regions_estimator, bids),
     }
 
 
@@ -56,7 +56,7 @@ def focus_three_ways(folder: Path, n_volumes: int) -> Costs:
     return {
         "command": neurofoci(bids, folder / "out", "participant"),
         "Nipype interfaces": apart(warm.as_interfaces, bids, ["participant"], folder / "work"),
-        "Python API": apart(warm.focus_on_arrays, bids),
+        "Python API": apart(warm.focus_estimator, bids),
     }
 
 

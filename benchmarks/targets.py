@@ -24,7 +24,7 @@ from benchmarks.measuring import apart, compile_sources, run_command
 
 RANKED_COHORT = 430, 2.0, 0.05  # people, voxel size, loss of grey matter
 FURTHER_SEEDS = range(101, 107)
-N_NULL_COHORTS = 200
+N_NULL_COHORTS, N_PLANTED_COHORTS = 200, 24
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def cores() -> Iterator[Row]:
             for turn, n_cores in enumerate([1, 2] * 3)
         ]
     what = f"focus on {paths.N_PARTICIPANTS} people, two cores, the best of 3 turns each"
-    yield faster(what, 1.7, min(times_s[1::2]), "one core", min(times_s[::2]))
+    yield faster(what, 1.8, min(times_s[1::2]), "one core", min(times_s[::2]))
 
 
 def ica() -> Iterator[Row]:
@@ -126,10 +126,12 @@ def nested_analysis() -> Iterator[Row]:
     module = benchmark("regions_speed")
     found, peer = apart(module.whole_command), "`Decoder`, scaled from 1 of 10 folds"
     what = f"regions, whole command, {module.N_PEOPLE} × {found['n_voxels']:,}"
-    yield faster(what, 20, found["command_s"], peer, found["decoder_s"])
+    yield faster(what, 30, found["command_s"], peer, found["decoder_s"])
     yield faster(
-        "One permutation of it", 200, found["permutation_s"], peer, found["decoder_permutation_s"]
+        "One permutation of it", 1000, found["permutation_s"], peer, found["decoder_permutation_s"]
     )
+    tfce = f"`permuted_ols` with TFCE, scaled from {module.TIMED_NULL_MAPS + 1} permutations"
+    yield faster("Its stable map, with 999 null maps", 100, found["map_s"], tfce, found["tfce_s"])
     ours_mb, limit_mb, peer_mb = found["peak_mb"], found["allowed_mb"], found["decoder_mb"]
     target, peer = f"≤ {limit_mb:,.0f} MB", f"`Decoder`: {peer_mb:,.0f} MB"
     yield Row(
@@ -164,24 +166,43 @@ def further_ranking() -> Iterator[Row]:
     )
 
 
-def null_cohorts() -> Iterator[Row]:
-    masks = benchmark("regions_error_rates").masks
-    found = pd.DataFrame(masks("30 + 30", seed) for seed in range(N_NULL_COHORTS))
-    what, accuracy = f"No group difference, {len(found)} cohorts", found["balanced accuracy"]
-    empty, least = 1 - found["mask not empty"].mean(), 0.95 - 2 * (0.05 * 0.95 / len(found)) ** 0.5
-    target = f"95%; within sampling error, ≥ {least:.0%}"
-    yield Row(f"{what}: stable mask empty", target, f"{empty:.1%}", met=empty >= least)
-    mean, error = accuracy.mean(), 2 * accuracy.sem()
+def null_cohorts(data: Path | None) -> Iterator[Row]:
+    module, name = benchmark("regions_error_rates"), "15 + 60, 1.5 times the spread"
+    seeds = range(module.FIRST_SEED, module.FIRST_SEED + N_NULL_COHORTS)
+    found = pd.DataFrame(module.masks(name, seed, data) for seed in seeds)
+    what = f"{len(found)} {'real' if data else 'simulated'} null cohorts of {name}"
+    filled, most = found["mask not empty"].mean(), 0.05 + 2 * (0.05 * 0.95 / len(found)) ** 0.5
+    target = f"5%; within sampling error, ≤ {most:.0%}"
+    yield Row(f"{what}: stable mask not empty", target, f"{filled:.1%}", met=filled <= most)
+    mean, error = found["held-out"].mean(), 2 * found["held-out"].sem()
     target = f"0.5 ± {error:.3f}"
-    yield Row(f"{what}: balanced accuracy", target, f"{mean:.3f}", met=abs(mean - 0.5) <= error)
+    yield Row("The same: balanced accuracy", target, f"{mean:.3f}", met=abs(mean - 0.5) <= error)
+
+
+def planted_maps(data: Path) -> Iterator[Row]:
+    module = benchmark("regions_maps")
+    seeds = range(module.FIRST_SEED, module.FIRST_SEED + N_PLANTED_COHORTS)
+    for kinds, times in [(["narrow", "wide"], 2), (["lobe"], 1), (["hemisphere"], 1)]:
+        each = [module.scores(data, kind, seed, True) for kind in kinds for seed in seeds]
+        means, what = sum(each) / len(each), f"IXI, {' and '.join(kinds)} losses"
+        found, precision = means["true voxels found"], means["average precision"]["neurofoci"]
+        ours, best = found["neurofoci"], found.filter(like="TFCE").idxmax()
+        peer, ratio = f"{best}: {found[best]:.2f}", ours / found[best]
+        yield Row(
+            f"{what}: true voxels found", f"≥ {times}×", f"{ours:.2f}", peer, ratio, ratio >= times
+        )
+        yield Row("The same: average precision", "≥ 0.70", f"{precision:.2f}", met=precision >= 0.7)
 
 
 def real_accuracy(data: Path) -> Iterator[Row]:
-    for task, results in benchmark("regions_accuracy").accuracies(data):
-        means = results.mean()
-        ours, best = means.pop("neurofoci"), means.max()
-        what, peer = f"IXI, balanced accuracy: {task}", f"{means.idxmax()}: {best:.1%}"
-        yield Row(what, "≥ the best SVM", f"{ours:.1%}", peer, ours / best, ours >= best)
+    module = benchmark("regions_accuracy")
+    for measure, lead in [(module.groups, 0), (module.planted_losses, 5), (module.age, None)]:
+        for task, results in measure(data):
+            ours = (means := results.mean()).pop("neurofoci")
+            best = means.idxmin() if lead is None else means.idxmax()
+            met = ours <= means[best] if lead is None else ours >= means[best] + lead
+            target = "≤ every peer" if lead is None else f"≥ the best SVM + {lead} points"
+            yield Row(f"IXI: {task}", target, f"{ours:.2f}", f"{best}: {means[best]:.2f}", met=met)
 
 
 def focus_accuracy(data: Path, work: Path) -> Iterator[Row]:
@@ -225,8 +246,8 @@ def all_rows(data: Path | None, work: Path) -> Iterator[Row]:
         nested_analysis,
     ):
         yield from rows_apart(timed)
-    untimed = [(ranking,), (further_ranking,), (null_cohorts,)]
-    untimed += [(real_accuracy, data)] if data else []
+    untimed = [(ranking,), (further_ranking,), (null_cohorts, data)]
+    untimed += [(real_accuracy, data), (planted_maps, data)] if data else []
     with ThreadPoolExecutor(2) as pool:
         for done in as_completed([pool.submit(rows_apart, *call) for call in untimed]):
             yield from done.result()

@@ -1,11 +1,9 @@
-"""Each analysis in a running process: as Nipype interfaces, and as calls on arrays.
+"""Each analysis in a running process: as Nipype interfaces, and as its estimator.
 
 Each function imports its own libraries, which would otherwise count in the caller's memory.
 """
 
 from pathlib import Path
-
-import numpy as np
 
 from benchmarks.measuring import Cost, run_function
 
@@ -25,33 +23,19 @@ def as_interfaces(bids: Path, options: list[str], work: Path) -> Cost:
     return run_function(job.workflow.run)[0]
 
 
-def regions_on_arrays(work: Path) -> Cost:
-    """The stable mask and the cross-validation, from the matrix that `as_interfaces` built."""
-    from sklearn.model_selection import cross_val_predict
+def regions_estimator(bids: Path) -> Cost:
+    import pandas as pd
 
-    from neurofoci.regions.design import Design
-    from neurofoci.regions.estimators import CovariateRemover, RegionsClassifier, StabilitySelector
+    from neurofoci import Regions
 
-    design = Design.load(next(work.rglob("design.tsv")))
-    x = np.hstack([np.load(next(work.rglob("matrix.npy"))), design.covariates], dtype=np.float32)
-    y, n = design.labels, design.covariates.shape[1]
-
-    def analyse() -> None:
-        StabilitySelector().fit(CovariateRemover(n).fit_transform(x), y, covariates=x[:, -n:])
-        cross_val_predict(RegionsClassifier(n_covariates=n), x, y, cv=10)
-
-    return run_function(analyse)[0]
+    people = pd.read_csv(bids / "participants.tsv", sep="\t")
+    imgs = [next(bids.glob(f"{person}/anat/*.nii.gz")) for person in people["participant_id"]]
+    covariates = people[["age", "sex", "site"]]
+    return run_function(lambda: Regions().fit(imgs, people["group"] == "AD", covariates))[0]
 
 
-def focus_on_arrays(bids: Path) -> Cost:
-    """From the file to the table of features."""
-    from neurofoci.focus.decomposition import decompose
-    from neurofoci.focus.features import measure
-    from neurofoci.focus.maps import z_maps
-    from neurofoci.focus.preparation import load_run
+def focus_estimator(bids: Path) -> Cost:
+    from neurofoci import Focus
 
-    def analyse() -> None:
-        run, _ = load_run(next(bids.rglob("*_bold.nii.gz")), 2, next(bids.rglob("*brain_mask.*")))
-        measure(run, z_maps(run, decompose(run)[0]))
-
-    return run_function(analyse)[0]
+    bold, mask = (next(bids.rglob(name)) for name in ("*_bold.nii.gz", "*brain_mask.nii.gz"))
+    return run_function(lambda: Focus(mask_img=mask).fit(bold))[0]
