@@ -37,6 +37,8 @@ def nothing_found(catalogue: Catalogue, modality: str) -> InputError:
     if unusable or cause == _LEVEL_FULL:
         return MissingInputError(f"{text} {cause}")
     if options.participants or options.sessions or options.task or options.filter_file:
+        for scan in own[:1]:
+            text += f" For instance, {scan.path.name} {catalogue.why_not_selected(scan)}."
         return NothingSelectedError(f"{text} Check the labels and filters that you gave.")
     text = f"{text} {cause}".strip()
     if found := [name for name in KINDS if catalogue.selected(name)]:
@@ -73,7 +75,7 @@ def why_unused(catalogue: Catalogue, modality: str, ready: list[Scan]) -> dict[s
     ]
     nearest_last = sorted([*raw, *catalogue.all(modality)], key=is_in_template)
     return {
-        scan.participant_id: f"{scan.path.name} {_obstacle(catalogue, scan, ready)}"
+        scan.participant_id: f"the image {_obstacle(catalogue, scan, ready)}: {scan.path.name}"
         for scan in nearest_last
     } | {
         person: "only the transforms were written; the template-space image needs --level full"

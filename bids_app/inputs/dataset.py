@@ -9,7 +9,14 @@ from typing import Any
 from urllib.parse import unquote
 
 from bids_app.engine.superseded import SUPERSEDED
-from bids_app.inputs.names import NIFTI, build_name, read_entities
+from bids_app.inputs.names import (
+    NIFTI,
+    RAW_ENTITIES,
+    build_name,
+    comparable,
+    natural_order,
+    read_entities,
+)
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.errors import InputError, MissingInputError
@@ -120,8 +127,21 @@ class Dataset:
         """The sidecars of the raw scan behind one of this dataset's, if those are at hand."""
         if not (scan.space and scan.kind.raw_suffix):
             return {}
-        name = f"{build_name(scan.kind.datatype, scan.entities)}_{scan.kind.raw_suffix}.nii"
-        return next(filter(None, (raw.metadata(raw.root / name) for raw in self._sources)), {})
+        return next(filter(None, (raw.metadata(raw._raw_path(scan)) for raw in self._sources)), {})
+
+    def _raw_path(self, scan: Scan) -> Path:
+        """sMRIPrep leaves out the session and run where it has merged several: take the first."""
+        kind, entities = scan.kind, {k: v for k, v in scan.entities.items() if k in RAW_ENTITIES}
+        found = (
+            path
+            for folder in (kind.datatype, f"ses-*/{kind.datatype}")
+            for path in (self.root / scan.participant_id).glob(
+                f"{folder}/sub-*_{kind.raw_suffix}.*"
+            )
+            if comparable(entities).items() <= comparable(read_entities(path.name)).items()
+        )
+        usual = self.root / f"{build_name(kind.datatype, entities)}_{kind.raw_suffix}.nii"
+        return min(found, default=usual, key=lambda path: natural_order(path.name))
 
     @cached_property
     def _sources(self) -> "list[Dataset]":

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from bids_app.inputs.names import RAW_ENTITIES
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.errors import InputError, UsageError
@@ -27,8 +28,7 @@ _KEYS = {  # from pybids' name to that in a file's name
     "density": "den",
     "description": "desc",
 }
-_OF_ACQUISITION = {"sub", "ses", "task", "acq", "ce", "trc", "rec", "dir", "run"}
-_OTHER_KEYS = "echo flip inv mt part chunk space cohort label pvc"
+_OF_DERIVATIVES = ("space", "cohort", "label", "pvc")
 _NUMBERED = ("run", "echo")
 
 
@@ -51,7 +51,7 @@ class Filters:
 
     def check_keys(self, modality: str, scans: Sequence[Scan]) -> None:
         """A misspelled entity with the value null would otherwise let every scan pass."""
-        known = {*_KEYS.values(), *_OF_ACQUISITION, *_OTHER_KEYS.split()}
+        known = {*_KEYS.values(), *RAW_ENTITIES, *_OF_DERIVATIVES}
         known |= {key for scan in scans for key in scan.entities}
         if scans and (unknown := set(self._of[modality]) - known):
             raise UsageError(
@@ -66,10 +66,10 @@ class Filters:
         if source and source != scan.modality:
             of_source = self._of[source]
             if "space" in scan.entities or scan.space:
-                shared = _OF_ACQUISITION & scan.entities.keys()
+                shared = RAW_ENTITIES & scan.entities.keys()
                 own = {key: of_source[key] for key in shared & of_source.keys()} | dict(own)
             else:
-                own = dict(of_source) | {key: own[key] for key in _OF_ACQUISITION & own.keys()}
+                own = dict(of_source) | {key: own[key] for key in RAW_ENTITIES & own.keys()}
         return all(
             any(_fits(key, scan.entities.get(key), value) for value in values)
             for key, values in own.items()
@@ -93,7 +93,7 @@ def _read(entities: object, modality: str, path: Path | None) -> Filter:
 def _fits(key: str, found: str | None, wanted: str | int | None) -> bool:
     if found is None or wanted is None:
         return found is wanted
-    label = str(wanted).removeprefix(f"{key}-")
+    label = str(wanted).strip().removeprefix(f"{key}-")
     if key in _NUMBERED or isinstance(wanted, int):
         found, label = found.lstrip("0"), label.lstrip("0")
     return label in ("*", found)

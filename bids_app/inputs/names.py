@@ -9,6 +9,7 @@ NIFTI = r"\.nii(\.gz)?$"
 _NATIVE = "T1w anat orig func boldref petref individual scanner fsnative"
 NATIVE_SPACES = frozenset(_NATIVE.split())
 _ORDER = "sub ses task acq ce trc rec dir run mod echo flip inv mt part chunk"
+RAW_ENTITIES = frozenset(_ORDER.split())
 _DERIVED = "space cohort res den label desc"
 
 

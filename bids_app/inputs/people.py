@@ -179,6 +179,9 @@ class People:
             for times in readings
             if times.notna().all()
         }
+        if not days:
+            cell = (first, second)[readings[0].isna().argmax()]
+            raise InputError(f"{cell.place}: {cell.text!r} is not a date. Write it as 2021-03-28.")
         if days == {0}:
             return None
         if len(days) != 1 or min(days) < 0:

@@ -65,7 +65,9 @@ def cohort_scans(modality: str, finder: Finder, people: People, settings: Settin
     """In each session, a person's first run of the version that most people have."""
     scans, unused = finder.scans(modality), finder.why_unused(modality)
     if kind_named(modality).has_tracer:
-        unused |= {s.participant_id: f"{s.path.name} is not of a --tracer-label" for s in scans}
+        unused |= {
+            s.participant_id: f"the image is not of a --tracer-label: {s.path.name}" for s in scans
+        }
         scans = _one_tracer(of_tracers(scans, finder, settings.inputs.tracers), finder)
     people.adopt_spelling({*unused, *(scan.participant_id for scan in scans)})
     visits, change = grouped(scans, visit), settings.study.change

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bids_app.engine import terminal
 from bids_app.engine.terminal import listing
 from bids_app.inputs.people import SYNONYMS, Cell, People, level_key
-from bids_app.regions.covariates import as_numbers, measured
+from bids_app.regions.covariates import measured, plain_numbers
 from neurofoci.errors import InputError, UsageError
 from neurofoci.regions import nuisance
 from neurofoci.regions.covariates import association
@@ -69,7 +70,7 @@ class Columns:
         if role := {nuisance.AGE, nuisance.HEAD_SIZE} & {nuisance.role_of(name)}:
             values, notes = measured(str(min(role)), cells, self.people)
         else:
-            values, notes = as_numbers(cells, [str(cell.text) for cell in cells]), []
+            values, notes = plain_numbers(cells), []
         return dict(zip(known, values, strict=True)), notes
 
     @cached_property
@@ -166,6 +167,11 @@ class Columns:
         except UsageError:  # there is no such column, and new people need none
             return {}
         keys = {person: level_key(group) for person, group in self.groups.items() if group}
+        if others := sorted({self._spellings[key] for key in keys.values() if key not in sides}):
+            terminal.note(
+                f"The model compares {outcome['patients']} with {outcome['reference']}, so people "
+                f"in {listing(others)} are scored but count in no measure."
+            )
         return {person: sides[key] for person, key in keys.items() if key in sides}
 
     def nuisance(self, ids: Sequence[str], roles: Sequence[str], asked_about: str) -> list[str]:
@@ -173,29 +179,39 @@ class Columns:
         question = {cell.column for cell in self.filled(ids, asked_about).values()}
         names, found = [name for name in self.names(ids) if name not in question], []
         for role in roles:
-            if role != nuisance.SITE and role == nuisance.role_of(asked_about):
-                continue
-            usual = (
-                {cell.column for cell in self.filled(ids, role).values()}
-                if role in SYNONYMS
-                else set()
-            )
-            own = [
-                name for name in names if nuisance.role_of(name) == role and self.filled(ids, name)
-            ]
-            if usual - question:
-                own = [role]
-            elif (
-                role != nuisance.SITE
-                and len({tuple(c.text for c in self.filled(ids, n).values()) for n in own}) > 1
-            ):
-                raise UsageError(
-                    f"{self.people.path}: the columns {' and '.join(own)} "
-                    f"could each be the {role}. "
-                    "Name the right one with --covariates, along with any others to remove."
-                )
-            found += own if role == nuisance.SITE else own[:1]
+            own = [n for n in names if nuisance.role_of(n) == role and self.filled(ids, n)]
+            if role == nuisance.SITE:
+                found += [name for name in own if self._is_a_site(ids, name, asked_about)]
+            elif role != nuisance.role_of(asked_about):
+                if role == nuisance.AGE and not own:
+                    own = [n for n in names if nuisance.is_birth_year(n) and self.filled(ids, n)]
+                found += self._only_one(ids, role, own, question)
         return found
+
+    def _only_one(
+        self, ids: Sequence[str], role: str, names: list[str], question: set[str]
+    ) -> list[str]:
+        """A column by the plain name wins over others that may hold the same."""
+        plain = self.filled(ids, role).values() if role in SYNONYMS else ()
+        if {cell.column for cell in plain} - question:
+            return [role]
+        if len({tuple(cell.text for cell in self.filled(ids, n).values()) for n in names}) > 1:
+            raise UsageError(
+                f"{self.people.path}: the columns {' and '.join(names)} could each be the {role}. "
+                "Name the right one with --covariates, along with any others to remove."
+            )
+        return names[:1]
+
+    def _is_a_site(self, ids: Sequence[str], name: str, asked_about: str) -> bool:
+        """A column such as `cohort` is one only if at least half of its values have both groups."""
+        if not nuisance.may_be_the_group(name):
+            return True
+        cells = self.filled(ids, name)
+        if asked_about != self.group_column or len(cells) < len(ids):
+            return False
+        pairs = {(level_key(str(cells[p].text)), level_key(str(self.groups[p]))) for p in ids}
+        sizes = Counter(origin for origin, _ in pairs).values()
+        return len(sizes) > 1 and sum(size > 1 for size in sizes) >= len(sizes) / 2
 
     def others(
         self, ids: Sequence[str], outcome: Outcome, used: Sequence[str]

@@ -18,6 +18,8 @@ _CODED = re.compile(  # but not composite, centred, tracer or family_income
     "|family($|id|code|n[our])"
 )
 _NUMBER_LIKE = re.compile(r"[^\w]?\d[\d.,' ]*([eE][+-]?\d+| ?(%|ml|mm3|cm3|kg|years?))?", re.I)
+# As ADNI (-1, -4), NACC (-4, 88, 99 and longer) and users of SPSS write them.
+_CODES_FOR_MISSING = {-1, -4, -9, -99, -999, -9999, 88, 99, 888, 999, 8888, 9999}
 _CAPPED_AGE = re.compile(r"(\d+) ?\+")
 
 
@@ -42,7 +44,7 @@ def covariate_values(
     are_codes = _CODED.search(column_key(name)) and not any("." in level for level in keys)
     if role == nuisance.SITE or are_codes or 2 * sum(level in levels for level in keys) > len(keys):
         return keys, [f"{name} is read as categories."]
-    return as_numbers(cells, texts), []
+    return plain_numbers(cells), []
 
 
 def pooled_sites(sites: Sequence[str]) -> list[str]:
@@ -76,7 +78,7 @@ def measured(role: str, cells: Sequence[Cell], people: People) -> tuple[list[flo
         if capped:
             taken.append(f"{cell.participant_id}: {role} {cell.text} is taken as {capped[1]}")
     notes = [f"{listing(taken)}."] if taken else []
-    given = pd.Series(as_numbers(cells, texts))
+    given = pd.Series(_as_numbers(cells, texts))
     factor = nuisance.unit_factor(role, cells[0].column, given, people.units(cells[0]))
     wrong, why = nuisance.senseless(role, given * factor)
     if len(wrong):
@@ -98,7 +100,25 @@ def measured(role: str, cells: Sequence[Cell], people: People) -> tuple[list[flo
     return list(given * factor), notes
 
 
-def as_numbers(cells: Sequence[Cell], texts: list[str]) -> list[float]:
+def plain_numbers(cells: Sequence[Cell]) -> list[float]:
+    """A code such as -99 is refused where it lies further from the rest than they spread."""
+    values = _as_numbers(cells, [str(cell.text) for cell in cells])
+    rest = {value for value in values if value not in _CODES_FOR_MISSING}
+    if len(rest) > 2:
+        low, high = 2 * min(rest) - max(rest), 2 * max(rest) - min(rest)
+        codes = [
+            cell for cell, value in zip(cells, values, strict=True) if not low <= value <= high
+        ]
+        if 0 < len(codes) < len(cells) / 2:
+            raise InputError(
+                f"{codes[0].place}: {codes[0].text} looks like a code for a missing value, since "
+                f"the others run from {min(rest):g} to {max(rest):g}. Write n/a for "
+                f"{listing([cell.participant_id for cell in codes])}."
+            )
+    return values
+
+
+def _as_numbers(cells: Sequence[Cell], texts: list[str]) -> list[float]:
     for cell, text in zip(cells, texts, strict=True):
         if parse_number(text) is None:
             raise InputError(

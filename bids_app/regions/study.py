@@ -12,7 +12,7 @@ from bids_app.options.settings import Settings
 from bids_app.regions.cohort import CohortScans, cohort_scans
 from bids_app.regions.columns import Columns
 from bids_app.regions.comparison import Comparison, Participant
-from bids_app.regions.covariates import covariate_values, pooled_sites
+from bids_app.regions.covariates import covariate_values, measured, pooled_sites
 from neurofoci.errors import InputError, UsageError
 from neurofoci.kinds import kind_named
 from neurofoci.regions import nuisance
@@ -143,7 +143,7 @@ class Study:
         name = self._options.cv_groups
         units = self.columns.cells(ids, name, "--cv-groups") if name else {}
         years, undated = self._years(ids)
-        incomplete = self._incomplete([*columns.values(), units, undated])
+        incomplete = undated | self._incomplete([*columns.values(), units])
         kept = [person for person in ids if person not in incomplete]
         values, notes = {}, []
         for name, cells in columns.items() if kept else ():
@@ -172,14 +172,38 @@ class Study:
             notes.append(f"{people.path.name} is taken to have {listing(matched, 3)}.")
         return members, incomplete, tuple(notes)
 
-    def _years(self, ids: list[str]) -> tuple[dict[str, float | None], dict[str, Cell]]:
-        """The time between the sessions; and if only some have dates, empty cells for the rest."""
-        people, change = self.columns.people, self._options.change
+    def _years(self, ids: list[str]) -> tuple[dict[str, float | None], dict[str, str]]:
+        """The time between the sessions; and if only some have dates, a reason for the rest."""
+        people, change = self.columns.people, self._options.change or ()
         years = {person: people.years_between(person, change) for person in ids} if change else {}
+        if change and not any(years.values()):
+            years = self._years_by_age(ids, change)
         undated = [person for person in years if not years[person]] if any(years.values()) else []
-        return years, {
-            p: Cell(None, people.path.with_name("sessions.tsv"), 1, "acq_time", p) for p in undated
+        if undated and not self._options.drop_incomplete:
+            raise InputError(
+                f"The change is taken per year, but {listing(undated)} has no later date or age "
+                f"for session {change[1]}. Give each session's acq_time in sub-*_sessions.tsv, or "
+                "leave these people out with --drop-incomplete."
+            )
+        return years, dict.fromkeys(undated, "no dates for the two sessions")
+
+    def _years_by_age(self, ids: list[str], change: Sequence[str]) -> dict[str, float | None]:
+        """From each session's age, unless rounding to whole years could explain the intervals."""
+        people = self.columns.people
+        cells = {
+            person: [people.cell(person, one, nuisance.AGE) for one in change] for person in ids
         }
+        pairs = {
+            p: (a, b) for p, (a, b) in cells.items() if a and b and a.text and b.text and a != b
+        }
+        if not pairs:
+            return {}
+        ages, _ = measured(nuisance.AGE, [cell for pair in pairs.values() for cell in pair], people)
+        spans = [later - first for first, later in zip(ages[::2], ages[1::2], strict=True)]
+        if all(span == round(span) for span in spans) and max(spans) - min(spans) <= 1:
+            return {}
+        known = {person: span for person, span in zip(pairs, spans, strict=True) if span > 0}
+        return {person: known.get(person) for person in ids}
 
     def _choice_notes(self, members: Sequence[Participant]) -> list[str]:
         scans = [scan for member in members for scan in member.scans]
@@ -218,7 +242,8 @@ class Study:
                 "it cannot be one of --covariates."
             )
         left = set(roles) - set(map(nuisance.role_of, [*names, asked_about]))
-        return names, [name for name in self.columns.names(ids) if nuisance.role_of(name) in left]
+        known = (name for name in self.columns.names(ids) if not nuisance.may_be_the_group(name))
+        return names, [name for name in known if nuisance.role_of(name) in left]
 
     def _incomplete(self, columns: list[dict[str, Cell]]) -> dict[str, str]:
         gaps = {p: cell for cells in columns for p, cell in cells.items() if cell.text is None}

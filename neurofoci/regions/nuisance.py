@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -12,32 +13,39 @@ AGE, SEX, SITE, HEAD_SIZE = ROLES = "age", "sex", "site", "head size"
 
 # Each is matched to the words of a column's name, in lower case and joined by spaces.
 _VISIT = (
-    r"(bl|base|baseline|scan|scanning|mri|mr|pet|imaging|visit|ses|session|exam|study|entry|"
-    r"inclusion|enrol+ment|interview|time|first|wave|w|t|v|tp|\d+)"
+    r"(bl|base|baseline|scan|scanning|mri|mr|pet|imaging|acq|acquisition|visit|ses|session|exam|"
+    r"assessment|test|testing|study|entry|screening|inclusion|enrol+ment|interview|time|first|"
+    r"wave|w|t|v|tp|\d+)"
 )
 _UNIT = r"(y|yr|yrs|years?|mo|mos|months?|weeks?|wks?|days?)"
-_FILLER = r"(at|in|of|the|participant|subject|patient|pt|current|chronological|exact|approx)"
+_WHOSE = r"(participant|subject|subj|sub|patient|pt|demo|nacc)"
+_FILLER = rf"(at|in|of|the|{_WHOSE}|current|chronological|exact|approx|decimal|calc|calculated)"
+_SEGMENTER = r"(fs|free ?surfer|cat|spm|samseg|synthseg)( \d+)?"
+_ORIGIN = r"(study|data ?set|cohort|batch)( ?(id|code|name))?"
 _PATTERNS = {
-    AGE: rf"({_FILLER} |{_VISIT} )*(age|alter|edad|leeftijd)( ?({_FILLER}|{_VISIT}|{_UNIT}))*",
-    SEX: r"((biological|birth|participant|subject|patient|pt) ?)?(sex|gender|sexe|geschlecht)"
-    r"( ?(at|assigned|birth|code|coded|bl|m|f|male|female|is|\d))*|(is ?)?(fe)?male|m ?f",
-    SITE: r"((study|scan|scanning|mri|mr|pet|imaging|acquisition|recruit\w*|"
-    r"clinical|uk biobank assessment) ?)?"
-    r"(site|scanner|cent(er|re)|hospital|clinic|institution|"
-    r"manufacturer|vendor|field ?strength|fldstreng)"
-    r"( ?(id|code|name|n[or]|num|number|type|model|key|label|files|bl|l))*",
-    HEAD_SIZE: r"((fs|cat|cat 12|spm|estimated|total|smri|vol) ?)*"
-    r"(e ?tiv|tiv|t?icv|e ?icv|intra ?cranial( ?vol(ume)?)?|head ?size)"
-    rf"( ?(ml|cc|cm|mm|l|in|vol|volume|{_VISIT}))*",
+    AGE: rf"(({_FILLER}|{_VISIT}) |{_WHOSE})*(age|âge|alter|edad|età|idade|leeftijd)"
+    rf"( ?({_FILLER}|{_VISIT}|{_UNIT}))*",
+    SEX: rf"((biological|birth|{_WHOSE}) ?)?(sex|gender|sexe|sexo|sesso|geschlecht|geslacht)"
+    r"( ?(at|assigned|birth|binary|code|coded|id|bl|m|f|male|female|is|\d))*|(is ?)?(fe)?male|m ?f",
+    SITE: r"((study|scan|scanning|scanner|mri|mr|pet|imaging|acquisition|recruit\w*|clinical|"
+    r"magnetic|device|uk biobank assessment) ?)?"
+    r"(site|scanner|machine|cent(er|re|ro)|zentrum|standort|hospital|clinic|institution|"
+    r"manufacturers?|vendor|field ?strength|fldstreng|tesla|(head ?)?coil|serial)"
+    r"( ?(id|code|name|n[or]|num|number|type|model|key|label|files|bl|l|t))*"
+    rf"|(scan|mri|pet) ?location|nacc ?adc|{_ORIGIN}",
+    HEAD_SIZE: rf"(({_SEGMENTER}|estimated|total|smri|vol|nacc|dl) ?)*"
+    r"((e|sb?)? ?tiv|t?icv|e ?icv|intra ?cranial( ?vol(ume)?)?|head ?size)"
+    rf"( ?(ml|cc|cm|mm|l|lit(er|re)s?|in|vol|volume|{_SEGMENTER}|{_VISIT}))*",
 }
 _YEARS_PER = {"mo": 1 / 12, "w": 7 / 365.25, "d": 1 / 365.25, "y": 1.0}
 _OLDEST_YEARS = 122  # the longest life on record
+_SCHOOL_AGE_YEARS = 6
 _SEXES = dict.fromkeys(("m", "male", "man", "men", "boy"), "male")
 _SEXES |= dict.fromkeys(("f", "w", "female", "woman", "women", "girl"), "female")
 
 
 def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", str(name))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", normalize("NFKC", str(name)))
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 
@@ -45,6 +53,16 @@ def role_of(name: str) -> str | None:
     """Which nuisance variable a column holds: `AgeMRI_W1` is age, and `age_at_onset` is not."""
     words = _words(name)[:60]
     return next((role for role, text in _PATTERNS.items() if re.fullmatch(text, words)), None)
+
+
+def may_be_the_group(name: str) -> bool:
+    """`cohort` or `study` says where the people came from in some tables, and in others what
+    they have."""
+    return bool(re.fullmatch(_ORIGIN, _words(name)))
+
+
+def is_birth_year(name: str) -> bool:
+    return bool(re.fullmatch(r"(pt ?)?(yob|dobyy|birth ?y(ea)?r|year (of )?birth)", _words(name)))
 
 
 def unit_factor(role: str | None, name: str, values: pd.Series, units: str | None = None) -> float:
@@ -73,6 +91,8 @@ def senseless(role: str | None, values: pd.Series) -> tuple[pd.Series, str]:
         wrong = (values < usual / 3) | (values > usual * 2)
         return values[wrong], f"cannot be a head size beside the usual {usual:g}"
     impossible = (values < 0) | (values > _OLDEST_YEARS)
+    if values[values > 0].min() > _SCHOOL_AGE_YEARS:  # then 0 stands for "unknown"
+        impossible |= values == 0
     # In other units than the rest: months among years, or the reverse, in a study of children.
     ordered = np.sort(values[~impossible & (values > 0)])
     gaps = np.flatnonzero((ordered[1:] > 5 * ordered[:-1]) & (ordered[1:] - ordered[:-1] > 30))

@@ -231,7 +231,7 @@ def test_a_named_folder_wins_over_the_maps_in_bids_dir(tmp_path):
     maps = make(tmp_path / "cat12", "mri/mwp1{0}_T1w.nii", people=IDS[2:])
     comparison = compare(root, "-d", maps)
     assert names(comparison) == expected("mwp1{0}_T1w.nii", IDS[2:])
-    assert "probseg.nii differs in space" in comparison.excluded["sub-01"]
+    assert "differs in space" in comparison.excluded["sub-01"]
 
 
 def test_a_named_folder_of_no_use_stops_the_run(tmp_path):
@@ -280,7 +280,7 @@ def test_everyone_who_has_a_scan_is_left_out_for_its_true_reason(tmp_path):
     excluded = compare(tmp_path, *options).excluded
     assert excluded.pop("sub-08") == "no pet scan"
     for (person, reason), (pattern, why) in zip(excluded.items(), others.items(), strict=True):
-        assert reason.startswith(f"{pattern.format(person)} {why}")
+        assert why in reason and reason.endswith(pattern.format(person))
 
 
 def test_what_the_user_names_is_heeded_or_refused(tmp_path, capsys):

@@ -9,6 +9,7 @@ from bids_app.inputs.scan import Scan
 from bids_app.regions.cohort import CohortScans
 from bids_app.regions.study import Study
 from neurofoci.errors import InputError, UsageError
+from neurofoci.regions.nuisance import role_of
 from tests.trees import make_tree, plan_of, write
 
 ROWS = [
@@ -194,6 +195,7 @@ def test_published_tables_work_as_they_are(
     codes = codes or contrast.split(":")
     assert list(comparison.group_sizes.values()) == [sum(groups == code) for code in codes]
     expected = table[groups.isin(codes)]
+    assert ("ScannerSerialNumber" in comparison.covariates) == (name == "ds000030")
     assert sum(values(comparison, "age")) == pytest.approx(expected[age].astype(float).sum())
     assert values(comparison, "sex").count("male") == expected[sex].isin(["M", "1"]).sum()
 
@@ -240,6 +242,8 @@ def test_a_sessions_diagnosis_does_not_replace_the_studys_group(tmp_path):
     [
         ("examination_date", ("2020-01-01", "2022-01-01"), 731 / 365.25),
         ("scans", ("2020-01-01T16:00:00", "2022-01-01T09:00:00"), 731 / 365.25),
+        ("age", ("70.25", "72.5"), 2.25),
+        ("age", ("70", "72"), None),
         ("acq_time", ("2020-01-01T09:00:00", "2020-01-01T16:00:00"), None),
     ],
 )
@@ -255,3 +259,36 @@ def test_the_time_between_sessions_comes_from_any_table(tmp_path, where, dates, 
             write(path, f"filename\tacq_time\nanat/x.nii\t{date}")
     comparison = compare(tmp_path, ROWS, "--change", "a", "b", session="_ses-a")
     assert {member.years for member in comparison.members} == {years}
+
+
+@pytest.mark.parametrize(
+    ("role", "names"),
+    [
+        ("age", "NACCAGE PTAGE age_at_assessment Âge"),
+        ("sex", "NACCSEX demo_sex gender_id"),
+        ("site", "ScannerSerialNumber MagneticFieldStrength ManufacturersModelName mri_machine"),
+        ("head size", "TIV_CAT12 sbTIV NACCICV DLICV eTIV_FS7"),
+        (None, "age_op coc.age.onset age_epilepsyonset serial_7s study_group location percentage"),
+    ],
+)
+def test_further_names_of_nuisance_columns(role, names):
+    assert {name: role_of(name) for name in names.split()} == dict.fromkeys(names.split(), role)
+
+
+@pytest.mark.parametrize(("cohorts", "is_site"), [("abab", True), ("aabb", False)])
+def test_a_cohort_is_a_site_unless_it_is_the_group(tmp_path, cohorts, is_site):
+    rows = [f"{n},{'AD' if n < 3 else 'CN'},{one},{1940 + n}" for n, one in enumerate(cohorts, 1)]
+    removed = compare(tmp_path, ["participant_id,group,cohort,year_of_birth", *rows]).covariates
+    assert list(removed) == ["year_of_birth", *["cohort"] * is_site]
+
+
+def test_an_age_of_zero_among_adults_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"0 \(sub-03, line 4\) cannot be an age"):
+        compare(tmp_path, changed("65.5", "0"))
+
+
+def test_a_code_for_a_missing_number_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"sub-03.*-99 looks like a code"):
+        compare(tmp_path, changed("1500", "-99"), "--covariates", "volume")
+    wide = [row.replace("1500", "999") for row in changed("1300", "1100")]
+    assert 999 in values(compare(tmp_path, wide, "--covariates", "volume"), "volume")

@@ -135,3 +135,15 @@ def test_a_derivatives_scanner_and_people_come_from_its_raw_dataset(tmp_path, wh
         write(root / "dataset_description.json", {"DatasetLinks": {"raw": "../raw"}})
     (comparison,) = plan_of(root, "group", "--contrast", "AD:CN").comparisons
     assert list(comparison.covariates["scanner (files)"] == "ge") == list(AT_SITE_A)
+
+
+def test_an_anatomy_without_a_session_has_its_first_sessions_scanner(tmp_path):
+    rows, root = ["participant_id\tgroup"], tmp_path / "derivatives/smriprep"
+    for n, (is_patient, at_a) in enumerate(zip(IS_PATIENT, AT_SITE_A, strict=True)):
+        make_tree(root, f"sub-{n}_space-MNI152NLin2009cAsym_label-GM_probseg.nii")
+        sidecar = tmp_path / f"sub-{n}/ses-1/anat/sub-{n}_ses-1_run-01_T1w.json"
+        write(sidecar, {"Manufacturer": "GE" if at_a else "Canon"})
+        rows.append(f"sub-{n}\t{'AD' if is_patient else 'CN'}")
+    write(tmp_path / "participants.tsv", "\n".join(rows))
+    (comparison,) = plan_of(root, "group", "--contrast", "AD:CN").comparisons
+    assert list(comparison.covariates["scanner (files)"] == "ge") == list(AT_SITE_A)
