@@ -101,11 +101,12 @@ def measured(role: str, cells: Sequence[Cell], people: People) -> tuple[list[flo
 
 
 def plain_numbers(cells: Sequence[Cell]) -> list[float]:
-    """A code such as -99 is refused where it lies further from the rest than they spread."""
+    """A code such as -99 is refused where it lies over twice the others' range from them."""
     values = _as_numbers(cells, [str(cell.text) for cell in cells])
     rest = {value for value in values if value not in _CODES_FOR_MISSING}
     if len(rest) > 2:
-        low, high = 2 * min(rest) - max(rest), 2 * max(rest) - min(rest)
+        reach = 2 * (max(rest) - min(rest))
+        low, high = min(rest) - reach, max(rest) + reach
         codes = [
             cell for cell, value in zip(cells, values, strict=True) if not low <= value <= high
         ]

@@ -174,9 +174,10 @@ class Study:
 
     def _years(self, ids: list[str]) -> tuple[dict[str, float | None], dict[str, str]]:
         """The time between the sessions; and if only some have dates, a reason for the rest."""
-        people, change = self.columns.people, self._options.change or ()
-        years = {person: people.years_between(person, change) for person in ids} if change else {}
-        if change and not any(years.values()):
+        if not (change := self._options.change):
+            return {}, {}
+        years = {person: self.columns.people.years_between(person, change) for person in ids}
+        if not any(years.values()):
             years = self._years_by_age(ids, change)
         undated = [person for person in years if not years[person]] if any(years.values()) else []
         if undated and not self._options.drop_incomplete:
