@@ -117,4 +117,4 @@ class Catalogue:
             return True
         # Without folders for people, someone in the table may simply lack an image.
         has_folders = any(self.main.root.glob("sub-*/")) and not self.is_named_by_user
-        return key == "sub" and not has_folders and self._people.has_row(f"sub-{label}")
+        return key == "sub" and not has_folders and self._people.has_exactly(f"sub-{label}")

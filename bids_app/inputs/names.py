@@ -23,10 +23,6 @@ def participant_of(name: str) -> str:
     return f"sub-{read_entities(name)['sub']}"
 
 
-def is_childs_template(space: str) -> bool:
-    return bool(re.search("(?i)pediatric|infant|neonat|dhcp|nihpd", space))
-
-
 def comparable(entities: Mapping[str, str]) -> dict[str, str]:
     """Entities as different programs agree on them: fMRIPrep may write run-01 as run-1."""
     return {key: value.lstrip("0") if key == "run" else value for key, value in entities.items()}

@@ -66,7 +66,7 @@ class People:
         self._visits: dict[str, list[Row]] = {}
         self.respelled: dict[str, str] = {}  # each person's label as the table has it
         for line, values in table.to_dict("index").items():
-            if _is_remark(values):
+            if _is_remark(values) and not os.path.lexists(root / f"sub-{values['participant_id']}"):
                 continue
             if values["participant_id"] is None:
                 raise InputError(f"{self.path}, line {line}: participant_id is empty. Fill it in.")
@@ -91,12 +91,12 @@ class People:
                     for row in self._rows.pop(person)
                 ]
 
-    def has_row(self, person: str) -> bool:
+    def has_exactly(self, person: str) -> bool:
         return person in self._rows
 
     def meant_by(self, label: str) -> str | None:
         """The one person whom a file's label stands for, however a spreadsheet has changed it."""
-        if self.has_row(f"sub-{label}"):
+        if self.has_exactly(f"sub-{label}"):
             return f"sub-{label}"
         fitting = [person for person in self._rows if _loose(person) == _loose(label)]
         return fitting[0] if len(fitting) == 1 else None
@@ -109,10 +109,7 @@ class People:
 
     def cell(self, person: str, session: str | None, name: str) -> Cell | None:
         """The value at that session where one is given, or None if there is no such column."""
-        keys, rows = (
-            [column_key(name), *SYNONYMS.get(_meaning(name), ())],
-            self._rows_at(person, session),
-        )
+        keys, rows = _keys(name), self._rows_at(person, session)
         # A session's diagnosis need not be the study's group, as with those who later convert.
         if keys[0] == "group" and any("group" in row for row in rows):
             keys = keys[:1]
@@ -246,9 +243,9 @@ def level_key(text: str) -> str:
     return " ".join(text.casefold().split()).rstrip(".") if value is None else f"{value:.15g}"
 
 
-def _meaning(name: str) -> str:
-    """The default column that this name stands for, if any."""
-    return column_key(name) if column_key(name) in SYNONYMS else ""
+def _keys(name: str) -> list[str]:
+    """The column's own key, and then those of its synonyms."""
+    return [column_key(name), *SYNONYMS.get(column_key(name), ())]
 
 
 def _first_present(roots: list[Path], name: str) -> Path | None:
@@ -264,8 +261,7 @@ def _read_people(path: Path, options: StudyOptions) -> pd.DataFrame:
         raise InputError(f"{path}: it has a header, but no participants.")
     is_missing = table.map(lambda text: text is not None and text.casefold() in MISSING)
     is_missing &= ~((table == "-") & (table == "+").any())
-    keys = [column_key(options.group_column), *SYNONYMS.get(_meaning(options.group_column), ())]
-    for name in (name for name in table if column_key(name) in keys):
+    for name in (name for name in table if column_key(name) in _keys(options.group_column)):
         is_missing[name] &= ~table[name].isin(named)
     return table.mask(is_missing, None)
 

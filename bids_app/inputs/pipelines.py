@@ -17,6 +17,7 @@ from bids_app.inputs.dataset import Dataset
 from bids_app.inputs.names import NIFTI, read_entities
 from bids_app.inputs.people import People
 from bids_app.inputs.scan import Scan
+from neurofoci.errors import InputError
 from neurofoci.imaging.nifti import read_header
 from neurofoci.kinds import GREY_MATTER, kind_named
 from neurofoci.tables import read_json, read_text
@@ -121,7 +122,7 @@ def _owner(path: PurePosixPath, people: People) -> str | None:
     prefix = _GREY_MATTER.match(path.name)
     source = path.name[prefix.end() if prefix else 0 :]
     if stated := re.search(r"sub-(([^_.]+).*)", source):
-        listed = (label for label in _beginnings(stated[1]) if people.has_row(f"sub-{label}"))
+        listed = (label for label in _beginnings(stated[1]) if people.has_exactly(f"sub-{label}"))
         return next((label for label in listed if len(label) > len(stated[2])), stated[2])
     folders = [folder.removeprefix("sub-") for folder in reversed(path.parent.parts)]
     if stated := re.search(r"(?:^|/)sub-([^/_]+)", str(path)):
@@ -141,12 +142,19 @@ def with_own_records(scan: Scan) -> Scan:
     """With its sidecar, the smoothing that SPM notes in the header, and CAT12's report."""
     sidecar = Path(re.sub(NIFTI, ".json", str(scan.path)))
     stated = read_json(sidecar) if sidecar.suffix == ".json" and sidecar.is_file() else {}
-    read_header(scan.path)  # for its messages
-    image: Any = nib.load(scan.path)
-    description = bytes(image.header.get("descrip", b"")).decode("latin-1")
-    if widths := re.findall(rf"(?:conv|Smoothed )\({_WIDTH}", description):
+    if widths := re.findall(rf"(?:conv|Smoothed )\({_WIDTH}", _description(scan.path)):
         stated.setdefault("SmoothingFWHM", math.hypot(*map(float, widths)))
     return replace(scan, metadata=scan.metadata | _cat12_report(scan.path) | stated)
+
+
+def _description(path: Path) -> str:
+    """Nothing for a faulty image, which `check_scans` reports."""
+    try:
+        read_header(path)
+    except InputError:
+        return ""
+    image: Any = nib.load(path)
+    return bytes(image.header["descrip"]).decode("latin-1")
 
 
 def _cat12_report(path: Path) -> dict[str, Any]:

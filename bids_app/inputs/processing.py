@@ -5,7 +5,6 @@ import re
 
 from bids_app.inputs.pipelines import UNSTATED_SPACE
 from bids_app.inputs.scan import Scan
-from neurofoci.tables import parse_number
 
 _ABOUT_PROCESSING = ("acq", "rec", "pvc", "desc", "proc", "steps")
 # BIDS itself proposes rec-acdyn, acstat, nacdyn and nacstat. ND is Siemens's "no distortion
@@ -50,7 +49,7 @@ def _width_mm(value: object) -> float:
     if str(value).lower() in (*_NOTHING, "n/a"):
         return 0.0
     number = re.search(r"\d+(\.\d+)?", str(value))
-    return (parse_number(number[0]) or 0.0) if number else math.nan
+    return float(number[0]) if number else math.nan
 
 
 def is_uncorrected(scan: Scan) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bids_app.engine.terminal import listing
-from bids_app.inputs.names import is_childs_template
+from bids_app.inputs.checks import CHILD_TEMPLATE
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.regions.comparison import Comparison
@@ -212,7 +212,7 @@ def _with_image_notes(comparison: Comparison) -> Comparison:
             f"{'Some' if 'none' in widths else 'The'} images were already smoothed, by "
             f"{' or '.join(stated)}. The smoothing here comes on top of that; --fwhm 0 adds none."
         )
-    if is_childs_template(space):
+    if CHILD_TEMPLATE.search(space):
         notes.append(f"{space} is a template of children, but regions are named as in adults.")
     return replace(comparison, notes=(*comparison.notes, *notes))
 
