@@ -138,6 +138,11 @@ def _likely_cause(
             "space. Give raw scans as bids_dir, run the other program with an MNI template among "
             "its --output-spaces, or name an MNI-aligned space with --space."
         )
+    if any(dataset.root.glob("sub-*/pair-*/")):
+        return (
+            "Its maps of pairs of sessions are reused only from the output folder: give the raw "
+            "dataset as bids_dir, and this one as the output."
+        )
     if modality == GREY_MATTER.name and any("GM_mod_merg" in name for name in dataset.files):
         return "FSL-VBM's merged image does not say who is who. Give the folder that holds struc/."
     if any(dataset.root.glob("sub-*/")) or (dataset.root / "subjects").is_dir():
