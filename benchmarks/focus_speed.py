@@ -1,8 +1,9 @@
 """The embedded ICA and the whole command beside nilearn's CanICA, and a long run's memory.
 
-    python -m benchmarks.focus_speed [--long]
+    python -m benchmarks.focus_speed [--long | --memory | --runs]
 
-Everything runs on one thread. With --long it measures 1,200 volumes at 2 mm instead.
+Everything runs on one thread. With --long it measures 1,200 volumes at 2 mm instead; with --memory,
+the peak beside the estimate at several sizes; with --runs, a person's runs together.
 """
 
 import argparse
@@ -11,14 +12,18 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measuring import apart, run_function
 from benchmarks.paths import neurofoci
-from bids_app.cli.simulated_bids import write_runs
+from bids_app.cli.simulated_bids import write_run, write_runs
+from bids_app.focus.memory import run_gb, spikes_gb
+from bids_app.inputs.scan import Scan
 from neurofoci.focus.decomposition import decompose
 from neurofoci.focus.maps import z_maps
 from neurofoci.focus.preparation import FWHM_MM, load_run
+from neurofoci.simulate.run import simulate_run
 from neurofoci.simulate.scenario import Scenario
 
 USUAL = Scenario(n_volumes=300, voxel_mm=3)
 LONG = Scenario(n_volumes=1200, voxel_mm=2, tr_s=0.8)
+SIZES = [(4, 150, 0), (3, 200, 0), (3, 200, 1), (3, 1000, 0), (2, 200, 0), (2, 400, 0), (2, 400, 1)]
 
 
 def measure(scenario: Scenario) -> dict[str, float]:
@@ -56,10 +61,45 @@ def compare_ica(bold: Path, mask: Path, tr_s: float) -> dict[str, float]:
     return sizes | {"ica_s": ours.wall_s, "canica_s": theirs.wall_s}
 
 
+def memory() -> None:
+    for voxel_mm, n_volumes, spikes in SIZES:
+        with TemporaryDirectory() as folder:
+            root, options = Path(folder, "in"), ["--spikes", "spike"] * spikes
+            apart(write_runs, root, {0: Scenario(n_volumes=n_volumes, voxel_mm=voxel_mm, tr_s=1.5)})
+            cost = neurofoci(root, Path(folder, "out"), "participant", *options)
+            scan = Scan(next(root.rglob("*_bold.nii.gz")), "bold", {})
+            estimate_gb = (spikes_gb if spikes else run_gb)(scan)
+        print(f"{n_volumes} x {voxel_mm} mm {options}: {cost.peak_gb:.2f} of {estimate_gb:.2f} GB")
+
+
+def runs_together() -> None:
+    """Four runs as one person's and as four people's, and eight runs of 400 volumes at 2 mm."""
+    with TemporaryDirectory() as folder:
+        for name, people in {"together": ["01"] * 4, "alone": ["01", "02", "03", "04"]}.items():
+            apart(write_person_runs, root := Path(folder, name), people, USUAL)
+            cost = neurofoci(root, Path(folder, f"{name}-out"), "participant")
+            print(f"four runs {name}: {cost.cpu_s:.1f} s of CPU")
+    with TemporaryDirectory() as folder:
+        root, scenario = Path(folder, "in"), Scenario(n_volumes=400, voxel_mm=2)
+        apart(write_person_runs, root, ["01"] * 8, scenario)
+        cost = neurofoci(root, Path(folder, "out"), "participant", "--spikes", "spike")
+        print(f"eight runs with --spikes: {cost.cpu_s:.0f} s of CPU, {cost.peak_gb:.2f} GB")
+
+
+def write_person_runs(root: Path, people: list[str], scenario: Scenario) -> None:
+    for number, person in enumerate(people, 1):
+        write_run(root, person, simulate_run(0, scenario, run=number), {"run": str(number)})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--long", action="store_true")
-    for name, value in measure(LONG if parser.parse_args().long else USUAL).items():
+    for flag in ("--long", "--memory", "--runs"):
+        parser.add_argument(flag, action="store_true")
+    args = parser.parse_args()
+    if args.memory or args.runs:
+        (memory if args.memory else runs_together)()
+        return
+    for name, value in measure(LONG if args.long else USUAL).items():
         print(name, round(value, 2))
 
 

@@ -6,17 +6,20 @@ from typing import Any
 from nipype.interfaces.base import File, TraitedSpec, isdefined, traits
 
 from neurofoci.focus import files, selection
-from neurofoci.focus.decomposition import decompose
+from neurofoci.focus.decomposition import decompose, extend_decomposition
 from neurofoci.focus.decomposition.ica import MAX_ITERATIONS
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.model import Model, model_path
 from neurofoci.focus.selection.summary import focus_map
-from neurofoci.focus.stages import classify_components, measure_components
+from neurofoci.focus.stages import builtin_artefacts, classify_components, measure_components
 from neurofoci.imaging.atlas import atlas_name, load_atlas
+from neurofoci.imaging.grid import Array
 from neurofoci.imaging.nifti import write_volume
 from neurofoci.tables import read_json, read_own_table, write_json, write_table
 from nipype_interfaces.base import Step, StepInputSpec
 from nipype_interfaces.focus_preparation import read_prepared
+
+NOBODY = "nobody"  # as `noise_source`: no component is an artefact
 
 
 class _IcaInputSpec(StepInputSpec):
@@ -44,9 +47,33 @@ class Ica(Step):
         inputs = self.inputs
         run = read_prepared(inputs.prepared_files)
         mixing, record = decompose(run, inputs.order or None, inputs.seed, inputs.max_iterations)
-        files.write_mixing(folder / "mixing.tsv", mixing)
-        write_json(folder / "method.json", record)
-        return {"mixing_file": folder / "mixing.tsv", "method_file": folder / "method.json"}
+        return save_decomposition(folder, mixing, record)
+
+
+def save_decomposition(folder: Path, mixing: Array, record: dict[str, Any]) -> dict[str, Any]:
+    """The outputs of `DecompositionOutputSpec`."""
+    files.write_mixing(folder / "mixing.tsv", mixing)
+    write_json(folder / "method.json", record)
+    return {"mixing_file": folder / "mixing.tsv", "method_file": folder / "method.json"}
+
+
+class _LocalSearchInputSpec(StepInputSpec):
+    prepared_files = traits.List(File(exists=True), mandatory=True, desc="from PrepareRun")
+    mixing_file = File(exists=True, mandatory=True, desc="from another program")
+    method_file = File(exists=True, mandatory=True, desc="from the same program")
+
+
+class LocalSearch(Step):
+    """Add the sources that another program's decomposition missed, after its own components."""
+
+    label = "searching for local sources"
+    input_spec = _LocalSearchInputSpec
+    output_spec = DecompositionOutputSpec
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        run = read_prepared(self.inputs.prepared_files)
+        mixing, record = extend_decomposition(run, files.read_mixing(self.inputs.mixing_file))
+        return save_decomposition(folder, mixing, read_json(self.inputs.method_file) | record)
 
 
 class _MeasureInputSpec(StepInputSpec):
@@ -73,12 +100,10 @@ class MeasureComponents(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs, n_jobs = self.inputs, self.inputs.num_threads
         run = read_prepared(inputs.prepared_files)
-        mixing, motion = (
-            files.read_mixing(inputs.mixing_file),
-            files.read_motion(inputs.timeseries_file),
-        )
-        components, features = measure_components(run, mixing, motion, n_jobs)
-        record = read_json(inputs.method_file) | {"n_components": len(features)}
+        mixing, record = files.read_mixing(inputs.mixing_file), read_json(inputs.method_file)
+        motion, copies = files.read_motion(inputs.timeseries_file), record.get("local_copies", ())
+        components, features = measure_components(run, mixing, motion, n_jobs, copies)
+        record["n_components"] = len(features)
         outputs = {
             "components_file": folder / "components.nii.gz",
             "mixing_file": folder / "mixing.tsv",
@@ -131,8 +156,10 @@ class ClassifyComponents(Step):
         )
         table, atlas = read_own_table(inputs.features_file), load_atlas(inputs.atlas_file or None)
         if isdefined(inputs.noise):
-            table = selection.label_artefacts(table, inputs.noise, inputs.noise_source)
-        table, summary = classify_components(
+            labelled = selection.label_artefacts(table, inputs.noise, inputs.noise_source)
+            copies = record.get("local_copies", ()) if inputs.noise_source != NOBODY else ()
+            table = selection.label_added_components(labelled, builtin_artefacts(table), copies)
+        run, summary = classify_components(
             table, components, record, model, atlas, inputs.overrides
         )
         outputs = {
@@ -141,8 +168,8 @@ class ClassifyComponents(Step):
             "mask_file": folder / "mask.nii.gz",
             "summary_file": folder / "summary.json",
         }
-        z = focus_map(table, components)
-        write_table(outputs["metrics_file"], table)
+        z = focus_map(run.table, components)
+        write_table(outputs["metrics_file"], run.table)
         write_volume(outputs["statmap_file"], z, components.grid)
         write_volume(outputs["mask_file"], z > Z_THRESHOLD, components.grid)
         names = {"space": inputs.space, "atlas": atlas_name(inputs.atlas_file or None)}

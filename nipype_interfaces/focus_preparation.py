@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from nipype.interfaces.base import File, TraitedSpec, traits
+from nipype.interfaces.base import File, TraitedSpec, isdefined, traits
 
 from neurofoci.focus import files
 from neurofoci.focus.preparation import FWHM_MM, PreparedRun, read_series
+from neurofoci.focus.preparation.timing import Timeline
 from neurofoci.focus.selection.denoising import remove_artefacts
 from neurofoci.focus.stages import prepare_run
 from neurofoci.imaging.grid import unmask
@@ -16,15 +17,17 @@ from neurofoci.tables import read_json, read_own_table, write_json
 from nipype_interfaces.base import Step, StepInputSpec
 
 _SERIES, _MASK, _MEAN, _RECORD = "series.npy", "mask.nii.gz", "mean.nii.gz", "preparation.json"
-_UNFILTERED = "unfiltered.npy"
+_UNFILTERED, _TIMESERIES = "unfiltered.npy", "timeseries.tsv"
 
 
 class _PrepareRunInputSpec(StepInputSpec):
     in_file = File(exists=True, mandatory=True, desc="BOLD series in a template space")
     tr_s = traits.Float(mandatory=True, desc="repetition time")
+    start_time_s = traits.Float(0.0, usedefault=True, desc="when the first volume was taken")
     mask_file = File(exists=True, desc="brain mask; else the template's, less the air")
     confounds_file = File(exists=True, desc="table with motion and non-steady volumes")
     n_dummy = traits.Union(None, traits.Int, desc="leading volumes to drop; else flagged or found")
+    censored_volumes = traits.List(traits.Int, desc="as in an earlier record; else they are found")
     fwhm_mm = traits.Float(FWHM_MM, usedefault=True, desc="smoothing")
 
 
@@ -37,7 +40,7 @@ class _PrepareRunOutputSpec(TraitedSpec):
 
 
 class PrepareRun(Step):
-    """Mask, drop dummy volumes, high-pass, smooth, and grade the run's quality."""
+    """Mask, drop dummy volumes, smooth, censor, high-pass, and grade the run's quality."""
 
     label = "filtering and smoothing"
     input_spec = _PrepareRunInputSpec
@@ -54,30 +57,36 @@ class PrepareRun(Step):
             inputs.fwhm_mm,
             inputs.num_threads,
             folder / _UNFILTERED,
+            inputs.start_time_s,
+            inputs.censored_volumes if isdefined(inputs.censored_volumes) else None,
         )
         run = graded.run
         np.save(folder / _SERIES, run.series)
         write_volume(folder / _MASK, run.mask, run.grid)
         write_volume(folder / _MEAN, unmask(run.mean, run.mask), run.grid)
         write_json(folder / _RECORD, graded.record)
-        files.write_timeseries(
-            folder / "timeseries.tsv", graded.times_s, graded.change, graded.motion
-        )
+        timeline = Timeline.of(graded.record, len(run.series))
+        files.write_timeseries(folder / _TIMESERIES, timeline, run.change, graded.motion)
+        parts = _RECORD, _SERIES, _MASK, _MEAN, _TIMESERIES
         return {
-            "prepared_files": [str(folder / name) for name in (_RECORD, _SERIES, _MASK, _MEAN)],
+            "prepared_files": [str(folder / name) for name in parts],
             "mask_file": folder / _MASK,
             "mean_file": folder / _MEAN,
             "unfiltered_file": folder / _UNFILTERED,
-            "timeseries_file": folder / "timeseries.tsv",
+            "timeseries_file": folder / _TIMESERIES,
         }
 
 
 def read_prepared(prepared_files: list[str]) -> PreparedRun:
     """The run that `PrepareRun` made, with its series mapped from the disk and read-only."""
-    record_file, series_file, mask_file, mean_file = prepared_files
+    record_file, series_file, mask_file, mean_file, timeseries_file = prepared_files
     mean, mask = read_volume(mean_file), read_volume(mask_file).data > 0
     series = np.asarray(np.load(series_file, mmap_mode="r"))
-    return PreparedRun(series, mean.data[mask], mask, mean.grid, read_json(record_file)["tr_s"])
+    timeline = Timeline.of(read_json(record_file), len(series))
+    change = read_own_table(timeseries_file)["volume_change"].to_numpy()
+    return PreparedRun(
+        series, mean.data[mask], mask, mean.grid, timeline.tr_s, timeline.censored, change
+    )
 
 
 class _DenoiseInputSpec(StepInputSpec):
@@ -111,11 +120,14 @@ class Denoise(Step):
             series = np.load(inputs.unfiltered_file)
         else:
             series = read_series(inputs.in_file, mask, record["n_dummy"])
-        remove_artefacts(series, files.read_mixing(inputs.mixing_file), is_artefact, tr_s)
-        files.write_rows(folder / "denoised.nii.gz", series, mask, volume.grid, tr_s)
+        mixing, timeline = files.read_mixing(inputs.mixing_file), Timeline.of(record, len(series))
+        remove_artefacts(series, mixing, is_artefact, tr_s, timeline.censored)
+        files.write_rows(folder / "denoised.nii.gz", series, mask, volume.grid, tr_s, scaled=True)
         sidecar = {
             "RepetitionTime": tr_s,
+            "StartTime": round(timeline.times_s[0], 6),
             "SkullStripped": True,
+            "InterpolatedVolumes": np.flatnonzero(timeline.censored).tolist(),
             "NumberOfVolumesDiscardedByUser": record["n_dummy"],
             "ComponentsRemoved": table.loc[is_artefact, "component"].tolist(),
         }

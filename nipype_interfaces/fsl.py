@@ -4,6 +4,7 @@ Nipype's own FIX interfaces cannot be constructed, and its MELODIC takes no seed
 """
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +12,18 @@ from nipype.interfaces.base import Directory, File, TraitedSpec, traits
 
 from neurofoci.errors import InputError
 from neurofoci.focus import files
+from neurofoci.focus.decomposition import n_own_components
 from neurofoci.focus.decomposition.matching import belongs_to
+from neurofoci.focus.preparation.timing import Timeline
 from neurofoci.fsl import fix, melodic
 from neurofoci.fsl.labels import write_labels
-from neurofoci.imaging.grid import Array, Volume, unmask
+from neurofoci.imaging.grid import Volume, unmask
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.template import template_grid, template_mask, template_on
 from neurofoci.tables import read_json, write_json
 from nipype_interfaces.base import Step, StepInputSpec
-from nipype_interfaces.focus_components import DecompositionOutputSpec
+from nipype_interfaces.focus_components import DecompositionOutputSpec, save_decomposition
 from nipype_interfaces.focus_preparation import read_prepared
-
-
-def _decomposition(folder: Path, mixing: Array, method: dict[str, Any]) -> dict[str, Any]:
-    files.write_mixing(folder / "mixing.tsv", mixing)
-    write_json(folder / "method.json", method | {"order": mixing.shape[1]})
-    return {"mixing_file": folder / "mixing.tsv", "method_file": folder / "method.json"}
 
 
 class _MelodicInputSpec(StepInputSpec):
@@ -53,9 +50,16 @@ class Melodic(Step):
         mixing, done = melodic.run_melodic(
             run, folder, inputs.seed, inputs.order or None, inputs.threshold_maps
         )
-        method = {"method": "melodic", "version": melodic.melodic_version(), "seeds": [inputs.seed]}
-        method["commands"] = [done.command_line]
-        return _decomposition(folder, mixing, method) | {"ica_dir": folder / melodic.ICA}
+        method = {
+            "method": "melodic",
+            "version": melodic.melodic_version(),
+            "seeds": [inputs.seed],
+            "commands": [done.command_line],
+            "order": mixing.shape[1],
+            "requested_order": inputs.order or None,
+            "restarts": melodic.restarts(folder / melodic.ICA, done),
+        }
+        return save_decomposition(folder, mixing, method) | {"ica_dir": folder / melodic.ICA}
 
 
 class _ImportInputSpec(StepInputSpec):
@@ -86,7 +90,7 @@ class ImportMelodic(Step):
                 "of another. Give this run's own folder."
             )
         method = {"method": "imported", "folder": melodic.outer_folder(source).name}
-        return _decomposition(folder, mixing[-n_kept:], method)
+        return save_decomposition(folder, mixing[-n_kept:], method | {"order": mixing.shape[1]})
 
 
 class _FixFeaturesInputSpec(StepInputSpec):
@@ -95,6 +99,9 @@ class _FixFeaturesInputSpec(StepInputSpec):
     components_file = File(exists=True, mandatory=True, desc="desc-ica_components")
     mixing_file = File(exists=True, mandatory=True, desc="desc-ica_mixing")
     mask_file = File(exists=True, mandatory=True, desc="desc-ica_mask")
+    decomposition_file = File(
+        exists=True, desc="with it, FIX gets only a back end's own components"
+    )
     ica_dir = Directory(exists=True, desc="MELODIC's own folder for these components, if any")
     t1w_file = File(exists=True, desc="the T1w in the run's space; else the template is used")
 
@@ -120,6 +127,11 @@ class FixFeatures(Step):
         else:
             paths = inputs.components_file, inputs.mixing_file, inputs.mask_file
             components = files.read_components(*paths, run.tr_s)
+            if inputs.decomposition_file:
+                n = n_own_components(read_json(inputs.decomposition_file))
+                components = replace(
+                    components, maps=components.maps[:n], mixing=components.mixing[:, :n]
+                )
             melodic.write_folder(target / melodic.ICA, components, unmask(run.mean, run.mask))
         fix.extract_features(target)
         return {"fix_dir": target}
@@ -162,7 +174,7 @@ class Fix(Step):
         inputs, record = self.inputs, read_json(self.inputs.decomposition_file)
         target = _own_copy(inputs.fix_dir, folder / "run.ica")
         labels, classified = fix.classify(target, inputs.model, inputs.threshold)
-        labels.require_count(record["n_components"])
+        labels.require_count(n_own_components(record))
         calls = [classified, fix.clean(target, labels)] if labels.noise else [classified]
         used = {"model": Path(inputs.model).name, "threshold": inputs.threshold}
         record["fix"] = used | {
@@ -170,9 +182,9 @@ class Fix(Step):
             "commands": [f"fix -f {target.name}", *(done.command_line for done in calls)],
         }
         write_json(folder / "decomposition.json", record)
-        write_json(
-            folder / "cleaned.json", {"RepetitionTime": record["tr_s"], "SkullStripped": True}
-        )
+        start_s = round(Timeline.of(record, 1).times_s[0], 6)
+        sidecar = {"RepetitionTime": record["tr_s"], "StartTime": start_s, "SkullStripped": True}
+        write_json(folder / "cleaned.json", sidecar)
         cleaned = {"cleaned_file": target / fix.CLEANED, "sidecar_file": folder / "cleaned.json"}
         return {
             "noise": list(labels.noise),

@@ -9,12 +9,11 @@ from sklearn.neural_network import MLPClassifier
 
 from neurofoci.focus.networks.rhythm import RhythmNetwork, rhythm_statistics
 from neurofoci.focus.preparation import high_passed
-from neurofoci.focus.timecourses.haemodynamics import event_course
 from neurofoci.focus.timecourses.spectra import resample_courses, standardise
 from neurofoci.imaging.grid import Array
 from neurofoci.simulate.labelled import LabelledRun
-from neurofoci.simulate.scenario import draw_focus
-from neurofoci.simulate.spikes import draw_response, draw_spike_times
+from neurofoci.simulate.scenario import draw_focus, draw_seizures
+from neurofoci.simulate.spikes import draw_onsets, draw_response, focus_course
 from neurofoci.simulate.timecourses import Courses
 
 _N_NETWORKS = 4
@@ -44,13 +43,14 @@ def fit_rhythm_network(real: list[LabelledRun], seed: int) -> RhythmNetwork:
 def _rhythm_examples(run: LabelledRun, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
     """The run as labelled, then shorter or slower copies that also hold simulated courses."""
     yield rhythm_statistics(high_passed(run.mixing, run.tr_s), run.tr_s), run.is_noise
-    for tr_s in (run.tr_s, float(rng.choice([2.0, 2.4, 3.0]))):
+    for tr_s in (run.tr_s, float(rng.choice([2.0, 2.4, 3.0, 4.0]))):
         mixing = resample_courses(run.mixing, run.tr_s, tr_s)
-        n_volumes = rng.integers(90, min(len(mixing), 350))
+        n_volumes = rng.integers(70, min(len(mixing), 350))
         columns = rng.permutation(mixing.shape[1])[: rng.integers(15, 70)]
         window = mixing[rng.integers(len(mixing) - n_volumes) :][:n_volumes, columns]
         courses = Courses(rng, int(n_volumes), tr_s)
         signal = [courses.draw("neural"), courses.slow(), *(_spiking(courses) for _ in range(3))]
+        signal += [standardise(courses.task(blocks)[:, 0]) for blocks in (True, False)]
         signal = [course + rng.uniform(0.05, 0.6) * courses.white() for course in signal]
         noise = [courses.white(), courses.jolts(int(rng.integers(1, 20))) + 0.05 * courses.white()]
         labels = np.concatenate([run.is_noise[columns], [False] * len(signal), [True] * len(noise)])
@@ -60,8 +60,10 @@ def _rhythm_examples(run: LabelledRun, rng: np.random.Generator) -> Iterator[tup
 
 def _spiking(courses: Courses) -> Array:
     rng, focus = courses.rng, draw_focus(courses.rng)
-    times_s = draw_spike_times(rng, focus.n_spikes, courses.n_volumes * courses.tr_s, focus.bursts)
-    course = event_course(
-        times_s, courses.n_volumes, courses.tr_s, draw_response(rng, focus.response)
+    focus = draw_seizures(rng, focus) if rng.random() < 0.2 else focus
+    onsets_s = draw_onsets(rng, focus, courses.n_volumes * courses.tr_s)
+    response = draw_response(rng, focus.response)
+    course = focus_course(
+        rng, onsets_s, focus.duration_s, response, courses.n_volumes, courses.tr_s
     )
     return np.sign(focus.amplitude_percent) * standardise(course)

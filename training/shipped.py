@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from neurofoci.focus.features import MAP_FEATURES, measure
+from neurofoci.focus.features import measure
 from neurofoci.focus.fitting.curves import (
     FAMILIES,
     CurveFamily,
@@ -23,14 +23,21 @@ from neurofoci.progress import track
 from neurofoci.simulate.head import NEURAL_KINDS
 from neurofoci.simulate.labelled import TRAINING_SUBJECTS, LabelledRun, read_labelled_runs
 from neurofoci.simulate.run import simulate_run
-from neurofoci.simulate.scenario import draw_scenario
+from neurofoci.simulate.scenario import (
+    PlantedFocus,
+    Scenario,
+    draw_focus,
+    draw_scenario,
+    draw_seizures,
+)
 from neurofoci.tables import write_json
 from training.labelling import analyse, label_components
 from training.rhythm import fit_rhythm_network
 from training.spikes import fit_spike_network
 
 N_RUNS = 800
-SPECIFICITY = {"default": 0.97, "thesis": 0.77}
+SPECIFICITY = {"default": 0.96, "thesis": 0.77}
+_BIAS = {"default": 10, "thesis": 1}  # how much more the rivals weigh than the foci
 _CREDIT = "time courses labelled by Liu et al. 2019 (OpenNeuro ds001769)"
 _BATCHES_PER_RUN = 14
 _ARTEFACT_DESIGN = CurveFamily(
@@ -38,7 +45,7 @@ _ARTEFACT_DESIGN = CurveFamily(
         "noise_rhythm": (-4, -1, 1, 4),
         "fast_fraction": (0.1, 0.3, 0.5, 0.7),
         "motion_correlation": (0, 0.3, 0.6, 0.9),
-        "abruptness": (-3, 1, 5, 15),
+        "abruptness": (-3, 1, 5, 15, 40),
         "response_z": (6, 4, 3, 2, 1),
         "focality": (1, 0.95, 0.7),
         "peak_value": (12, 7, 4),
@@ -65,14 +72,39 @@ def build_models(
         write_json(folder / name, model.as_json())
 
 
+def training_scenario(seed: int) -> Scenario:
+    """One seed in three is a patient, with three foci so that a run teaches three times as much.
+
+    A few of the others have generalised discharges, which are no focus.
+    """
+    scenario, rng = draw_scenario(seed, patient=False), np.random.default_rng([seed, 4])
+    if seed % 3 == 0:
+        first, *further = (_training_focus(rng) for _ in range(3))
+        return replace(scenario, focus=first, further_foci=tuple(further))
+    if rng.random() < 0.05:
+        return replace(scenario, focus=replace(draw_focus(rng), spread="generalised"))
+    return scenario
+
+
+def _training_focus(rng: np.random.Generator) -> PlantedFocus:
+    """Some have seizures, and some propagate strongly."""
+    focus, chance = draw_focus(rng), rng.random()
+    if chance < 0.12:
+        return draw_seizures(rng, focus)
+    if chance < 0.18:
+        share, lag_s = rng.uniform(0.6, 1), rng.uniform(0.5, 4)
+        return replace(focus, spread="propagation", spread_share=share, spread_lag_s=lag_s)
+    return focus
+
+
 def training_run(seed: int, real: list[LabelledRun], networks: Networks) -> pd.DataFrame:
-    """Even seeds are patients. Two in three borrow real time courses; one in five lacks motion."""
-    scenario = draw_scenario(seed, patient=seed % 2 == 0)
-    simulated = simulate_run(seed, scenario, real[seed * 5 % len(real)] if seed % 3 else None)
+    """Three in four borrow real time courses; one in five lacks motion."""
+    scenario = training_scenario(seed)
+    simulated = simulate_run(seed, scenario, real[seed * 5 % len(real)] if seed % 4 else None)
     run, components = analyse(simulated, networks)
     features = measure(run, components, simulated.motion if seed % 5 else None, networks=networks)
     labels = label_components(simulated, run, components)
-    return features.join(labels).assign(patient=scenario.focus is not None)
+    return features.join(labels).assign(patient=simulated.truth.onset_zone is not None)
 
 
 def fit_models(runs: list[pd.DataFrame]) -> dict[str, Model]:
@@ -87,11 +119,7 @@ def fit_models(runs: list[pd.DataFrame]) -> dict[str, Model]:
     labelled = [run.assign(target=_focus_targets(run)) for run in runs]
     models = {ARTEFACT_FILTER: artefacts}
     for name, design in FAMILIES.items():
-        if name == "thesis":
-            model = fit_model(labelled, design, name, trained_on)
-        else:
-            decoys = [_decoy(run, source) for run in labelled for source in ("network", "spike")]
-            model = fit_model([*labelled, *decoys], design, name, trained_on, bias=10)
+        model = fit_model(labelled, design, name, trained_on, _BIAS[name])
         scores = np.array([highest_score(model, run) for run in runs if not run["patient"].iloc[0]])
         models[f"{name}.json"] = calibrate(model, scores, SPECIFICITY[name])
     return models
@@ -101,14 +129,6 @@ def _focus_targets(run: pd.DataFrame) -> Array:
     candidate = is_candidate(run, run["artefact_reason"].isna())
     focus = run["recovered"] | (run["peak_cluster"] & (run["source"] == "focus"))
     return np.select([~candidate, focus, run["epileptic"]], [0, 1, 0], -1)
-
-
-def _decoy(run: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Another source's time course on the focus's map, so that no map passes without responses."""
-    focus = run[run["target"] > 0]
-    decoy = run[(run["source"] == source) & ~run["epileptic"]].head(len(focus))
-    maps = {name: focus[name].to_numpy()[: len(decoy)] for name in MAP_FEATURES}
-    return decoy.assign(target=-1, **maps)
 
 
 def _fit_artefact_filter(runs: list[pd.DataFrame], trained_on: str) -> Model:

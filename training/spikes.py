@@ -1,6 +1,7 @@
 """Fitting the spike network, on time courses as a small patch of brain would give them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import autograd.numpy as anp
@@ -27,13 +28,14 @@ from neurofoci.imaging.grid import Array
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track
 from neurofoci.simulate.labelled import LabelledRun
-from neurofoci.simulate.scenario import TRAINING_TRS_S, draw_focus, log_uniform
-from neurofoci.simulate.spikes import draw_response, draw_spike_times
+from neurofoci.simulate.scenario import TRAINING_TRS_S, draw_focus, draw_seizures, log_uniform
+from neurofoci.simulate.spikes import draw_onsets, draw_response, focus_course
 from neurofoci.simulate.timecourses import Courses
 
 _BATCH = 96
 _WIDTH = 32
 _STAGES = {3e-3: 0.4, 1.5e-3: 0.3, 5e-4: 0.2, 1e-4: 0.1}  # step sizes, and their share of batches
+_TASK_SHARE, _SEIZURE_SHARE = 0.08, 0.12  # of the rivals with activity, and of the foci
 _NOISE, _ACTIVITY, _JOLTS, _SPIKES = range(4)
 _WEIGHTS = np.array([4, 3, 3, 1], np.float32)  # a search meets far more rivals than foci
 
@@ -101,7 +103,7 @@ def draw_batch(rng: np.random.Generator, real: list[LabelledRun]) -> Batch:
 
 
 def _rivals(courses: Courses, real: LabelledRun) -> tuple[Array, Array]:
-    """Thermal noise and slow background; on most of it, a real or made-up source, or jolts."""
+    """Thermal noise and slow background; on most of it, a real or made-up source, a task, or jolts."""
     rng = courses.rng
     white = rng.standard_normal((courses.n_volumes, _BATCH))
     slow = np.hstack([courses.slow(8) for _ in range(_BATCH // 8)])
@@ -112,6 +114,8 @@ def _rivals(courses: Courses, real: LabelledRun) -> tuple[Array, Array]:
     for column in np.flatnonzero(classes == _ACTIVITY):
         kind = rng.choice(["neural", "neural", "neural", "vein", "artery"])
         source = borrowed.pop() if borrowed else courses.draw(kind)
+        if rng.random() < _TASK_SHARE:
+            source = standardise(courses.task(blocks=True)[:, 0]) + rng.uniform(0, 0.6) * source
         series[:, column] += rng.choice([-1, 1, 1]) * log_uniform(rng, 0.5, 10) * source
     for column in np.flatnonzero(classes == _JOLTS):
         size = rng.choice([-1, 1], p=[0.2, 0.8]) * log_uniform(rng, 2, 30)
@@ -141,12 +145,12 @@ def _visible_amplitude(noise: Array, tr_s: float) -> Array:
 
 
 def _responses(courses: Courses) -> Array:
-    """To a random focus's spikes, with a peak of about 1 each. Long runs have more of them."""
+    """To a random focus's events, with a peak of about 1 each. Long runs have more of them."""
     rng, tr_s, focus = courses.rng, courses.tr_s, draw_focus(courses.rng)
+    if rng.random() < _SEIZURE_SHARE:
+        focus = draw_seizures(rng, focus)
     duration_s = courses.n_volumes * tr_s
-    n_spikes = round(focus.n_spikes * max(duration_s / 600, 1))
-    onsets_s = draw_spike_times(rng, n_spikes, duration_s, focus.bursts)[:, None]
-    sizes = rng.lognormal(0, rng.uniform(0, 0.4), (n_spikes, 1))
-    volumes = np.ceil(onsets_s / tr_s).astype(int) + np.arange(int(32 / tr_s))
-    values = sizes * draw_response(rng, focus.response)(volumes * tr_s - onsets_s)
-    return np.bincount(volumes.ravel(), values.ravel(), courses.n_volumes)[: courses.n_volumes]
+    focus = replace(focus, n_spikes=round(focus.n_spikes * max(duration_s / 600, 1)))
+    onsets_s, response = draw_onsets(rng, focus, duration_s), draw_response(rng, focus.response)
+    course = focus_course(rng, onsets_s, focus.duration_s, response, courses.n_volumes, tr_s)
+    return 2 * course if focus.duration_s else course  # as their amplitudes differ in a run

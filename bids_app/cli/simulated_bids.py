@@ -67,8 +67,11 @@ def write_runs(folder: Path, scenarios: Mapping[int, Scenario]) -> None:
         write_table(root / "participants.tsv", pd.DataFrame(people))
 
 
-def write_run(root: Path, subject: str, run: SimulatedRun) -> None:
-    stem = root / build_name("func", {"sub": subject, "task": "rest"})
+def write_run(
+    root: Path, subject: str, run: SimulatedRun, entities: dict[str, str] | None = None
+) -> None:
+    """A patient's spike times lie beside the run, as from EEG, and again with the truth."""
+    stem = root / build_name("func", {"sub": subject, "task": "rest"} | (entities or {}))
     series = f"{stem}_space-{SPACE}_desc-preproc_bold"
     _write_image(f"{stem}_space-{SPACE}_desc-brain_mask.nii.gz", run.mask, run.grid)
     write_frames(f"{series}.nii.gz", run.frames(), run.grid, len(run.series), run.tr_s)
@@ -81,7 +84,9 @@ def write_run(root: Path, subject: str, run: SimulatedRun) -> None:
         _write_image(f"{zone}_mask.nii.gz", run.truth.onset_zone, run.grid)
         events = root / TRUTH / f"{stem.relative_to(root)}_events.tsv"
         events.parent.mkdir(parents=True, exist_ok=True)
-        write_table(events, pd.DataFrame({"onset": run.truth.spike_times_s, "duration": 0}))
+        spikes = {"onset": run.truth.spike_times_s, "duration": 0, "trial_type": "spike"}
+        for path in (events, f"{stem}_events.tsv"):
+            write_table(path, pd.DataFrame(spikes))
 
 
 def _write_image(path: str | Path, data: Array, grid: Grid) -> None:

@@ -7,9 +7,8 @@ from typing import Any
 
 from bids_app.engine.publishing import publish
 from bids_app.focus import files
-from bids_app.focus.results import RunResult, read_results
-
-SAME_PLACE_MM = 20.0
+from bids_app.focus.results import RunResult
+from neurofoci.focus.selection.person import SAME_PLACE_MM
 
 
 def agreement(runs: list[RunResult]) -> dict[str, Any]:
@@ -39,10 +38,9 @@ def agreement(runs: list[RunResult]) -> dict[str, Any]:
     }
 
 
-def publish_agreement(output_dir: Path, participant_id: str) -> str | None:
-    """Compare all of the person's published runs, if there are several; return the sentence."""
-    runs = read_results(output_dir, participant_id)
-    name = f"{participant_id}/{participant_id}_{files.AGREEMENT}"
+def publish_agreement(output_dir: Path, runs: list[RunResult]) -> None:
+    """Compare all of a person's published runs, if there are several."""
+    person = runs[0].participant_id
+    name = f"{person}/{person}_{files.AGREEMENT}"
     content = agreement(runs) if len(runs) > 1 else {}
     publish(output_dir, {name: content} if content else {}, stale=[] if content else [name])
-    return content.get("summary")

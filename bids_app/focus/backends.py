@@ -5,21 +5,23 @@ from functools import cache
 from typing import Any
 
 from bids_app.focus.ica_folders import find_ica_folder, single_folder
+from bids_app.focus.spike_files import check_spikes
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.errors import MissingInputError, UsageError
 from neurofoci.focus.model import Model, model_path
+from neurofoci.focus.preparation.timing import stated_start_time
 from neurofoci.fsl import melodic
 from neurofoci.fsl.fix import Installation
 from neurofoci.fsl.labels import find_labels, read_labels
 from neurofoci.fsl.programs import locate
 from nipype_interfaces.base import Step
-from nipype_interfaces.focus_components import Ica
+from nipype_interfaces.focus_components import NOBODY, Ica
 from nipype_interfaces.fsl import Fix, FixFeatures, ImportMelodic, Melodic
 
 
 def check_backends(runs: Sequence[Scan], settings: Settings) -> None:
-    """Refuse a missing program, model or folder before any work. No back end stands in."""
+    """Refuse a missing program, model, folder or table before any work. No back end stands in."""
     options = settings.focus
     Model.load(model_path(options.model))
     if options.ica_dir and (options.ica == "melodic" or options.order):
@@ -44,6 +46,10 @@ def check_backends(runs: Sequence[Scan], settings: Settings) -> None:
         for scan in runs:
             melodic.read_mix(find_ica_folder(options.ica_dir, scan))
             given_noise(scan, settings)
+    for scan in runs:
+        stated_start_time(scan.path, scan.metadata)
+    if options.spikes:
+        check_spikes(runs, settings)
 
 
 def decomposer(scan: Scan, settings: Settings) -> Step:
@@ -53,6 +59,12 @@ def decomposer(scan: Scan, settings: Settings) -> Step:
     if options.ica == "melodic":
         return Melodic(order=options.order, seed=seed, threshold_maps=options.denoise == "fix")
     return Ica(order=options.order, seed=seed, max_iterations=options.max_iterations)
+
+
+def needs_local_search(settings: Settings) -> bool:
+    """The embedded ICA has its own, and --ica-components N gives exactly N with any back end."""
+    options = settings.focus
+    return bool(options.ica_dir or options.ica == "melodic") and not options.order
 
 
 def dummy_volumes(scan: Scan, settings: Settings) -> int | None:
@@ -67,7 +79,7 @@ def given_noise(scan: Scan, settings: Settings) -> dict[str, Any]:
     """The inputs of ClassifyComponents that replace its filter, where they are known already."""
     options = settings.focus
     if options.denoise == "none":
-        return {"noise": [], "noise_source": "nobody"}
+        return {"noise": [], "noise_source": NOBODY}
     if options.denoise or not options.ica_dir:
         return {}
     folder = find_ica_folder(options.ica_dir, scan)

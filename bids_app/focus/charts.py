@@ -59,6 +59,9 @@ def motion(times_s: Array, series: pd.DataFrame) -> dict[str, Chart]:
             y = Axis.over(title, [0, max(1.05 * values.max(), least)], pad=0, n_ticks=4)
             charts[name] = Chart(title, _time_axis(times_s), y, (520, 170))
             charts[name].line(times_s, values, INK, 1.1)
+            if len(censored := series[series.get("censored", 0 * values) > 0]):
+                charts[name].points(censored["time_s"], values[censored.index], VERMILION, "circle")
+                charts[name].key(f"censored ({len(censored)})", VERMILION, "circle")
     return charts
 
 

@@ -1,6 +1,6 @@
-"""The files of focus. docs/outputs.md says what each holds."""
+"""The files of focus. docs/focus-outputs.md says what each holds."""
 
-# The endings of each run's names, and of each person's.
+# The endings of each run's names.
 ICA_MASK = "desc-ica_mask.nii.gz"
 ICA_MASK_SIDECAR = "desc-ica_mask.json"
 MEAN = "desc-ica_boldref.nii.gz"
@@ -21,10 +21,33 @@ FOCUS_MASK_SIDECAR = "desc-focus_mask.json"
 VERDICT = "desc-focus_metrics.json"
 MODEL = "desc-focus_model.json"
 READER_LABELS = "desc-reader_labels.tsv"
+READER_COURSES = "desc-reader_timeseries.tsv"
 UNDERLAY = "desc-underlay_T1w.nii.gz"
+
+# Those of each person's.
+POOLED = "desc-pooled_metrics.json"
+SPIKES = "desc-spikes_metrics.json"
 AGREEMENT = "desc-agreement_metrics.json"
 
 # The group level.
 PARTICIPANTS = "group/focus_participants.tsv"
 RUNS = "group/focus_runs.tsv"
 SUMMARY = "group/focus_summary.json"
+ONSET_ZONES = "group/onset_zones"
+
+
+def pooled_map(number: int = 1) -> str:
+    """Of a person's best focus, or of a further one."""
+    return f"desc-pooled{number if number > 1 else ''}_statmap.nii.gz"
+
+
+def pooled_mask(number: int = 1) -> str:
+    return pooled_map(number).replace("statmap", "mask")
+
+
+def spike_map(label: str) -> str:
+    return f"label-{label}_desc-spikes_statmap.nii.gz"
+
+
+def spike_ranking(label: str) -> str:
+    return f"label-{label}_desc-spikes_metrics.tsv"

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from bids_app.focus import files
-from bids_app.focus.results import RunResult, by_participant, read_results
+from bids_app.focus.people import read_people
+from bids_app.focus.results import RunResult
 from bids_app.reports.page import records
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.maps import Z_THRESHOLD
@@ -14,18 +15,21 @@ from neurofoci.tables import read_json, read_own_table
 
 def draw_table(output_dir: Path) -> dict[str, Any]:
     people = records(read_own_table(output_dir / files.PARTICIPANTS))
-    now = by_participant(read_results(output_dir))
-    runs = [run for person in people for run in now[person["participant_id"]]]
-    latest = {run.name: run.metrics for run in runs}
-    for person in people:
-        current = latest.get(person["run"])
-        person["by_reader"] = bool(current and current["overridden"])
-        person["outdated"] = not current or any(
-            current[key] != person[key] for key in ("status", "selected")
+    now = {person.participant_id: person for person in read_people(output_dir)}
+    listed = [now[row["participant_id"]] for row in people if row["participant_id"] in now]
+    runs = [run for person in listed for run in person.runs]
+    for row in people:
+        person = now.get(row["participant_id"])
+        row["by_reader"] = bool(person and any(run.metrics["overridden"] for run in person.runs))
+        row["outdated"] = not person or (row["status"], row["side"], row["n_runs"]) != (
+            person.metrics["status"],
+            person.metrics["side"],
+            len(person.runs),
         )
     return {
         "summary": read_json(output_dir / files.SUMMARY),
         "people": people,
+        "n_unlisted": len(now) - len(listed),
         "methods": focus_methods(runs),
     }
 

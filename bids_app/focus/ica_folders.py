@@ -1,15 +1,12 @@
 """`--ica-dir`: which existing MELODIC folder belongs to which run."""
 
-import re
 from pathlib import Path
 
 from bids_app.engine.terminal import listing
-from bids_app.inputs.names import comparable
+from bids_app.focus.run_names import entities_in
 from bids_app.inputs.scan import Scan
 from neurofoci.errors import MissingInputError, UsageError
 from neurofoci.fsl.melodic import INNER_FOLDERS, MIX, outer_folder
-
-_ENTITY = r"(?<![A-Za-z0-9])(sub|ses|task|acq|ce|rec|dir|run)-([A-Za-z0-9]+)"
 
 
 def single_folder(ica_dir: Path) -> Path | None:
@@ -22,11 +19,9 @@ def find_ica_folder(ica_dir: Path, scan: Scan) -> Path:
     """Of many folders, the one whose path names the run's participant and most of its entities."""
     if folder := single_folder(ica_dir):
         return folder
-    own = comparable(scan.entities)
-    named = {folder: _entities(folder, ica_dir) for folder in ica_dir.rglob(MIX)}
-    fitting = {
-        f.parent: len(e) for f, e in named.items() if "sub" in e and e.items() <= own.items()
-    }
+    own = entities_in(scan.stem())
+    named = {f.parent: entities_in(str(f.relative_to(ica_dir.parent))) for f in ica_dir.rglob(MIX)}
+    fitting = {f: len(e) for f, e in named.items() if "sub" in dict(e) and e <= own}
     best = sorted(folder for folder, n in fitting.items() if n == max(fitting.values()))
     if not best:
         raise MissingInputError(
@@ -39,7 +34,3 @@ def find_ica_folder(ica_dir: Path, scan: Scan) -> Path:
             "Put the run's entities in their names, or give one with --ica-dir."
         )
     return best[0]
-
-
-def _entities(path: Path, top: Path) -> dict[str, str]:
-    return comparable(dict(re.findall(_ENTITY, str(path.relative_to(top.parent)))))

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 from bids_app.engine.terminal import listing
-from bids_app.focus import files
-from bids_app.focus.results import RunResult
+from bids_app.focus.people import PersonResult
 from bids_app.inputs.names import NATIVE_SPACES, read_entities
 from neurofoci.errors import InputError, MissingInputError
 from neurofoci.focus.fitting.evaluation import Overlap, overlap
+from neurofoci.imaging.grid import Volume
 from neurofoci.imaging.masks import read_mask, touched_by
 from neurofoci.imaging.nifti import read_header, read_volume
 
@@ -38,11 +38,11 @@ def find_zones(truth_dir: Path, participants: set[str]) -> dict[str, Path]:
     return zones
 
 
-def overlap_with(result: RunResult, zone_path: Path) -> Overlap:
-    """Whether a run's focus touches an onset zone on any grid."""
-    if result.metrics["status"] != "focus":
+def overlap_with(person: PersonResult, zone_path: Path) -> Overlap:
+    """Whether a person's best focus touches an onset zone on any grid."""
+    if person.metrics["status"] != "focus":
         return Overlap(False, False)
-    z = read_volume(_map_in_space_of(zone_path, result))
+    z = _map_in_space_of(zone_path, person)
     return overlap(z.data, touched_by(read_mask(zone_path), z.grid), z.grid)
 
 
@@ -50,20 +50,23 @@ def _space(path: Path) -> str | None:
     return read_entities(path.name).get("space")
 
 
-def _map_in_space_of(zone_path: Path, result: RunResult) -> Path:
-    template, space = result.path(files.FOCUS_MAP), _space(zone_path)
-    native = result.native_path(files.FOCUS_MAP)
-    if space is None and native.exists():  # only its grid can tell which space it is in
+def _map_in_space_of(zone_path: Path, person: PersonResult) -> Volume:
+    template, native, space = person.z_map(), person.native_map(), _space(zone_path)
+    if space is None and native:  # only its grid can tell which space it is in
         grid = read_header(zone_path).grid
-        if fitting := [path for path in (template, native) if read_header(path).grid.matches(grid)]:
-            return fitting[0]
+        if template.grid.matches(grid):
+            return template
+        if read_header(native).grid.matches(grid):
+            return read_volume(native)
         raise InputError(
             f"{zone_path}: it could be in the template's space or the person's. Add "
-            f"space-{result.metrics['space']} or space-T1w to its name."
+            f"space-{person.metrics['space']} or space-T1w to its name."
         )
-    if space in NATIVE_SPACES and not native.exists():
+    if space not in NATIVE_SPACES:
+        return template
+    if not native:
         raise InputError(
-            f"{zone_path} is in the person's own space, but {result.name} has no transform to it. "
-            f"Give the mask in space-{result.metrics['space']}."
+            f"{zone_path} is in the person's own space, but {person.participant_id} has no "
+            f"transform to it. Give the mask in space-{person.metrics['space']}."
         )
-    return native if space in NATIVE_SPACES else template
+    return read_volume(native)

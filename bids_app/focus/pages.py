@@ -5,17 +5,19 @@ from typing import Any
 from bids_app.focus import files
 from bids_app.focus.agreement import agreement
 from bids_app.focus.group_report import draw_table, focus_methods
+from bids_app.focus.people import read_people
+from bids_app.focus.person_report import draw_person
 from bids_app.focus.report import draw_run
-from bids_app.focus.results import deciding_run, read_results
 from bids_app.preprocess.results import Registration
 from bids_app.reports.page import Page
 
 
 def participant_part(page: Page, registrations: list[Registration]) -> dict[str, Any]:
     """The entries that participant.html reads, for the person whose page this is."""
-    results = read_results(page.output_dir, page.name)
+    person = next(iter(read_people(page.output_dir, page.name)), None)
+    results = person.runs if person else []
     return {
-        "deciding": deciding_run(results) if results else None,
+        "person": person and draw_person(page, person, registrations),
         "agreement": agreement(results) if len(results) > 1 else None,
         "runs": [draw_run(page, result, registrations) for result in results],
         "ways": focus_methods(results),

@@ -1,5 +1,6 @@
-"""The selected component over the person's anatomy, as far as the output folder holds it."""
+"""A focus's map over the person's anatomy, as far as the output folder holds it."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -7,12 +8,15 @@ from nibabel.affines import apply_affine
 
 from bids_app.focus import files
 from bids_app.focus.results import RunResult
+from bids_app.inputs.names import read_entities
+from bids_app.preprocess.results import Registration
 from bids_app.reports.cuts import Box, through
 from bids_app.reports.layers import TEMPLATE, Overlay, Underlay
 from bids_app.reports.mosaic import mosaic
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.imaging.grid import Volume
 from neurofoci.imaging.nifti import read_volume
+from neurofoci.imaging.template import SPACE
 from neurofoci.tables import read_json
 
 _NATIVE = "this person's T1w, whose coordinates are the scanner's and not the template's"
@@ -20,32 +24,54 @@ _WARPED = "this person's T1w, warped to the template"
 _GENERIC = "the template, as no T1w of this person is among the results"
 
 
-def focus_picture(output_dir: Path, result: RunResult, warped: Volume | None) -> tuple[bytes, str]:
-    """The picture, and what lies under the map. `warped` is the person's T1w on the template."""
-    cuts = through(tuple(result.metrics["peak_mm"]))
-    if native := _on_own_t1w(output_dir, result, cuts[0].side):
-        return native, _NATIVE
-    z = read_volume(result.path(files.FOCUS_MAP))
-    underlay, under = (Underlay.of(warped), _WARPED) if warped else (TEMPLATE, _GENERIC)
-    return mosaic(cuts, [underlay, _above_threshold(z)]), under
+@dataclass(frozen=True)
+class Picture:
+    """`under` says what lies under the map."""
+
+    png: bytes
+    under: str
 
 
-def _on_own_t1w(output_dir: Path, result: RunResult, side: str) -> bytes | None:
-    stem = result.stem.with_name(f"{result.name}_space-T1w")
-    statmap = Path(f"{stem}_{files.FOCUS_MAP}")
-    if not statmap.exists():
+def warped_anatomy(result: RunResult, registrations: list[Registration]) -> Volume | None:
+    """The person's brain on the run's template: from the run's own session, if there is one."""
+    session = read_entities(result.name).get("ses")
+    scans = [one for one in registrations if one.kind == "T1w" and one.metrics["passed"]]
+    if not scans or result.metrics["space"] != SPACE:
         return None
-    if not (t1w := Path(f"{stem}_{files.UNDERLAY}")).exists():
-        reference = read_json(f"{stem}_{files.FOCUS_MAP_SIDECAR}")["SpatialReference"]
+    scan = max(scans, key=lambda one: read_entities(one.stem.name).get("ses") == session)
+    return read_volume(scan.on_template("desc-fine_T1w.nii.gz"))
+
+
+def map_picture(
+    z: Volume, peak_mm: list[float], title: str, warped: Volume | None, low: float = Z_THRESHOLD
+) -> Picture:
+    """A template-space map through a point. `warped` is the person's T1w on the template."""
+    underlay, under = (Underlay.of(warped), _WARPED) if warped else (TEMPLATE, _GENERIC)
+    x_mm, y_mm, z_mm = peak_mm
+    return Picture(mosaic(through((x_mm, y_mm, z_mm)), [underlay, _above(z, title, low)]), under)
+
+
+def focus_picture(output_dir: Path, result: RunResult, warped: Volume | None) -> Picture:
+    """A run's selected component, on the person's own T1w where it has been put there."""
+    title, peak_mm = "z of the selected component", result.metrics["peak_mm"]
+    if png := _on_own_t1w(output_dir, result, title, through(tuple(peak_mm))[0].side):
+        return Picture(png, _NATIVE)
+    return map_picture(read_volume(result.path(files.FOCUS_MAP)), peak_mm, title, warped)
+
+
+def _on_own_t1w(output_dir: Path, result: RunResult, title: str, side: str) -> bytes | None:
+    if not (statmap := result.native_path(files.FOCUS_MAP)).exists():
+        return None
+    if not (t1w := result.native_path(files.UNDERLAY)).exists():
+        reference = read_json(result.native_path(files.FOCUS_MAP_SIDECAR))["SpatialReference"]
         t1w = output_dir / reference.removeprefix("bids::")
     if not t1w.is_file() or not (z := read_volume(statmap)).data.any():
         return None
     peak = np.unravel_index(z.data.argmax(), z.data.shape)
     box = Box.around(z.data != 0, z.grid, 14)
     cuts = through(tuple(apply_affine(z.grid.affine, peak)), box, side)
-    return mosaic(cuts, [Underlay.of(read_volume(t1w)), _above_threshold(z)])
+    return mosaic(cuts, [Underlay.of(read_volume(t1w)), _above(z, title, Z_THRESHOLD)])
 
 
-def _above_threshold(z: Volume) -> Overlay:
-    high = max(float(np.ceil(z.data.max())), Z_THRESHOLD + 1)
-    return Overlay(z, "z of the selected component", Z_THRESHOLD, high)
+def _above(z: Volume, title: str, low: float) -> Overlay:
+    return Overlay(z, title, low, max(float(np.ceil(z.data.max())), low + 1))

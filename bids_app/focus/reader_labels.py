@@ -1,6 +1,5 @@
-"""A reader's verdicts: taking them from a file, and keeping them beside the run's results."""
+"""Reading a reader's verdicts from a file, and finding the run that they are for."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,44 +7,20 @@ import pandas as pd
 
 from bids_app.engine.terminal import listing
 from bids_app.focus import files
+from bids_app.focus.kept_verdicts import Overrides, Relabelling, present_overrides
 from bids_app.focus.results import RunResult
+from bids_app.focus.run_names import Entities, entities_in, entities_of_row, runs_with, spelled
 from neurofoci.errors import InputError, UsageError
+from neurofoci.focus.decomposition import n_own_components
 from neurofoci.focus.files import read_mixing
 from neurofoci.focus.selection import CLASSES
 from neurofoci.focus.timecourses.spectra import standardise
 from neurofoci.fsl import melodic
 from neurofoci.fsl.labels import Labels, read_labels
-from neurofoci.tables import numbers, read_own_table, read_table, read_text
+from neurofoci.tables import numbers, read_json, read_own_table, read_table, read_text
 
 EXPORT_MARK = "neurofoci.json"
 _ALSO = {"noise": "artefact", "artifact": "artefact", "epileptic": "focus"}
-Overrides = dict[int, str]
-
-
-@dataclass(frozen=True)
-class Relabelling:
-    """All of a reader's verdicts on one run, by component number."""
-
-    result: RunResult
-    overrides: Overrides
-
-    def table(self) -> pd.DataFrame:
-        """As it is kept. A reader who changed nothing leaves one row without a verdict."""
-        verdicts = sorted(self.overrides.items())
-        rows = pd.DataFrame(verdicts, columns=["component", "classification"])
-        rows = rows.reindex(range(len(rows) or 1))
-        return rows.assign(run=self.result.name, decomposition=self.result.decomposition_id)
-
-
-def kept_overrides(result: RunResult) -> Overrides | None:
-    """The reader's verdicts on this very decomposition, or None if nobody has reviewed it."""
-    if not result.path(files.READER_LABELS).exists():
-        return None
-    table = read_own_table(result.path(files.READER_LABELS))
-    if set(table["decomposition"]) - {result.decomposition_id}:
-        return None
-    table = table.dropna(subset="component")
-    return dict(zip(map(int, table["component"]), table["classification"], strict=True))
 
 
 def read_relabellings(path: Path, results: list[RunResult]) -> list[Relabelling]:
@@ -57,22 +32,31 @@ def read_relabellings(path: Path, results: list[RunResult]) -> list[Relabelling]
     table = read_table(path, ["component", "classification"]).rename(columns=str.lower)
     if table.empty:
         raise InputError(f"{path}: it has a header, but no verdicts.")
-    runs = table["run"].fillna("") if "run" in table else pd.Series("", table.index)
-    return [
-        _from_table(path, rows, _named(run, path, results)) for run, rows in table.groupby(runs)
-    ]
+    lines: dict[RunResult, list[int]] = {}
+    for line, row in table.iterrows():
+        lines.setdefault(_named(entities_of_row(row), path, results), []).append(line)
+    return [_from_table(path, table.loc[own], result) for result, own in lines.items()]
 
 
-def _named(name: str, path: Path, results: list[RunResult]) -> RunResult:
-    """The run that a table names, or that the file's name starts with, or else the only one."""
-    fitting = [r for r in results if r.name == name or (not name and f"{r.name}_" in path.name)]
-    if not (fitting or name) and len(results) == 1:
-        fitting = results
-    if not fitting:
-        cause = f"there is no run {name}" if name else "it does not say which run it is for"
-        names = listing([result.name for result in results])
-        raise UsageError(f"{path}: {cause}. The runs are {names}; choose with --run.")
-    return max(fitting, key=lambda result: len(result.name))
+def _named(in_row: Entities, path: Path, results: list[RunResult]) -> RunResult:
+    """The one run that fits all that the row and the file's name say; nothing may contradict it.
+
+    A row that names its run may stand in a file that is named for another run of the same person.
+    """
+    in_name = entities_in(path.name) or entities_in(path.parent.name)
+    if any(key != "sub" for key, _ in in_row):
+        in_name = frozenset(pair for pair in entities_in(path.name) if pair[0] == "sub")
+    named, names = in_row | in_name, listing([result.name for result in results])
+    if not (fitting := runs_with(named, results)):
+        raise UsageError(
+            f"{path}: by its name and columns it is for {spelled(named)}, but the runs to choose "
+            f"from are {names}. Give the labels of one of those, or correct --run."
+        )
+    if len(fitting) > 1:
+        raise UsageError(
+            f"{path}: it does not say which run it is for. The runs are {names}; choose with --run."
+        )
+    return fitting[0]
 
 
 def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> Relabelling:
@@ -93,7 +77,7 @@ def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> Relabellin
         if given.setdefault(int(number), verdict) != verdict:
             raise InputError(f"{path}, line {line}: component {number:g} has two verdicts.")
     _require_one_focus(path, given)
-    earlier = kept_overrides(result) or {}
+    earlier = present_overrides(result)
     if "focus" in given.values():
         earlier = {number: verdict for number, verdict in earlier.items() if verdict != "focus"}
     if len(given) == result.metrics["n_components"]:  # an edited copy of desc-ica_metrics.tsv
@@ -104,7 +88,10 @@ def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> Relabellin
 def _from_fsl(labels: Labels, results: list[RunResult]) -> Relabelling:
     """These files label every component, so they replace any earlier verdicts."""
     result = _owner(labels, results)
-    labels.require_count(n_components := result.metrics["n_components"])
+    n_components = result.metrics["n_components"]
+    if labels.n_rows == (n_own := _n_own(result)):  # the back end's file, without the local search
+        n_components = n_own
+    labels.require_count(n_components)
     given = {n: "artefact" if n in labels.noise else "signal" for n in range(1, n_components + 1)}
     is_ours = labels.n_rows and labels.folder and (labels.folder / EXPORT_MARK).exists()
     # Only a file that neurofoci exported can say that there is no focus; FIX knows of none.
@@ -118,11 +105,14 @@ def _owner(labels: Labels, results: list[RunResult]) -> RunResult:
     """The run whose time courses are those of the labels' folder, where that is at hand."""
     folder = labels.folder or labels.path.parent
     if not (folder / melodic.MIX).exists():
-        return _named("", labels.path, results)
+        return _named(
+            entities_in(folder.name) if labels.folder else frozenset(), labels.path, results
+        )
     theirs = melodic.read_mix(folder)
     for result in results:
         ours = read_mixing(result.path(files.MIXING))
-        if ours.shape[1] == theirs.shape[1] and len(ours) <= len(theirs):
+        if theirs.shape[1] in (ours.shape[1], _n_own(result)) and len(ours) <= len(theirs):
+            ours = ours[:, : theirs.shape[1]]
             changes = [standardise(np.diff(m[-len(ours) :], axis=0)) for m in (ours, theirs)]
             if np.abs(np.mean(changes[0] * changes[1], axis=0)).min() > 0.9:
                 return result
@@ -130,6 +120,10 @@ def _owner(labels: Labels, results: list[RunResult]) -> RunResult:
         f"{labels.path} labels the components in {folder}, which are those of no run here. If the "
         "run was analysed again, export it again."
     )
+
+
+def _n_own(result: RunResult) -> int:
+    return n_own_components(read_json(result.path(files.DECOMPOSITION)))
 
 
 def _differences(result: RunResult, given: Overrides) -> Relabelling:

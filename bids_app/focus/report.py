@@ -7,26 +7,23 @@ import numpy as np
 import pandas as pd
 
 from bids_app.focus import charts, files
-from bids_app.focus.picture import focus_picture
+from bids_app.focus.picture import focus_picture, warped_anatomy
 from bids_app.focus.results import RunResult
-from bids_app.inputs.names import read_entities
 from bids_app.preprocess.report import on_template
 from bids_app.preprocess.results import Registration
 from bids_app.reports.packing import pack_underlay, pack_z_map
 from bids_app.reports.page import Figure, Page, records
-from neurofoci.focus.features import FEATURES
+from neurofoci.focus.features import FEATURES, PEAK_COLUMNS, SECOND_COLUMNS
 from neurofoci.focus.files import read_mixing
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.preparation.quality import LIMITS
 from neurofoci.focus.timecourses.spectra import power_spectra
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_frames, read_header, read_volume
-from neurofoci.imaging.template import SPACE
 from neurofoci.tables import read_json, read_own_table
 
 MAP_BYTES = 45_000
 _LEAST_Z = 2.0
-_PEAK = ["peak_x_mm", "peak_y_mm", "peak_z_mm"]
 
 
 def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -> dict[str, Any]:
@@ -37,7 +34,7 @@ def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -
     made = read_json(result.path(files.DECOMPOSITION))
     hz, power = power_spectra(mixing, made["tr_s"])
     mean = read_volume(result.path(files.MEAN))
-    anatomy = _anatomy(result, registrations)
+    anatomy = warped_anatomy(result, registrations)
     shown = metrics["selected"] or next((one["component"] for one in metrics["runners_up"]), None)
     drawn = {"scores": charts.scores(table, metrics["threshold"])} | charts.motion(times_s, series)
     if shown:
@@ -53,6 +50,7 @@ def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -
         "components": _components(result, table, mixing, power),
     }
     return {
+        "name": name,
         "title": " ".join(name.split("_")[1:]) or name,
         "metrics": metrics,
         "figures": pictures | page.charts(name, drawn),
@@ -61,6 +59,7 @@ def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -
         "shown": shown,
         "first_local": len(table) + 1 - made.get("n_local_components", 0),
         "limits": LIMITS,
+        "coverage": _coverage_rows(metrics["quality"].get("coverage_by_part", {})),
         "components": _best_first(table),
         "explorer": explorer,
         "command": shlex.join(["neurofoci-tools", "relabel", "OUT_DIR", f"{name}_labels.tsv"]),
@@ -74,8 +73,9 @@ def _pictures(
     name, under = result.name, None
     pictures = {"mask": page.picture(f"{name}_desc-mask", on_template(mean), "The voxels analysed")}
     if result.metrics["selected"]:
-        png, under = focus_picture(page.output_dir, result, anatomy)
-        pictures["focus"] = page.picture(f"{name}_desc-focus", png, result.metrics["summary"])
+        drawn = focus_picture(page.output_dir, result, anatomy)
+        pictures["focus"] = page.picture(f"{name}_desc-focus", drawn.png, result.metrics["summary"])
+        under = drawn.under
     return pictures, under
 
 
@@ -84,23 +84,21 @@ def _underlays(page: Page, mean: Volume, anatomy: Volume | None) -> list[dict[st
     return page.underlays(own | {"Mean BOLD": pack_underlay(mean)}, template_first=not anatomy)
 
 
+def _coverage_rows(coverage: dict[str, float]) -> dict[str, list[float]]:
+    """Each part's left and right share, the least covered first."""
+    parts = {name.split(" ", 1)[1] for name in coverage}
+    rows = {part: [coverage[f"{side} {part}"] for side in ("left", "right")] for part in parts}
+    return dict(sorted(rows.items(), key=lambda row: (min(row[1]), row[0])))
+
+
 def _best_first(table: pd.DataFrame) -> list[dict[str, Any]]:
     return records(table.sort_values(["rank", "score"], ascending=[True, False]))
 
 
-def _anatomy(result: RunResult, registrations: list[Registration]) -> Volume | None:
-    """The person's brain on the run's template: from the run's own session, if there is one."""
-    session = read_entities(result.name).get("ses")
-    scans = [one for one in registrations if one.kind == "T1w" and one.metrics["passed"]]
-    if not scans or result.metrics["space"] != SPACE:
-        return None
-    scan = max(scans, key=lambda one: read_entities(one.stem.name).get("ses") == session)
-    return read_volume(scan.on_template("desc-fine_T1w.nii.gz"))
-
-
 def _features(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Whichever numbers the table holds, besides those that the page shows elsewhere."""
-    numeric = table.drop(columns=["component", "score", "rank", *_PEAK]).select_dtypes("number")
+    elsewhere = ["component", "score", "rank", "focus_number", *PEAK_COLUMNS, *SECOND_COLUMNS]
+    numeric = table.drop(columns=elsewhere, errors="ignore").select_dtypes("number")
     return [
         {
             "title": FEATURES.get(name, name.replace("_", " ")),
@@ -120,7 +118,7 @@ def _components(
     return [
         {
             "map": pack_z_map(z, grid, _LEAST_Z, MAP_BYTES),
-            "peak": row[_PEAK].tolist(),
+            "peak": row[PEAK_COLUMNS].tolist(),
             "peakValue": row["peak_value"],
             "course": course,
             "spectrum": spectrum,

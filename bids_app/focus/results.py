@@ -9,6 +9,7 @@ from typing import Any
 
 from bids_app.focus import files
 from bids_app.inputs.names import natural_order, participant_of
+from neurofoci.focus.files import SavedRun
 from neurofoci.tables import read_json
 
 
@@ -43,6 +44,11 @@ class RunResult:
     def mask_path(self) -> Path:
         return self.path(files.FOCUS_MASK)
 
+    @property
+    def saved(self) -> SavedRun:
+        endings = files.FEATURES, files.MIXING, files.COMPONENTS, files.DECOMPOSITION, files.VERDICT
+        return SavedRun(self.name, *(str(self.path(ending)) for ending in endings))
+
     def native_path(self, ending: str) -> Path:
         """Where the copy on the person's T1w is, if there is one."""
         return self.stem.with_name(f"{self.name}_space-T1w_{ending}")
@@ -68,14 +74,10 @@ def by_participant(results: Iterable[RunResult]) -> dict[str, list[RunResult]]:
     return runs
 
 
-def deciding_run(runs: list[RunResult]) -> RunResult:
-    """The run that stands for a person: the highest-scoring focus, or else a usable run."""
-    order = ["inconclusive", "none", "focus"]
-    return max(runs, key=lambda r: (order.index(r.metrics["status"]), r.metrics["score"] or 0))
-
-
 def headline(output_dir: Path) -> tuple[list[tuple[str, str]], Path | None]:
-    """For a platform's summary: each verdict's status and sentence, and the mask to show."""
-    runs = read_results(output_dir)
-    lines = [(run.metrics["status"], f"{run.name}: {run.metrics['summary']}") for run in runs]
-    return lines, deciding_run(runs).mask_path if runs else None
+    """For a platform's summary: each person's status and sentence, and the mask to show."""
+    paths = sorted(output_dir.glob(f"sub-*/sub-*_{files.POOLED}"))
+    verdicts = [(participant_of(path.name), read_json(path)) for path in paths]
+    lines = [(one["status"], f"{person}: {one['summary']}") for person, one in verdicts]
+    masks = [Path(str(path).replace(files.POOLED, files.pooled_mask())) for path in paths]
+    return lines, next(iter(masks), None)

@@ -3,10 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlparse
-from urllib.request import url2pathname
 
-from bids_app.engine.derivative import DESCRIPTION
+from bids_app.engine.derivative import DESCRIPTION, linked_datasets
 from bids_app.focus import files
 from bids_app.focus.results import RunResult
 from bids_app.inputs.names import read_entities
@@ -26,7 +24,7 @@ def describe_sources(scan: Scan, settings: Settings) -> dict[str, Any]:
         "SourceBytes": scan.path.stat().st_size,
         "Anatomy": t1w and t1w.uri,
         "TransformToAnatomy": scan.to_t1w and scan.to_t1w.name,
-        "Atlas": atlas and str(atlas),
+        "Atlas": atlas and _link(atlas, settings),
     }
 
 
@@ -36,38 +34,62 @@ def recorded_settings(output_dir: Path, bids_dir: Path | None = None) -> Setting
         raise MissingInputError(
             f"{output_dir} has no {DESCRIPTION}. Give neurofoci's output folder."
         )
-    links = read_json(output_dir / DESCRIPTION).get("DatasetLinks", {})
-    roots = {name: Path(url2pathname(urlparse(uri).path)) for name, uri in links.items()}
+    roots = linked_datasets(output_dir)
     recorded = roots.pop("raw", output_dir)
     inputs = InputOptions(derivatives=tuple(roots.items()))
     return Settings(bids_dir or recorded, output_dir, "participant", inputs)
 
 
-def recorded_scan(result: RunResult, settings: Settings) -> Scan:
-    """The template-space run that was analysed, which must still be as it was."""
+def described_scan(result: RunResult, settings: Settings) -> Scan:
+    """The template-space run that was analysed, as far as the result's own files say."""
     record = read_json(result.path(files.SOURCES))
+    t1w = _scan(record["Anatomy"], "T1w", settings) if record["Anatomy"] else None
+    transform = record["TransformToAnatomy"]
+    to_t1w = t1w.path.with_name(transform) if t1w and transform else None
     scan = _scan(record["Sources"][0], "bold", settings)
+    return replace(scan, space=result.metrics["space"], t1w=t1w, to_t1w=to_t1w)
+
+
+def recorded_scan(result: RunResult, settings: Settings) -> Scan:
+    """The same, which must still be there as it was."""
+    scan = described_scan(result, settings)
     if not scan.path.exists():
         raise MissingInputError(
             f"{scan.path}, the run behind {result.name}, is not there. Say where its dataset is "
             "now with --bids-dir."
         )
-    if scan.path.stat().st_size != record["SourceBytes"]:
+    if scan.path.stat().st_size != read_json(result.path(files.SOURCES))["SourceBytes"]:
         raise InputError(f"{scan.path} has changed since it was analysed. Run neurofoci again.")
-    t1w = _scan(record["Anatomy"], "T1w", settings) if record["Anatomy"] else None
-    transform = record["TransformToAnatomy"]
-    to_t1w = t1w.path.with_name(transform) if t1w and transform else None
-    return replace(scan, space=result.metrics["space"], t1w=t1w, to_t1w=to_t1w)
+    return scan
 
 
-def recorded_atlas(result: RunResult) -> str | None:
-    path = read_json(result.path(files.SOURCES))["Atlas"]
-    if path and not Path(path).exists():
-        raise MissingInputError(f"{path}, the atlas used for {result.name}, is gone. Put it back.")
+def recorded_atlas(result: RunResult, settings: Settings) -> Path | None:
+    if not (link := read_json(result.path(files.SOURCES))["Atlas"]):
+        return None
+    path = path_of(link, settings) if link.startswith("bids:") else Path(link)
+    if not (path and path.exists()):
+        raise MissingInputError(
+            f"{path or link}, the atlas used for {result.name}, is gone. Put it back."
+        )
     return path
 
 
-def _scan(uri: str, modality: str, settings: Settings) -> Scan:
+def path_of(uri: str, settings: Settings) -> Path | None:
+    """The file that a BIDS URI names; None if it lies in a dataset that this command lacks."""
     _, dataset, name = uri.split(":", 2)
-    root = dataset_roots(settings).get(dataset, settings.output_dir)
-    return Scan(root / name, modality, read_entities(name), uri=uri)
+    root = dataset_roots(settings).get(dataset) if dataset else settings.output_dir
+    return root and root / name
+
+
+def _link(path: Path, settings: Settings) -> str:
+    """A file within a dataset gets a BIDS URI, which holds when the dataset moves."""
+    for dataset, root in dataset_roots(settings).items():
+        if path.is_relative_to(root):
+            return f"bids:{dataset}:{path.relative_to(root)}"
+    return str(path)
+
+
+def _scan(uri: str, modality: str, settings: Settings) -> Scan:
+    name = uri.split(":", 2)[2]
+    path = path_of(uri, settings) or settings.output_dir / name
+    return Scan(path, modality, read_entities(name), uri=uri)

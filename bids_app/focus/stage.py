@@ -5,14 +5,26 @@ from pathlib import Path
 
 from bids_app.engine import terminal
 from bids_app.engine.jobs import Job
+from bids_app.engine.publishing import recorded_files
 from bids_app.engine.runner import Runner
 from bids_app.focus import files
 from bids_app.focus.agreement import publish_agreement
-from bids_app.focus.reader_labels import Relabelling, kept_overrides
-from bids_app.focus.results import RunResult, by_participant, read_result
-from bids_app.focus.table import publish_table
+from bids_app.focus.kept_verdicts import (
+    Relabelling,
+    carried_overrides,
+    keep_courses,
+    kept_overrides,
+)
+from bids_app.focus.onset_zones import find_zones
+from bids_app.focus.people import read_people, stored_verdict
+from bids_app.focus.person_jobs import current_spikes, pooled_job, spikes_job
+from bids_app.focus.results import RunResult, by_participant, read_result, read_results
+from bids_app.focus.sources import described_scan
+from bids_app.focus.stale import retire_job, retire_stale_results
+from bids_app.focus.table import earlier_failures, publish_table
 from bids_app.focus.workflow import focus_job, relabel_job
 from bids_app.inputs.scan import Scan
+from neurofoci.tables import read_json
 
 
 def run_focus(
@@ -22,43 +34,81 @@ def run_focus(
     runner: Runner,
 ) -> None:
     """Analyse these template-space runs. `faults` says why other scans did not get this far."""
-    output_dir = runner.settings.output_dir
-    results, lost = analyse_runs(runs, runner)
-    if results and runner.settings.analysis_level == "group":
-        faults = {**faults, **lost}
-        reasons = {s.path.name: str(why) for s, why in faults.items() if s.modality == "bold"}
-        terminal.result(publish_table(output_dir, results, reasons, onset_zones))
-    if results:
+    settings, output_dir = runner.settings, runner.settings.output_dir
+    done, lost = _analyse_runs(runs, runner)
+    changed = retire_stale_results(runner)
+    if settings.focus.spikes:
+        people = {scan.participant_id for scan in done}
+        runner.run(spikes_job(own, settings) for own in _runs_of(people, output_dir).values())
+    if is_group := settings.analysis_level == "group":
+        everyone = by_participant(read_results(output_dir))
+        changed |= {name for name, own in everyone.items() if not stored_verdict(output_dir, own)}
+    follow_verdicts(done, runner, changed)
+    if done and is_group:
+        if onset_zones is not None and settings.study.truth:  # the table has more than the plan
+            onset_zones = find_zones(settings.study.truth, set(everyone))
+        failed = {
+            s.path.name: str(why) for s, why in {**faults, **lost}.items() if s.modality == "bold"
+        }
+        failed = earlier_failures(settings) | failed
+        terminal.result(publish_table(output_dir, failed, onset_zones, runner.shelf))
+    if done:
         terminal.result(f"For research use only. Results: {output_dir}")
 
 
-def analyse_runs(runs: Iterable[Scan], runner: Runner) -> tuple[list[RunResult], dict[Scan, str]]:
-    """The result of each template-space run, and the reason for each that has none."""
+def follow_verdicts(runs: list[Scan], runner: Runner, others: Iterable[str] = ()) -> None:
+    """Weigh the runs of these runs' people, and of `others`, together; put each focus on the T1w;
+    and tell the results."""
+    settings, output_dir = runner.settings, runner.settings.output_dir
+    results = by_participant(_result(scan, runner) for scan in runs)
+    people = _runs_of({*results, *others}, output_dir)
+    for person, own in people.items():
+        if recorded_files(output_dir, f"{person}_spikes") and not current_spikes(own, output_dir):
+            terminal.note(f"{person}: the map of the spikes is out of date. Give --spikes again.")
+            retire_job(f"{person}_spikes", runner)
+    runner.run(pooled_job(own, settings) for own in people.values())
+    _onto_anatomy(runs, people.values(), runner)
+    for person, own in people.items():
+        for result in results.get(person, []):
+            terminal.result(f"{result.name}: {result.metrics['summary']}")
+        publish_agreement(output_dir, own)
+        (verdict,) = read_people(output_dir, person)
+        if len(own) > 1 or "spikes" in verdict.metrics:
+            terminal.result(f"{person}: {verdict.metrics['summary']}")
+
+
+def _analyse_runs(runs: list[Scan], runner: Runner) -> tuple[list[Scan], dict[Scan, str]]:
+    """The runs that have a result now, and the reason for each other one."""
+    output_dir = runner.settings.output_dir
+    for own in _runs_of({scan.participant_id for scan in runs}, output_dir).values():
+        for earlier in own:
+            keep_courses(earlier, output_dir)
     jobs = {scan: focus_job(scan, runner.settings) for scan in runs}
     faults = runner.run(jobs.values())
     done = [scan for scan, job in jobs.items() if job not in faults]
     runner.run(filter(None, (_restore_labels(scan, runner) for scan in done)))
-    failed = {scan: str(faults[job]) for scan, job in jobs.items() if job in faults}
-    return follow_verdicts(done, runner), failed
+    for scan in done:
+        _note_restarts(_result(scan, runner))
+    return done, {scan: str(faults[job]) for scan, job in jobs.items() if job in faults}
 
 
-def follow_verdicts(runs: list[Scan], runner: Runner) -> list[RunResult]:
-    """Put each published focus on the person's T1w, compare their runs, and tell the result."""
-    results = [_result(scan, runner) for scan in runs]
-    _onto_anatomy(runs, runner)
-    for person, own in by_participant(results).items():
-        for result in own:
-            terminal.result(f"{result.name}: {result.metrics['summary']}")
-        if sentence := publish_agreement(runner.settings.output_dir, person):
-            terminal.result(f"{person}: {sentence}")
-    return results
+def _runs_of(people: set[str], output_dir: Path) -> dict[str, list[RunResult]]:
+    return {person: own for person in sorted(people) if (own := read_results(output_dir, person))}
 
 
-def _onto_anatomy(runs: list[Scan], runner: Runner) -> None:
-    if registered := [scan for scan in runs if scan.to_t1w]:
-        from bids_app.focus.native import native_focus_job  # only now, since it loads ITK
+def _onto_anatomy(runs: list[Scan], people: Iterable[list[RunResult]], runner: Runner) -> None:
+    settings = runner.settings
+    anatomies = [
+        (own, scans[0])
+        for own in people
+        if (scans := [s for run in own if (s := described_scan(run, settings)).to_t1w])
+    ]
+    if anatomies:
+        from bids_app.focus import native  # only now, since it loads ITK
 
-        runner.run(filter(None, (native_focus_job(scan, runner.settings) for scan in registered)))
+        jobs = [native.native_focus_job(scan, settings) for scan in runs]
+        jobs += [job for pair in anatomies for job in native.native_pooled_jobs(*pair, settings)]
+        runner.run(filter(None, jobs))
 
 
 def _result(scan: Scan, runner: Runner) -> RunResult:
@@ -66,12 +116,29 @@ def _result(scan: Scan, runner: Runner) -> RunResult:
 
 
 def _restore_labels(scan: Scan, runner: Runner) -> Job | None:
-    """A reader's verdicts outlive a new analysis, as long as it found the same components."""
+    """A reader's verdicts outlive a new analysis, on the same or on clearly matching components."""
     result = _result(scan, runner)
-    if (overrides := kept_overrides(result)) is None and result.path(files.READER_LABELS).exists():
+    carried, n_lost = carried_overrides(result)
+    if carried:
         terminal.note(
-            f"{result.path(files.READER_LABELS)} is for earlier components, and is not applied."
+            f"{result.name}: a reader's earlier verdicts were carried over to the matching "
+            f"components {terminal.listing([str(number) for number in sorted(carried)])}."
         )
-    if overrides and sorted(overrides) != result.metrics["overridden"]:
-        return relabel_job(scan, Relabelling(result, overrides))
+    if n_lost:
+        terminal.note(
+            f"{result.name}: no component clearly matches {terminal.counted(n_lost, 'verdict')} in "
+            f"{result.path(files.READER_LABELS)}. What is not applied is kept there."
+        )
+    overrides = kept_overrides(result) or carried
+    if sorted(overrides) != result.metrics["overridden"]:
+        return relabel_job(scan, Relabelling(result, overrides), runner.settings)
     return None
+
+
+def _note_restarts(result: RunResult) -> None:
+    record = read_json(result.path(files.DECOMPOSITION))
+    if record.get("restarts") or (record.get("requested_order") or 0) > record.get("order", 0):
+        terminal.note(
+            f"{result.name}: MELODIC did not converge at first, or lowered the number of "
+            f"components. It ended with {record['order']}."
+        )

@@ -6,12 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-from bids_app.engine.publishing import publish
+from bids_app.engine.publishing import Content, publish
 from bids_app.engine.terminal import counted, listing
 from bids_app.focus import files
 from bids_app.focus.agreement import agreement
 from bids_app.focus.onset_zones import overlap_with
-from bids_app.focus.results import RunResult, by_participant, deciding_run, read_results
+from bids_app.focus.people import PersonResult, read_people
+from bids_app.focus.results import RunResult
+from bids_app.inputs.names import participant_of
+from bids_app.options.settings import Settings
+from neurofoci.errors import MissingInputError
+from neurofoci.focus.features import PEAK_COLUMNS
 from neurofoci.intervals import wilson
 from neurofoci.tables import read_json, read_own_table
 
@@ -20,16 +25,20 @@ _COLUMNS = ("status", "selected", "side", "region", "polarity", "score", "thresh
 
 def publish_table(
     output_dir: Path,
-    results: list[RunResult],
     failed: dict[str, str],
     zones: dict[str, Path] | None,
+    shelf: str = "",
+    only: set[str] | None = None,
 ) -> str:
-    """Write the tables, and return the text for the terminal.
+    """Write the tables of all who have a result, or `only` of some, and return the text for the terminal.
 
     `failed` gives the reason for each run that has no result. With `zones`, people who have one
-    are patients and the others controls.
+    are patients and the others controls; the zones are copied, so that the output folder is enough
+    to score a reader's verdicts.
     """
-    people = pd.DataFrame(_person(runs, zones) for runs in by_participant(results).values())
+    everyone = [p for p in read_people(output_dir) if only is None or p.participant_id in only]
+    results = [run for person in everyone for run in person.runs]
+    people = pd.DataFrame(_person(person, zones) for person in everyone)
     counts = {
         name: int((people["status"] == name).sum()) for name in ("focus", "none", "inconclusive")
     }
@@ -41,43 +50,74 @@ def publish_table(
     summary["relabelled"] = sorted({r.participant_id for r in results if r.metrics["overridden"]})
     if summary["relabelled"]:
         text += f"\nThese follow a reader's verdicts: {listing(summary['relabelled'])}."
+    copies = {person: f"{files.ONSET_ZONES}/{zone.name}" for person, zone in (zones or {}).items()}
+    content: dict[str, Content] = {copies[p]: zone for p, zone in (zones or {}).items()}
     if zones is not None:
-        summary |= _scores(people) | {"onset_zones": {p: str(zones[p]) for p in sorted(zones)}}
+        summary |= _scores(people) | {"onset_zones": dict(sorted(copies.items()))}
         for name, (k, n) in summary["counts"].items():
             text += f"\n{describe_share(name, k, n)}"
-    runs = pd.DataFrame(map(_row, results))
-    publish(output_dir, {files.RUNS: runs, files.PARTICIPANTS: people, files.SUMMARY: summary})
+    runs = pd.DataFrame(map(_run, results))
+    content |= {files.RUNS: runs, files.PARTICIPANTS: people, files.SUMMARY: summary}
+    kept = (str(path.relative_to(output_dir)) for path in output_dir.glob(f"{files.ONSET_ZONES}/*"))
+    publish(output_dir, content, [name for name in kept if name not in content], shelf)
     return f"{text}\nTable: {output_dir / files.PARTICIPANTS}"
 
 
-def refresh_table(output_dir: Path) -> None:
-    """Make the published tables again, if there are any, from their runs' present verdicts."""
-    if (output_dir / files.SUMMARY).exists():
-        summary, names = (
-            read_json(output_dir / files.SUMMARY),
-            set(read_own_table(output_dir / files.RUNS)["run"]),
+def refresh_table(settings: Settings) -> None:
+    """Make the published tables again, if there are any, from the present verdicts."""
+    if (path := settings.output_dir / files.SUMMARY).exists():
+        summary = read_json(path)
+        links = summary.get("onset_zones")
+        zones = None if links is None else {p: _zone(links[p], settings) for p in links}
+        scored = set(read_own_table(settings.output_dir / files.PARTICIPANTS)["participant_id"])
+        publish_table(settings.output_dir, summary["failed"], zones, only=scored)
+
+
+def earlier_failures(settings: Settings) -> dict[str, str]:
+    """The runs that the published table lists as failed, of people whom this command leaves out."""
+    path, labels = settings.output_dir / files.SUMMARY, settings.inputs.participants
+    failed = read_json(path)["failed"] if labels and path.exists() else {}
+    return {name: why for name, why in failed.items() if participant_of(name)[4:] not in labels}
+
+
+def _zone(link: str, settings: Settings) -> Path:
+    """Release 0.1.0 stored absolute paths. Their last parts are also sought under the dataset."""
+    parts = Path(link).parts
+    moved = (settings.bids_dir.joinpath(*parts[start:]) for start in range(1, len(parts)))
+    if not (path := next((p for p in [settings.output_dir / link, *moved] if p.exists()), None)):
+        raise MissingInputError(
+            f"{link}, an onset zone that the group's table was scored with, is not there. Give "
+            "--bids-dir, or run the group level again with --truth."
         )
-        results = [result for result in read_results(output_dir) if result.name in names]
-        zones = summary.get("onset_zones")
-        paths = None if zones is None else {person: Path(zones[person]) for person in zones}
-        publish_table(output_dir, results, summary["failed"], paths)
+    return path
 
 
-def _row(result: RunResult) -> dict[str, Any]:
-    peak = zip("xyz", result.metrics["peak_mm"] or [None] * 3, strict=True)
+def _row(result: RunResult, metrics: dict[str, Any]) -> dict[str, Any]:
     row = {"participant_id": result.participant_id, "run": result.name}
-    row |= {name: result.metrics[name] for name in _COLUMNS}
-    return row | {f"peak_{axis}_mm": value for axis, value in peak}
+    row |= {name: metrics[name] for name in _COLUMNS}
+    return row | dict(zip(PEAK_COLUMNS, metrics["peak_mm"] or [None] * 3, strict=True))
 
 
-def _person(runs: list[RunResult], zones: dict[str, Path] | None) -> dict[str, Any]:
-    result = deciding_run(runs)
-    row = _row(result) | {"n_runs": len(runs)}
-    row["agreement"] = agreement(runs)["agreement"] if len(runs) > 1 else None
+def _run(result: RunResult) -> dict[str, Any]:
+    return _row(result, result.metrics)
+
+
+def _person(person: PersonResult, zones: dict[str, Path] | None) -> dict[str, Any]:
+    """`run` and `selected` are the run and component that show the best focus best."""
+    metrics, runs, best = person.metrics, person.runs, person.best_evidence
+    row = _row(person.best_run, metrics | {"selected": best and best["component"]})
+    row |= {
+        "n_runs": len(runs),
+        "agreement": agreement(runs)["agreement"] if len(runs) > 1 else None,
+        "n_foci": len(metrics["foci"]),
+        "further_foci": "; ".join(f"{f['side']} {f['region']}" for f in metrics["foci"][1:]),
+        "generalised": bool(metrics["generalised"]),
+        "unseen": "; ".join(metrics["unseen"]),
+    }
     if zones is None:
         return row
-    zone = zones.get(result.participant_id)
-    anywhere, at_peak = astuple(overlap_with(result, zone)) if zone else (None, None)
+    zone = zones.get(person.participant_id)
+    anywhere, at_peak = astuple(overlap_with(person, zone)) if zone else (None, None)
     truth = "patient" if zone else "control"
     return row | {"truth": truth, "overlap": anywhere, "peak_overlap": at_peak}
 

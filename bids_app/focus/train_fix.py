@@ -11,9 +11,9 @@ from bids_app.engine.jobs import Job
 from bids_app.engine.runner import open_runner
 from bids_app.focus import files
 from bids_app.focus.backends import fix_features
-from bids_app.focus.memory import focus_gb
+from bids_app.focus.kept_verdicts import kept_overrides
+from bids_app.focus.memory import fsl_gb, run_gb
 from bids_app.focus.published import add_results, chosen_results
-from bids_app.focus.reader_labels import kept_overrides
 from bids_app.focus.results import RunResult
 from bids_app.focus.sources import recorded_scan, recorded_settings
 from bids_app.inputs.scan import Scan
@@ -67,6 +67,7 @@ def _add_features(workflow: Workflow, number: int, result: RunResult, scan: Scan
     mask_file = str(result.path(files.ICA_MASK))
     settings = {name: record[name] for name in ("tr_s", "n_dummy", "fwhm_mm")}
     prepare = PrepareRun(in_file=str(scan.path), mask_file=mask_file, **settings)
+    prepare.inputs.censored_volumes = record.get("censored_volumes", [])
     step = fix_features(scan)
     step.inputs.trait_set(
         mask_file=mask_file,
@@ -74,7 +75,7 @@ def _add_features(workflow: Workflow, number: int, result: RunResult, scan: Scan
         components_file=str(result.path(files.COMPONENTS)),
         mixing_file=str(result.path(files.MIXING)),
     )
-    features = Node(step, f"features_{number}", mem_gb=2 * focus_gb(scan))
-    source = Node(prepare, f"prepare_{number}", mem_gb=focus_gb(scan))
+    features = Node(step, f"features_{number}", mem_gb=fsl_gb(scan))
+    source = Node(prepare, f"prepare_{number}", mem_gb=run_gb(scan))
     workflow.connect(source, "prepared_files", features, "prepared_files")
     return features

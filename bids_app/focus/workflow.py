@@ -7,14 +7,15 @@ from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.engine.jobs import Job
 from bids_app.focus import backends, files
-from bids_app.focus.memory import focus_gb
-from bids_app.focus.reader_labels import Relabelling
+from bids_app.focus.kept_verdicts import Relabelling
+from bids_app.focus.memory import fsl_gb, run_gb
 from bids_app.focus.sources import describe_sources, recorded_atlas
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.focus.model import model_path
+from neurofoci.focus.preparation.timing import stated_start_time
 from neurofoci.tables import read_json
-from nipype_interfaces.focus_components import ClassifyComponents, MeasureComponents
+from nipype_interfaces.focus_components import ClassifyComponents, LocalSearch, MeasureComponents
 from nipype_interfaces.focus_preparation import Denoise, PrepareRun
 
 # The ending of each output's name, with the node and field that make it.
@@ -59,7 +60,7 @@ def focus_job(scan: Scan, settings: Settings) -> Job:
     )
 
 
-def relabel_job(scan: Scan, relabelling: Relabelling) -> Job:
+def relabel_job(scan: Scan, relabelling: Relabelling, settings: Settings) -> Job:
     """Decides a published run again with a reader's verdicts, without a new ICA."""
     result = relabelling.result
     saved = {
@@ -72,13 +73,13 @@ def relabel_job(scan: Scan, relabelling: Relabelling) -> Job:
         components_file=str(result.path(files.COMPONENTS)),
         model_file=str(result.path(files.MODEL)),
         space=scan.space,
-        overrides=relabelling.overrides,
+        overrides=relabelling.overrides or {},
         **saved,
     )
-    if atlas := recorded_atlas(result):
-        step.inputs.atlas_file = atlas
-    classify, workflow = Node(step, "classify", mem_gb=0.5), Workflow("relabel_wf")
-    denoise = Node(Denoise(in_file=str(scan.path), **saved), "denoise", mem_gb=focus_gb(scan))
+    if atlas := recorded_atlas(result, settings):
+        step.inputs.atlas_file = str(atlas)
+    classify, workflow = Node(step, "classify", mem_gb=run_gb(scan)), Workflow("relabel_wf")
+    denoise = Node(Denoise(in_file=str(scan.path), **saved), "denoise", mem_gb=run_gb(scan))
     connect_by_name(workflow, [(classify, denoise, "metrics_file")])
     outputs = outputs_of(workflow, scan.stem(), VERDICTS)
     return Job(job_name(scan, "relabel"), workflow, outputs, outdates=native_copies(scan))
@@ -101,28 +102,37 @@ def outputs_of(
 
 
 def init_focus_wf(scan: Scan, settings: Settings) -> Workflow:
-    mem_gb, workflow = focus_gb(scan), Workflow("focus_wf")
+    mem_gb, workflow = run_gb(scan), Workflow("focus_wf")
     prepare = Node(_prepare(scan, settings), "prepare", mem_gb=mem_gb)
-    decompose = Node(backends.decomposer(scan, settings), "decompose", mem_gb=mem_gb)
+    ica_gb = fsl_gb(scan) if settings.focus.ica == "melodic" else mem_gb
+    decompose = Node(backends.decomposer(scan, settings), "decompose", mem_gb=ica_gb)
     measure = Node(MeasureComponents(), "measure", mem_gb=mem_gb)
-    classify = Node(_classify(scan, settings), "classify", mem_gb=0.5)
+    classify = Node(_classify(scan, settings), "classify", mem_gb=mem_gb)
     denoise = Node(Denoise(in_file=str(scan.path)), "denoise", mem_gb=mem_gb)
     links = [
         (prepare, decompose, "prepared_files"),
         (prepare, measure, "prepared_files timeseries_file"),
-        (decompose, measure, "mixing_file method_file"),
         (prepare, classify, "mask_file"),
         (measure, classify, "features_file components_file mixing_file decomposition_file"),
         (prepare, denoise, "mask_file unfiltered_file"),
         (measure, denoise, "mixing_file decomposition_file"),
         (classify, denoise, "metrics_file"),
     ]
+    if backends.needs_local_search(settings):
+        search = Node(LocalSearch(), "search", mem_gb=mem_gb)
+        links += [
+            (prepare, search, "prepared_files"),
+            (decompose, search, "mixing_file method_file"),
+            (search, measure, "mixing_file method_file"),
+        ]
+    else:
+        links.append((decompose, measure, "mixing_file method_file"))
     if settings.focus.denoise == "fix":
-        features = Node(backends.fix_features(scan), "fix_features", mem_gb=2 * mem_gb)
-        fix = Node(backends.fix_classifier(settings), "fix", mem_gb=2 * mem_gb)
+        features = Node(backends.fix_features(scan), "fix_features", mem_gb=fsl_gb(scan))
+        fix = Node(backends.fix_classifier(settings), "fix", mem_gb=fsl_gb(scan))
         links += [
             (prepare, features, "prepared_files timeseries_file mask_file"),
-            (measure, features, "components_file mixing_file"),
+            (measure, features, "components_file mixing_file decomposition_file"),
             (decompose, features, "ica_dir" if settings.focus.ica == "melodic" else ""),
             (measure, fix, "decomposition_file"),
             (features, fix, "fix_dir"),
@@ -141,6 +151,7 @@ def connect_by_name(workflow: Workflow, links: list[tuple[Node, Node, str]]) -> 
 
 def _prepare(scan: Scan, settings: Settings) -> PrepareRun:
     optional = {
+        "start_time_s": stated_start_time(scan.path, scan.metadata),
         "mask_file": scan.mask,
         "confounds_file": scan.confounds,
         "n_dummy": backends.dummy_volumes(scan, settings),

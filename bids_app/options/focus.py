@@ -26,6 +26,13 @@ class FocusOptions:
         metavar="NAME|FILE",
         help="default, thesis (the four published features), or a file from neurofoci-tools train",
     )
+    spikes: tuple[str, ...] = option(
+        "--spikes",
+        default=(),
+        nargs="+",
+        metavar="TYPE",
+        help="also map the response to the rows of events.tsv with these values of trial_type",
+    )
     ica: str = option(
         "--ica",
         default="builtin",

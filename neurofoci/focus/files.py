@@ -1,5 +1,7 @@
 """A run's analysis as files, from which it can be decided and drawn again."""
 
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +10,36 @@ import pandas as pd
 from neurofoci.confounds import MOTION_COLUMNS
 from neurofoci.focus.maps import Components
 from neurofoci.focus.preparation import read_series, stored_positions
-from neurofoci.imaging.grid import Array, Grid
-from neurofoci.imaging.nifti import read_volume, write_frames
+from neurofoci.focus.preparation.timing import Timeline
+from neurofoci.focus.selection.findings import DecidedRun
+from neurofoci.imaging.grid import Array, Grid, Volume
+from neurofoci.imaging.nifti import read_frames, read_header, read_volume, write_frames
 from neurofoci.motion import framewise_displacement
-from neurofoci.tables import read_own_table, write_table
+from neurofoci.tables import read_json, read_own_table, write_table
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    """The files of one run that a person's verdict is made from."""
+
+    name: str
+    metrics_file: str
+    mixing_file: str
+    components_file: str
+    decomposition_file: str
+    summary_file: str
+
+    def decided(self) -> DecidedRun:
+        table, mixing = read_own_table(self.metrics_file), read_mixing(self.mixing_file)
+        record, threshold = (
+            read_json(self.decomposition_file),
+            read_json(self.summary_file)["threshold"],
+        )
+        return DecidedRun(self.name, table, mixing, record, threshold)
+
+    def z_map(self, number: int) -> Volume:
+        (z,) = islice(read_frames(self.components_file), number - 1, number)
+        return Volume(z, read_header(self.components_file).grid)
 
 
 def write_mixing(path: str | Path, mixing: Array) -> None:
@@ -23,8 +51,10 @@ def read_mixing(path: str | Path) -> Array:
     return read_own_table(path).to_numpy(float)
 
 
-def write_rows(path: str | Path, rows: Array, mask: Array, grid: Grid, tr_s: float = 1.0) -> None:
-    """A 4D image with a volume for each row of in-mask values."""
+def write_rows(
+    path: str | Path, rows: Array, mask: Array, grid: Grid, tr_s: float = 1.0, scaled: bool = False
+) -> None:
+    """A 4D image with a volume for each row of in-mask values; if `scaled`, in 16 bits."""
     positions, stored = stored_positions(mask, grid), np.zeros(mask.size, np.float32)
     volume = grid.to_ras(stored.reshape(grid.stored_shape, order="F"))
 
@@ -32,7 +62,8 @@ def write_rows(path: str | Path, rows: Array, mask: Array, grid: Grid, tr_s: flo
         stored[positions] = row
         return volume
 
-    write_frames(path, map(filled_with, rows), grid, len(rows), tr_s)
+    peak = float(max(rows.max(), -rows.min())) if scaled else None
+    write_frames(path, map(filled_with, rows), grid, len(rows), tr_s, peak)
 
 
 def read_components(
@@ -46,9 +77,12 @@ def read_components(
     )
 
 
-def write_timeseries(path: str | Path, times_s: Array, change: Array, motion: Array | None) -> None:
+def write_timeseries(
+    path: str | Path, timeline: Timeline, change: Array, motion: Array | None
+) -> None:
     """A row per analysed volume; the motion columns are there only if motion is known."""
-    table = pd.DataFrame({"time_s": times_s, "volume_change": change})
+    table = pd.DataFrame({"time_s": timeline.times_s, "volume_change": change})
+    table["censored"] = timeline.censored.astype(int)
     if motion is not None:
         table["framewise_displacement"] = framewise_displacement(motion)
         table[list(MOTION_COLUMNS)] = motion

@@ -1,5 +1,6 @@
 """z maps on one scale, from a run and the time courses of any decomposition of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,20 +34,33 @@ class Components:
         return unmask(self.maps[index], self.mask)
 
 
-def z_maps(run: PreparedRun, mixing: Array, n_jobs: int = 1) -> Components:
+def z_maps(
+    run: PreparedRun, mixing: Array, n_jobs: int = 1, local_copies: Sequence[int | None] = ()
+) -> Components:
     """Regress the run on all time courses at once, which keep their order.
 
     Each map of t values is scaled so that its bulk has the width of a standard normal, which
     absorbs autocorrelation. A map and its course are negated together where that makes the heavy
     tail positive.
+
+    `local_copies` comes from `extend_decomposition`. The other program's maps are then made from
+    its own courses alone, and the added ones without their copies, with which they would compete.
     """
-    mixing = high_passed(mixing, run.tr_s)
-    blocks = (run.series[:, block] for block in voxel_blocks(run.series.shape[1]))
-    maps = np.hstack(list(thread_map(lambda block: regress(block, mixing)[1], blocks, n_jobs)))
+    mixing, n_own = high_passed(mixing, run.tr_s), mixing.shape[1] - len(local_copies)
+    maps = _t_maps(run, mixing[:, :n_own], n_jobs)
+    if local_copies:
+        design = np.delete(mixing, [number - 1 for number in local_copies if number], axis=1)
+        maps = np.vstack([maps, _t_maps(run, design, n_jobs)[-len(local_copies) :]])
     width = np.median(np.abs(maps), axis=1, keepdims=True) / _MEDIAN_OF_ABSOLUTE_NORMAL
     maps /= np.maximum(width, 1e-6)
     signs = np.array([np.copysign(1, (z * z) @ (z * z * z)) for z in maps], np.float32)
     return Components(maps * signs[:, None], mixing * signs, run.mask, run.grid, run.tr_s)
+
+
+def _t_maps(run: PreparedRun, mixing: Array, n_jobs: int) -> Array:
+    rows = slice(None) if run.searched.all() else run.searched
+    blocks = (run.series[rows, block] for block in voxel_blocks(run.series.shape[1]))
+    return np.hstack(list(thread_map(lambda b: regress(b, mixing[rows])[1], blocks, n_jobs)))
 
 
 def regress(series: Array, mixing: Array) -> tuple[Array, Array]:

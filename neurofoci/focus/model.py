@@ -10,6 +10,7 @@ import pandas as pd
 from neurofoci.errors import InputError, check_format
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.networks import SHIPPED
+from neurofoci.imaging.grid import Array
 from neurofoci.tables import read_json
 
 FORMAT_VERSION = 1
@@ -28,6 +29,11 @@ class Curve:
     knots: list[float]
     values: list[float]
 
+    def at(self, inputs: Array) -> Array:
+        """A feature that is not measured, as at a TR outside its range, adds the least it can."""
+        known = np.interp(inputs, self.knots, self.values)
+        return np.where(np.isnan(inputs), min(self.values), known)
+
 
 @dataclass(frozen=True)
 class Model:
@@ -43,10 +49,8 @@ class Model:
     def contributions(self, features: pd.DataFrame) -> pd.DataFrame:
         """Of each feature to the score of each component of one run."""
         inputs = model_inputs(features, list(self.curves), self.relative)
-        return pd.DataFrame(
-            {name: np.interp(inputs[name], c.knots, c.values) for name, c in self.curves.items()},
-            features.index,
-        )
+        parts = {name: curve.at(inputs[name].to_numpy()) for name, curve in self.curves.items()}
+        return pd.DataFrame(parts, features.index)
 
     def score(self, features: pd.DataFrame) -> pd.Series:
         return self.contributions(features).sum(axis=1) + self.intercept

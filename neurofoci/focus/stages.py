@@ -1,14 +1,15 @@
 """The stages of focus, which `Focus` and the Nipype interfaces both call.
 
-In order: `prepare_run`, `decomposition.decompose`, `measure_components`, `classify_components`.
+For each run, in order: `prepare_run`, `decomposition.decompose`, `measure_components` and
+`classify_components`. Then for the person: `eeg.response.respond` where spike times are known, and
+`selection.person.judge_person`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from neurofoci.confounds import Confounds, read_confounds
@@ -17,8 +18,9 @@ from neurofoci.focus.maps import Components, z_maps
 from neurofoci.focus.model import ARTEFACT_FILTER, Model
 from neurofoci.focus.networks import SHIPPED
 from neurofoci.focus.preparation import FWHM_MM, PreparedRun, load_run
-from neurofoci.focus.preparation.quality import RunQuality, assess, volume_change
+from neurofoci.focus.preparation.quality import RunQuality, assess
 from neurofoci.focus.selection import decide, filter_artefacts
+from neurofoci.focus.selection.findings import DecidedRun
 from neurofoci.focus.selection.summary import summarise
 from neurofoci.imaging.atlas import Atlas
 from neurofoci.imaging.grid import Array
@@ -27,12 +29,10 @@ from neurofoci.imaging.nifti import Source, read_header
 
 @dataclass(frozen=True, eq=False)
 class GradedRun:
-    """A prepared run, the `record` of its preparation and quality, and a value per volume."""
+    """A prepared run, the `record` of its preparation and quality, and its motion if known."""
 
     run: PreparedRun
     record: dict[str, Any]
-    times_s: Array
-    change: Array
     motion: Array | None
 
 
@@ -45,26 +45,44 @@ def prepare_run(
     fwhm_mm: float = FWHM_MM,
     n_jobs: int = 1,
     unfiltered_path: Path | None = None,
+    start_time_s: float = 0.0,
+    censored_volumes: Sequence[int] | None = None,
 ) -> GradedRun:
-    """Mask, drop dummy volumes, high-pass, smooth, and grade the run's quality."""
+    """Mask, drop dummy volumes, smooth, censor, high-pass, and grade the run's quality."""
     known = Confounds(None, None)
     if confounds is not None:
         known = read_confounds(confounds, bold, read_header(bold).n_volumes)
     n_dummy = known.n_dummy if n_dummy is None else n_dummy
-    run, record = load_run(bold, tr_s, mask, n_dummy, fwhm_mm, n_jobs, unfiltered_path)
+    run, record = load_run(
+        bold, tr_s, mask, n_dummy, fwhm_mm, n_jobs, unfiltered_path, known.motion, censored_volumes
+    )
     motion = None if known.motion is None else known.motion[record["n_dummy"] :]
-    change = volume_change(run.series)
-    times_s = (record["n_dummy"] + np.arange(len(change))) * tr_s
-    record["quality"] = vars(assess(run, motion, change))
-    return GradedRun(run, record, times_s, change, motion)
+    record |= {"start_time_s": start_time_s, "quality": vars(assess(run, motion))}
+    return GradedRun(run, record, motion)
+
+
+def prepare_again(
+    bold: Source, mask: Source, record: Mapping[str, Any], n_jobs: int = 1
+) -> PreparedRun:
+    """The run as `prepare_run` made it, from its record and the mask of its analysed voxels."""
+    settings = record["tr_s"], mask, record["n_dummy"], record["fwhm_mm"], n_jobs
+    return load_run(bold, *settings, censored_volumes=record.get("censored_volumes", []))[0]
 
 
 def measure_components(
-    run: PreparedRun, mixing: Array, motion: Array | None, n_jobs: int = 1
+    run: PreparedRun,
+    mixing: Array,
+    motion: Array | None,
+    n_jobs: int = 1,
+    local_copies: Sequence[int | None] = (),
 ) -> tuple[Components, pd.DataFrame]:
     """The z maps of any back end's time courses, and a row of features for each."""
-    components = z_maps(run, mixing, n_jobs)
+    components = z_maps(run, mixing, n_jobs, local_copies)
     return components, measure(run, components, motion, n_jobs)
+
+
+def builtin_artefacts(features: pd.DataFrame) -> pd.DataFrame:
+    return filter_artefacts(features, Model.load(SHIPPED / ARTEFACT_FILTER))
 
 
 def classify_components(
@@ -74,10 +92,11 @@ def classify_components(
     model: Model,
     atlas: Atlas,
     overrides: Mapping[int, str] | None = None,
-) -> tuple[pd.DataFrame, dict[str, Any]]:
+    name: str = "",
+) -> tuple[DecidedRun, dict[str, Any]]:
     """Each component's verdict, and the run's. A table that has artefact verdicts keeps them."""
     if "artefact_reason" not in features:
-        features = filter_artefacts(features, Model.load(SHIPPED / ARTEFACT_FILTER))
-    quality = RunQuality(**record["quality"])
-    table = decide(features, model, quality.grade != "unusable", overrides)
-    return table, summarise(table, components, quality, model, atlas, record["n_dummy"])
+        features = builtin_artefacts(features)
+    table = decide(features, model, RunQuality(**record["quality"]).is_usable, overrides)
+    run = DecidedRun(name, table, components.mixing, record, model.threshold)
+    return run, summarise(run, components, model, atlas)

@@ -17,6 +17,7 @@ from neurofoci.tables import read_text
 MIX = "melodic_mix"
 DATA, MASK, ICA = "filtered_func_data.nii.gz", "mask.nii.gz", "filtered_func_data.ica"
 INNER_FOLDERS = (ICA, "melodic.ica")  # where FEAT and ICA-AROMA keep MELODIC's output
+_SEEDS = {1: 2**31 - 1}  # MELODIC 3.15 gives the same result for the seeds 0 and 1
 
 
 def write_input(run: PreparedRun, folder: Path) -> None:
@@ -38,7 +39,7 @@ def run_melodic(
     """Decompose the run in an empty folder; return the time courses and the command."""
     write_input(run, folder)
     arguments = ["-i", DATA, "-o", ICA, "-m", MASK, "--nobet", f"--tr={run.tr_s:g}"]
-    arguments += [f"--seed={seed}", "--Ostats" if threshold_maps else "--no_mm"]
+    arguments += [f"--seed={_SEEDS.get(seed, seed)}", "--Ostats" if threshold_maps else "--no_mm"]
     done = call("melodic", *arguments, *(["-d", str(order)] if order else []), folder=folder)
     done.require(folder / ICA / MIX, folder / ICA / "melodic_IC.nii.gz")
     try:
@@ -48,6 +49,15 @@ def run_melodic(
     if len(mixing) != len(run.series):
         raise done.failure(f"wrote {len(mixing)} rows in {MIX} for {len(run.series)} volumes")
     return mixing, done
+
+
+def restarts(folder: Path, done: Call) -> list[str]:
+    """What MELODIC said of attempts that failed, after which it goes on with fewer components."""
+    log = folder / "log.txt"
+    for text in (log.read_text(errors="replace") if log.exists() else "", done.output):
+        if lines := re.findall(r"(?im)^.*(?:no converg|not converg|restart).*$", text):
+            return [line.strip() for line in lines]
+    return []
 
 
 def melodic_version() -> str:

@@ -1,4 +1,7 @@
-"""Healthy brain activity: networks, among them one-sided ones, and small patches of cortex."""
+"""Healthy brain activity: networks, small patches of cortex, tasks and small movements.
+
+`rng` draws what belongs to the person, and `courses` what differs between their runs.
+"""
 
 from functools import cache
 from importlib.metadata import distribution
@@ -12,32 +15,84 @@ from neurofoci.simulate.scenario import Scenario, log_uniform
 from neurofoci.simulate.timecourses import Courses
 
 DEFAULT_NETWORK_MM = np.array([[0, -54, 28], [0, 52, 4], [-46, -66, 32], [46, -66, 32]])
+_HANDS_MM = (  # motor cortex, supplementary motor area and the opposite cerebellum
+    [[-38, -22, 58], [-4, -10, 54], [18, -52, -20]],
+    [[38, -22, 58], [4, -10, 54], [-18, -52, -20]],
+)
 _ONE_SIDED_MM = (
     [[-50, 22, 12], [-56, -42, 4], [-54, -8, -14]],  # language
     [[-44, 24, 30], [-44, -54, 46], [-58, -48, -10]],  # left fronto-parietal
     [[44, 26, 30], [46, -52, 46], [34, 54, 4]],  # right fronto-parietal
-    [[-38, -22, 58], [-4, -10, 54], [18, -52, -20]],  # right hand
-    [[38, -22, 58], [4, -10, 54], [-18, -52, -20]],  # left hand
+    *_HANDS_MM,
     [[54, -44, 18], [50, 24, 2]],  # ventral attention
 )
+_MOUTH_MM = np.array([[-58, -6, 28], [-52, -12, 40]])
+_SENSES_MM = ([-12, -94, 0], [-28, -92, 4], [-42, -74, -8], [-8, -78, 8], [-54, -20, 6])
 
 
-def draw_networks(head: Head, courses: Courses, scenario: Scenario) -> list[Source]:
-    rng = courses.rng
+def draw_networks(
+    head: Head, rng: np.random.Generator, courses: Courses, scenario: Scenario
+) -> list[Source]:
     networks = [_bilateral(head, rng, nodes) for nodes in _atlas_parts(rng, scenario.atlas)]
     networks += [_one_sided(head, rng, np.array(n)) for n in _ONE_SIDED_MM if rng.random() < 0.7]
     parcels = [_parcel(head, rng) for _ in range(rng.integers(0, 16))]
 
     def source(kind: str, pattern: Array) -> Source:
         percent = scenario.network_percent * log_uniform(rng, 0.6, 1.5)
-        return Source(kind, percent * pattern * head.grey * head.vessels, courses.draw("neural"))
+        return Source(kind, percent * _in_cortex(head, rng, pattern), courses.draw("neural"))
 
     everywhere = rng.uniform(0.2, 0.7) * (1 + 0.3 * head.texture(rng, 30))
     return [
         *(source("network", pattern) for pattern in networks),
         *(source("parcel", pattern) for pattern in parcels),
+        *(source("parcel", _speck(head, rng)) for _ in range(rng.integers(0, 7))),
         source("network", everywhere),
     ]
+
+
+def draw_task(head: Head, rng: np.random.Generator, courses: Courses, task: str) -> list[Source]:
+    """Sensory areas of both hemispheres, which prefer different trials, and sometimes one hand."""
+    if task == "rest":
+        return []
+    areas = rng.permutation(_SENSES_MM)[: rng.integers(1, 5)]
+    patterns = [_bilateral(head, rng, area[None]) for area in areas]
+    if rng.random() < 0.4:
+        patterns.append(_one_sided(head, rng, np.array(_HANDS_MM[rng.integers(2)])))
+    responses = courses.task(task == "blocks", len(patterns)).T
+    return [
+        Source("task", log_uniform(rng, 0.8, 4) * _in_cortex(head, rng, pattern), response)
+        for pattern, response in zip(patterns, responses, strict=True)
+    ]
+
+
+def draw_twitches(head: Head, rng: np.random.Generator, courses: Courses) -> list[Source]:
+    """Swallows, small movements of a hand, and lone transients of a patch or a midline vein.
+
+    Each was seen in real healthy runs, where they are the closest thing to a focus.
+    """
+    hand = np.array(_HANDS_MM[rng.integers(2)])
+    rates = [  # a pattern, and how often a minute it responds at most
+        (_bilateral(head, rng, _MOUTH_MM), 0.8),
+        (_one_sided(head, rng, hand[:1]) + 0.4 * _nodes(head, rng, hand[1:]), 0.4),
+        *((_parcel(head, rng), 0.15) for _ in range(2)),
+    ]
+    sources = [
+        Source(
+            "twitch",
+            log_uniform(rng, 0.5, 1.8) * _in_cortex(head, rng, pattern),
+            courses.twitches(rng.uniform(0, rate)) + 0.1 * courses.slow(),
+        )
+        for pattern, rate in rates
+    ]
+    midline = (np.abs(head.coordinates_mm[:, 0]) < 6) & (head.fluid > 0.3)
+    vein = log_uniform(rng, 1.5, 5) * head.blob(head.pick(rng, midline), rng.uniform(5, 9, 3))
+    return [*sources, Source("twitch", vein, courses.twitches(0.08) + 0.05 * courses.slow())]
+
+
+def _in_cortex(head: Head, rng: np.random.Generator, pattern: Array) -> Array:
+    """Real healthy maps are never alone: each also shows faintly in patches all over the brain."""
+    scatter = rng.uniform(0.02, 0.12) * head.texture(rng, 12)
+    return (pattern + scatter) * head.grey * head.vessels
 
 
 @cache
@@ -84,8 +139,14 @@ def _nodes(head: Head, rng: np.random.Generator, nodes_mm: Array) -> Array:
     return np.sum(blobs, axis=0)
 
 
+def _speck(head: Head, rng: np.random.Generator) -> Array:
+    """A strong source of a voxel or two near the surface, as over a small draining vein."""
+    centre_mm = head.pick(rng, (head.depth_mm <= head.depth_mm.min() + 5) & (head.grey > 0.4))
+    return rng.uniform(2, 6) * head.blob(centre_mm, rng.uniform(2.5, 4.5, 3))
+
+
 def _parcel(head: Head, rng: np.random.Generator) -> Array:
     """One patch, mostly with a fainter twin in the other hemisphere: the hardest negative."""
-    centre_mm, radius_mm = head.pick_grey(rng), log_uniform(rng, 4, 12) * rng.uniform(0.7, 1.4, 3)
+    centre_mm, radius_mm = head.pick_grey(rng), log_uniform(rng, 3, 9) * rng.uniform(0.7, 1.4, 3)
     twin = head.blob(centre_mm * MIRROR + rng.normal(0, 4, 3), radius_mm)
     return head.blob(centre_mm, radius_mm) + max(rng.uniform(-0.15, 0.9), 0) * twin

@@ -37,9 +37,10 @@ def draw_motion(courses: Courses, mean_displacement_mm: float) -> Array:
     return motion * mean_displacement_mm / framewise_displacement(motion).mean()
 
 
-def motion_sources(head: Head, courses: Courses, mean: Array, motion: Array) -> list[Source]:
+def motion_sources(
+    head: Head, rng: np.random.Generator, courses: Courses, mean: Array, motion: Array
+) -> list[Source]:
     """What realignment leaves: changes at edges, spin-history stripes and field distortion."""
-    rng = courses.rng
     slopes = np.gradient(head.volume(mean), *head.grid.voxel_sizes_mm)
     percent_per_mm = 100 * np.column_stack([s[head.mask] for s in slopes]) / mean[:, None]
     turning = np.cross(head.coordinates_mm - [0, -18, 10], percent_per_mm) / HEAD_RADIUS_MM
@@ -63,8 +64,9 @@ def motion_sources(head: Head, courses: Courses, mean: Array, motion: Array) -> 
     return sources
 
 
-def draw_artefacts(head: Head, courses: Courses, percent: float) -> list[Source]:
-    rng = courses.rng
+def draw_artefacts(
+    head: Head, rng: np.random.Generator, courses: Courses, percent: float
+) -> list[Source]:
     patterns = [
         *(("artery", tube) for tube in _vessels(head, rng, _ARTERIES_MM)),
         *(("vein", tube) for tube in _vessels(head, rng, _VEINS_MM)),
@@ -72,12 +74,14 @@ def draw_artefacts(head: Head, courses: Courses, percent: float) -> list[Source]
         *(("fluid", pattern) for pattern in _fluid_spaces(head, rng)),
         ("white", 0.2 * head.white**2 * (1 + 0.5 * head.texture(rng, 30))),
         *(("scanner", _slab(head, rng) * 0.3 * head.texture(rng, 20)) for _ in range(2)),
+        *(("scanner", _part_of_slab(head, rng)) for _ in range(rng.choice([0, 0, 2, 8]))),
+        *(("artery", _small_vessels(head, rng)) for _ in range(rng.integers(0, 4))),
     ]
     sources = [
         Source(kind, percent * log_uniform(rng, 0.5, 2) * pattern, courses.draw(kind))
         for kind, pattern in patterns
     ]
-    return sources + [_spike_artefact(head, courses, percent) for _ in range(rng.integers(0, 4))]
+    return sources + [_spike_artefact(head, rng, courses, percent) for _ in range(rng.integers(4))]
 
 
 def _vessels(head: Head, rng: np.random.Generator, paths_mm: tuple[list, ...]) -> list[Array]:
@@ -106,15 +110,33 @@ def _fluid_spaces(head: Head, rng: np.random.Generator) -> list[Array]:
     return [ventricles * (1 + 0.4 * head.texture(rng, 20)), cisterns, rim, horn]
 
 
-def _slab(head: Head, rng: np.random.Generator) -> Array:
-    return head.blob(head.pick_grey(rng), np.array([500, 500, rng.uniform(2, 4)]))
+def _small_vessels(head: Head, rng: np.random.Generator) -> Array:
+    """Specks of either sign in the fissures and at the base of the brain."""
+    specks = head.texture(rng, 6)
+    return 0.25 * specks**3 * head.fluid * head.blob(np.array([0, -10, -5]), np.array([70, 60, 30]))
 
 
-def _spike_artefact(head: Head, courses: Courses, percent: float) -> Source:
-    """One-sided and sparse in time like a focus, but too abrupt to be haemodynamic."""
-    rng = courses.rng
+def _slab(head: Head, rng: np.random.Generator, through_mm: Array | None = None) -> Array:
+    """A slice or two. Slices are tilted against the template's axial plane."""
+    through_mm = head.pick_grey(rng) if through_mm is None else through_mm
+    normal = np.array([0, np.sin(tilt := rng.uniform(-0.1, 0.4)), np.cos(tilt)])
+    return np.exp2(-(((head.coordinates_mm - through_mm) @ normal / rng.uniform(2, 5)) ** 2))
+
+
+def _part_of_slab(head: Head, rng: np.random.Generator) -> Array:
+    centre_mm = head.pick_grey(rng)
+    return 0.6 * _slab(head, rng, centre_mm) * head.blob(centre_mm, rng.uniform(15, 50))
+
+
+def _spike_artefact(
+    head: Head, rng: np.random.Generator, courses: Courses, percent: float
+) -> Source:
+    """One-sided and sparse in time like a focus, but too abrupt to be haemodynamic.
+
+    Those in the real runs all lay within slices; a round one is kept as the harder case.
+    """
     pattern = head.blob(head.pick_grey(rng, 15), rng.uniform(6, 16))
-    if rng.random() < 0.4:
-        pattern = _slab(head, rng) * head.blob(head.pick_grey(rng, 15), 45)
+    if rng.random() < 0.75:
+        pattern = _part_of_slab(head, rng)
     course = courses.spike_artefact()
     return Source("spike", rng.choice([-1, 1]) * percent * rng.uniform(1.5, 5) * pattern, course)

@@ -12,7 +12,7 @@ from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_grid, template_on
 
 MIRROR = np.array([-1.0, 1.0, 1.0])
-NEURAL_KINDS = ("focus", "spread", "network", "parcel")
+NEURAL_KINDS = ("focus", "spread", "network", "parcel", "task", "twitch")
 
 
 @dataclass(frozen=True, eq=False)

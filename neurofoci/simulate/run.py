@@ -9,12 +9,12 @@ import numpy as np
 from neurofoci.imaging.clusters import side_of
 from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.imaging.smoothing import MaskedSmoother
-from neurofoci.simulate.activity import draw_networks
+from neurofoci.simulate.activity import draw_networks, draw_task, draw_twitches
 from neurofoci.simulate.artefacts import draw_artefacts, draw_motion, motion_sources
 from neurofoci.simulate.head import Head, Source
 from neurofoci.simulate.labelled import LabelledRun
 from neurofoci.simulate.scenario import PlantedFocus, Scenario
-from neurofoci.simulate.spikes import draw_spike_times, spike_sources
+from neurofoci.simulate.spikes import draw_onsets, spike_sources
 from neurofoci.simulate.timecourses import Courses
 
 
@@ -51,29 +51,34 @@ class SimulatedRun:
 
 
 def simulate_run(
-    seed: int, scenario: Scenario | None = None, real: LabelledRun | None = None
+    seed: int, scenario: Scenario | None = None, real: LabelledRun | None = None, run: int = 1
 ) -> SimulatedRun:
     """A patient with a clear focus, unless `scenario` says otherwise.
 
     Networks and physiological noise borrow their time courses from `real`, if it is given.
+    The `seed` is the person: another `run` has the same head, sources and focus, and new time
+    courses and noise.
     """
     scenario = scenario or Scenario()
-    rng = np.random.default_rng(seed)
-    courses = Courses(rng, scenario.n_volumes, scenario.tr_s, real)
+    rng, disease = np.random.default_rng(seed).spawn(2)
+    noise = np.random.default_rng([seed, 3, run])
+    courses = Courses(noise, scenario.n_volumes, scenario.tr_s, real)
     head = Head.draw(rng, scenario.voxel_mm)
-    head, epileptic, truth = _add_disease(head, rng, scenario)
+    head, epileptic, truth = _add_disease(head, disease, courses, scenario)
     mean = _mean_image(head, rng, scenario.dropout)
     motion = draw_motion(courses, scenario.motion_mm)
     sources = [
         *epileptic,
-        *draw_networks(head, courses, scenario),
-        *motion_sources(head, courses, mean, motion),
-        *draw_artefacts(head, courses, scenario.artefact_percent),
+        *draw_networks(head, rng, courses, scenario),
+        *draw_twitches(head, rng, courses),
+        *motion_sources(head, rng, courses, mean, motion),
+        *draw_artefacts(head, rng, courses, scenario.artefact_percent),
+        *draw_task(head, rng, courses, scenario.task),
     ]
     series = _mix(sources) + _background(head, courses, scenario.background_percent)
-    series += _drift(head, rng, scenario.n_volumes)
+    series += _drift(head, noise, scenario.n_volumes)
     series = (1 + series / 100) * mean
-    series += _thermal_noise(head, rng, scenario) * np.median(mean) / 100
+    series += _thermal_noise(head, noise, scenario) * np.median(mean) / 100
     if scenario.fwhm_mm:
         smoother = MaskedSmoother(head.mask, head.grid, scenario.fwhm_mm)
         series = np.array([smoother(volume) for volume in series])
@@ -81,7 +86,7 @@ def simulate_run(
 
 
 def _add_disease(
-    head: Head, rng: np.random.Generator, scenario: Scenario
+    head: Head, rng: np.random.Generator, courses: Courses, scenario: Scenario
 ) -> tuple[Head, list[Source], Truth]:
     if scenario.lesion:
         head = _remove_tissue(head, 0.7 * head.blob(head.pick_grey(rng), rng.uniform(8, 16), 4))
@@ -92,9 +97,15 @@ def _add_disease(
         distance_mm = np.linalg.norm(head.coordinates_mm - centre_mm, axis=1)
         beside_mm = head.pick(rng, np.abs(distance_mm - focus.radius_mm - 12) < 3)
         head = _remove_tissue(head, head.blob(beside_mm, 14, 8))
-    duration_s = scenario.n_volumes * scenario.tr_s
-    times_s = draw_spike_times(rng, focus.n_spikes, duration_s, focus.bursts)
-    sources = spike_sources(head, rng, focus, centre_mm, times_s, scenario.n_volumes, scenario.tr_s)
+    times_s = draw_onsets(courses.rng, focus, scenario.n_volumes * scenario.tr_s)
+    sources = spike_sources(head, rng, focus, centre_mm, times_s, courses)
+    for other in scenario.further_foci:
+        onsets_s = draw_onsets(courses.rng, other, scenario.n_volumes * scenario.tr_s)
+        sources += spike_sources(
+            head, rng, other, _draw_centre(head, rng, other), onsets_s, courses
+        )
+    if focus.spread == "generalised":
+        return head, sources, Truth(None, None, times_s)
     zone = sources[0].weights / focus.amplitude_percent >= 0.5
     return head, sources, Truth(head.volume(zone), side_of(head.coordinates_mm[zone, 0]), times_s)
 

@@ -1,11 +1,11 @@
 """The settings of a simulated fMRI run, and the ranges from which cohorts draw them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-TRAINING_TRS_S = [0.8, 1, 1.5, 2, 2, 2, 3, 3]
+TRAINING_TRS_S = [0.5, 0.8, 1, 1.5, 2, 2, 2, 2, 2, 3, 3, 4]
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,16 @@ class PlantedFocus:
     ----------
     centre_mm : in template space; None for a random place in one hemisphere's grey matter.
     radius_mm : where the response has fallen to half.
-    amplitude_percent : the peak response to one spike at the centre; negative for a deactivation.
+    amplitude_percent : the peak response to one event at the centre; negative for a deactivation.
+    duration_s : 0 for single spikes. Otherwise each of the `n_spikes` events is a seizure or a run
+        of spikes that lasts about this long.
     response : the family of haemodynamic shapes.
     bursts : whether spikes come in groups.
     spread : what else responds: a region that the spikes reach, a second and weaker focus with
-        spikes of its own, or the default network, which they suppress.
+        spikes of its own, or the default network, which they suppress. Generalised discharges
+        have no onset zone: the thalamus and the cortex of both hemispheres respond.
+    spread_share, spread_lag_s : the other place's amplitude relative to the onset zone's, and the
+        delay of propagated spikes.
     heterotopic : whether it may lie outside the usual grey matter, as in a malformation.
     cavity : whether a resection cavity lies beside the onset zone.
     """
@@ -31,9 +36,12 @@ class PlantedFocus:
     amplitude_percent: float = 3.0
     response: Literal["double_gamma", "balloon"] = "double_gamma"
     bursts: bool = False
-    spread: Literal["none", "propagation", "second_focus", "deactivation"] = "none"
+    spread: Literal["none", "propagation", "second_focus", "deactivation", "generalised"] = "none"
     heterotopic: bool = False
     cavity: bool = False
+    duration_s: float = 0.0
+    spread_share: float = 0.45
+    spread_lag_s: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,8 @@ class Scenario:
     motion_mm : mean framewise displacement.
     atlas : whose coordinates place the networks.
     lesion, dropout : a patch of altered tissue; signal loss in one temporal lobe.
+    task : what the person does meanwhile.
+    further_foci : more foci, each with spikes of its own. The truth is that of `focus` alone.
     """
 
     focus: PlantedFocus | None = PlantedFocus()
@@ -65,6 +75,8 @@ class Scenario:
     atlas: Literal["seitzman", "dosenbach"] = "seitzman"
     lesion: bool = False
     dropout: bool = False
+    task: Literal["rest", "blocks", "events"] = "rest"
+    further_foci: tuple[PlantedFocus, ...] = ()
 
 
 def draw_scenario(seed: int, patient: bool, held_out: bool = False) -> Scenario:
@@ -89,6 +101,7 @@ def draw_scenario(seed: int, patient: bool, held_out: bool = False) -> Scenario:
         atlas="dosenbach" if held_out else "seitzman",
         lesion=rng.random() < 0.2,
         dropout=rng.random() < 0.25,
+        task=rng.choice(["rest", "rest", "blocks", "events"]).item(),
         focus=draw_focus(rng, held_out) if patient else None,
     )
 
@@ -104,6 +117,20 @@ def draw_focus(rng: np.random.Generator, held_out: bool = False) -> PlantedFocus
         spread=rng.choice(["none"] * 5 + ["propagation", "second_focus", "deactivation"]).item(),
         heterotopic=rng.random() < 0.15,
         cavity=held_out and rng.random() < 0.2,
+        spread_share=rng.uniform(0.3, 0.6),
+        spread_lag_s=rng.uniform(0, 2),
+    )
+
+
+def draw_seizures(rng: np.random.Generator, focus: PlantedFocus) -> PlantedFocus:
+    """The same place with a few long events: seizures, or runs of spikes."""
+    duration_s = log_uniform(rng, 6, 45)
+    return replace(
+        focus,
+        n_spikes=int(rng.integers(1, 3 + int(70 / duration_s))),
+        duration_s=duration_s,
+        amplitude_percent=np.sign(focus.amplitude_percent) * log_uniform(rng, 1.5, 6),
+        bursts=False,
     )
 
 

@@ -1,5 +1,6 @@
 """Responses to interictal spikes, for simulated runs and for planting in real ones."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,10 @@ from neurofoci.imaging.grid import Array
 from neurofoci.simulate.activity import DEFAULT_NETWORK_MM
 from neurofoci.simulate.head import MIRROR, Head, Source
 from neurofoci.simulate.scenario import PlantedFocus
+from neurofoci.simulate.timecourses import Courses
+
+# Thalamus, and medial frontal, lateral frontal and parietal cortex, on the left.
+GENERALISED_MM = np.array([[-10, -18, 8], [-6, 20, 42], [-42, 14, 34], [-38, -44, 48]])
 
 
 def plant_spikes(
@@ -45,6 +50,27 @@ def draw_spike_times(
     return np.sort(np.resize(starts_s, n_spikes) + rng.uniform(0, 6, n_spikes))
 
 
+def draw_onsets(rng: np.random.Generator, focus: PlantedFocus, duration_s: float) -> Array:
+    """When a focus fires in a run of this length. Long events do not overlap."""
+    free_s = max(duration_s - focus.n_spikes * focus.duration_s, duration_s / 4)
+    onsets_s = draw_spike_times(rng, focus.n_spikes, free_s, focus.bursts)
+    return onsets_s + np.arange(focus.n_spikes) * focus.duration_s
+
+
+def focus_course(
+    rng: np.random.Generator,
+    onsets_s: Array,
+    duration_s: float,
+    response: Response,
+    n_volumes: int,
+    tr_s: float,
+) -> Array:
+    """The response to events of uneven size. That to one event, short or long, peaks near 1."""
+    sizes = rng.lognormal(0, rng.uniform(0, 0.35), len(onsets_s))
+    peak = event_course(np.zeros(1), 100, 0.5, response, durations_s=duration_s).max()
+    return event_course(onsets_s, n_volumes, tr_s, response, sizes / peak, duration_s)
+
+
 def draw_response(rng: np.random.Generator, family: str) -> Response:
     if family == "balloon":
         stretch = rng.uniform(1, 1.5)
@@ -72,27 +98,31 @@ def spike_sources(
     focus: PlantedFocus,
     centre_mm: Array,
     times_s: Array,
-    n_volumes: int,
-    tr_s: float,
+    courses: Courses,
 ) -> list[Source]:
-    """The onset zone first, then whatever else responds."""
-    response, unevenness = draw_response(rng, focus.response), rng.uniform(0, 0.35)
+    """The onset zone first, then whatever else responds. `rng` draws what all runs share."""
+    response, n_volumes, tr_s = draw_response(rng, focus.response), courses.n_volumes, courses.tr_s
 
     def source(kind: str, pattern: Array, onsets_s: Array) -> Source:
-        sizes = rng.lognormal(0, unevenness, len(onsets_s))
-        course = event_course(onsets_s, n_volumes, tr_s, response, sizes)
+        course = focus_course(courses.rng, onsets_s, focus.duration_s, response, n_volumes, tr_s)
         return Source(kind, focus.amplitude_percent * pattern, course)
 
+    def network(nodes_mm: Array) -> Array:
+        return np.max([head.blob(node, 15) for node in nodes_mm], axis=0) * head.grey
+
+    if focus.spread == "generalised":
+        both_sides = network(np.vstack([GENERALISED_MM, GENERALISED_MM * MIRROR]))
+        return [source("network", both_sides - 0.5 * network(DEFAULT_NETWORK_MM), times_s)]
     sources = [source("focus", draw_zone(head, rng, centre_mm, focus), times_s)]
     if focus.spread == "deactivation":
-        network = np.sum([head.blob(node, 13) for node in DEFAULT_NETWORK_MM], axis=0) * head.grey
-        sources.append(source("spread", -rng.uniform(0.2, 0.5) * network, times_s + 1))
+        pattern = -0.8 * focus.spread_share * network(DEFAULT_NETWORK_MM)
+        sources.append(source("spread", pattern, times_s + 1))
     elif focus.spread != "none":
         place_mm = centre_mm * MIRROR if rng.random() < 0.4 else head.pick_grey(rng, 12)
-        zone = rng.uniform(0.3, 0.6) * draw_zone(head, rng, place_mm, focus)
-        reached_s = times_s[rng.random(len(times_s)) < 0.8] + rng.uniform(0, 2)
-        own_s = draw_spike_times(rng, 1 + len(times_s) // 2, n_volumes * tr_s)
-        sources.append(
-            source("spread", zone, reached_s if focus.spread == "propagation" else own_s)
-        )
+        zone = focus.spread_share * draw_zone(head, rng, place_mm, focus)
+        onsets_s = times_s[courses.rng.random(len(times_s)) < 0.8] + focus.spread_lag_s
+        if focus.spread == "second_focus":
+            fewer = replace(focus, n_spikes=1 + focus.n_spikes // 2, bursts=False)
+            onsets_s = draw_onsets(courses.rng, fewer, n_volumes * tr_s)
+        sources.append(source("spread", zone, onsets_s))
     return sources

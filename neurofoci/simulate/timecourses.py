@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neurofoci.focus.timecourses.haemodynamics import event_course
 from neurofoci.focus.timecourses.spectra import resample_courses, standardise
 from neurofoci.imaging.grid import Array
 from neurofoci.simulate.labelled import LabelledRun
@@ -68,6 +69,33 @@ class Courses:
         hz = self.rng.uniform(0.9, 1.3) if self.rng.random() < 0.6 else self.rng.uniform(0.2, 0.35)
         cycles = np.cumsum(hz * (1 + 0.05 * self.slow()) * self.tr_s)
         return np.sqrt(2) * np.sin(2 * np.pi * cycles)
+
+    def task(self, blocks: bool, n_conditions: int = 1) -> Array:
+        """The response to each condition of a task, as columns that peak at 1.
+
+        Blocks of 10 to 45 s follow each other evenly, and events come every 4 to 20 s.
+        """
+        rng, duration_s = self.rng, self.n_volumes * self.tr_s
+        length_s = log_uniform(rng, 10, 45) if blocks else rng.uniform(0, 3)
+        period_s = length_s * rng.uniform(1.5, 2.5) if blocks else log_uniform(rng, 4, 20)
+        onsets_s = np.arange(rng.uniform(0, period_s / 2), duration_s, period_s)
+        onsets_s += rng.choice([0, 0.05 if blocks else 0.3]) * rng.normal(
+            0, period_s, len(onsets_s)
+        )
+        sizes = rng.lognormal(0, 0.15, (n_conditions, len(onsets_s)))
+        sizes[1:] *= rng.uniform(0.2, 1, sizes[1:].shape)
+        courses = [
+            event_course(onsets_s, self.n_volumes, self.tr_s, amplitudes=own, durations_s=length_s)
+            for own in sizes
+        ]
+        return np.transpose(courses) / (np.max(courses) + 1e-9)
+
+    def twitches(self, per_minute: float) -> Array:
+        """Responses to a few swallows or small movements, which peak at about 1."""
+        rng, duration_s = self.rng, self.n_volumes * self.tr_s
+        onsets_s = rng.uniform(0, duration_s, rng.poisson(per_minute * duration_s / 60))
+        sizes = rng.lognormal(-0.2, 0.4, len(onsets_s))
+        return event_course(onsets_s, self.n_volumes, self.tr_s, amplitudes=sizes)
 
     def jolts(self, n_jolts: int) -> Array:
         """Sudden changes of a volume or two, with no haemodynamic shape and a peak near 1."""

@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 
 from bids_app.focus.agreement import agreement
 from bids_app.focus.onset_zones import find_zones
+from bids_app.focus.people import verdicts_digest
 from bids_app.focus.results import read_results
 from bids_app.focus.table import publish_table
 from neurofoci.errors import InputError
@@ -35,8 +36,14 @@ def add_result(out, person, z_by_x_mm, status=None, run=1):
         metrics |= {"side": "left" if peak < 0 else "right", "peak_mm": [peak, 0, 0], "score": 1}
     metrics |= {"status": status or ("focus" if peak else "none"), "threshold": 0, "space": "MNI"}
     write(stem.with_name(f"{stem.name}_metrics.json"), metrics | {"overridden": []})
-    for suffix in ("statmap", "mask"):
-        save(stem.with_name(f"{stem.name}_{suffix}.nii.gz"), z_by_x_mm)
+    write(stem.with_name(stem.name.replace("focus", "ica_metrics.tsv")), "")
+    if run == 1:
+        save(out / f"sub-{person}/sub-{person}_space-MNI_desc-pooled_statmap.nii.gz", z_by_x_mm)
+    runs = read_results(out, f"sub-{person}")
+    foci = [{"runs": [{"run": runs[0].name, "component": 1, "score": 1}]}] * bool(peak)
+    pooled = out / f"sub-{person}/sub-{person}_space-MNI_desc-pooled_metrics.json"
+    earlier = json.loads(pooled.read_text()) if pooled.exists() else metrics | {"foci": foci}
+    write(pooled, earlier | {"generalised": [], "unseen": [], "made_from": verdicts_digest(runs)})
 
 
 @pytest.mark.parametrize(
@@ -67,7 +74,7 @@ def test_sensitivity_and_specificity_follow_the_thesis(tmp_path):
         save(truth / f"sub-{person}/anat/sub-{person}_label-SOZ_mask.nii.gz", {-40: 1}, flipped)
     results = read_results(out)
 
-    publish_table(out, results, {}, find_zones(truth, {r.participant_id for r in results}))
+    publish_table(out, {}, find_zones(truth, {r.participant_id for r in results}))
 
     summary = json.loads((out / "group/focus_summary.json").read_text())
     counts = {"sensitivity": [2, 4], "peak_sensitivity": [1, 4], "specificity": [2, 3]}
@@ -84,13 +91,11 @@ def test_a_zone_in_the_persons_own_space_is_never_laid_over_the_template(tmp_pat
     zone = tmp_path / "truth/sub-1_space-T1w_label-SOZ_mask.nii.gz"
     save(zone, {-40: 1})
     with pytest.raises(InputError, match="no transform"):
-        publish_table(tmp_path, read_results(tmp_path), {}, {"sub-1": zone})
+        publish_table(tmp_path, {}, {"sub-1": zone})
 
 
 def test_a_zone_smaller_than_the_run_s_voxels_is_still_touched(tmp_path):
     add_result(tmp_path, "1", {-40: 9})
     zone = tmp_path / "truth/sub-1_space-MNI_label-SOZ_mask.nii.gz"
     save(zone, {-37: 1}, from_matvec(np.eye(3), [-45, 0, 0]))
-    assert "Sensitivity: 1 of 1" in publish_table(
-        tmp_path, read_results(tmp_path), {}, {"sub-1": zone}
-    )
+    assert "Sensitivity: 1 of 1" in publish_table(tmp_path, {}, {"sub-1": zone})

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from fsl.data import fixlabels
 
-from bids_app.focus.reader_labels import kept_overrides
+from bids_app.focus.kept_verdicts import kept_overrides
 from bids_app.focus.results import read_results
+from neurofoci.focus.features import PEAK_COLUMNS
 from tests.commands import components, file_of, neurofoci, tool, verdict, voxels
 from tests.trees import write
 
@@ -51,15 +52,70 @@ def test_every_output_follows_the_reader_and_both_verdicts_stay(out, analysed, f
     assert verdict(out) == verdict(analysed)
 
 
-def test_verdicts_outlive_a_new_analysis_only_of_the_same_components(
-    out, patient, first, second, capsys
-):
-    assert relabel(out, [f"{second}\tfocus"]) == 0
+def test_verdicts_are_kept_for_every_decomposition(out, patient, first, second, capsys):
+    focus = components(out).loc[first]
+    assert relabel(out, [f"{first}\tartefact", f"{second}\tfocus"]) == 0
     assert neurofoci(patient, out, "participant", "--focus-model", "thesis") == 0
     assert (verdict(out)["selected"], verdict(out)["model"]["name"]) == (second, "thesis")
-    assert neurofoci(patient, out, "participant", "--ica-components", 25) == 0
+
+    assert neurofoci(patient, out, "participant", "--random-seed", 3, "--fwhm", 7) == 0
+    assert "carried over" in capsys.readouterr().err
+    table = components(out)
+    (match,) = table.index[table["overridden"] & (table["classification"] == "artefact")]
+    assert np.abs(table.loc[match, PEAK_COLUMNS] - focus[PEAK_COLUMNS]).max() <= 6
+    other = table.index[~table["overridden"]][0]
+    assert relabel(out, [f"{other}\tsignal"]) == 0
+    assert {match, other} <= set(verdict(out)["overridden"])
+
+    assert neurofoci(patient, out, "participant") == 0
+    assert verdict(out)["overridden"] == sorted([first, second])
+    assert tool("relabel", out, "--reset", "--run", "sub-01") == 0
+    assert neurofoci(patient, out, "participant") == 0
     assert verdict(out)["overridden"] == []
-    assert "is not applied" in capsys.readouterr().err
+
+
+def test_a_verdict_without_a_clear_match_is_not_applied(out, patient, second, capsys):
+    assert relabel(out, [f"{second}\tfocus"]) == 0
+    assert neurofoci(patient, out, "participant", "--ica-components", 1) == 0
+    assert verdict(out)["overridden"] == []
+    assert "no component clearly matches 1 verdict" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("sub-02_task-rest_labels.csv", "component,classification\n1,noise"),
+        ("sub-01_task-rest_run-2_labels.csv", "component,classification\n1,noise"),
+        ("labels.csv", "Participant ID,component,classification\nsub-02,1,noise"),
+        ("sub-01_labels.csv", "subject,component,classification\n02,1,noise"),
+        ("sub-02.csv", "run,component,classification\nsub-01_task-rest,1,noise"),
+        ("sub-02/noise.txt", "[1]"),
+    ],
+)
+def test_verdicts_never_go_to_another_person_or_run(out, analysed, capsys, name, text):
+    assert tool("relabel", out, write(out.parent / name, text), "--run", "sub-01") == 64
+    assert "the runs to choose from are sub-01_task-rest" in capsys.readouterr().err
+    assert verdict(out) == verdict(analysed)
+
+
+def test_a_failure_at_the_last_step_leaves_every_file_as_it_was(out, first):
+    def contents():
+        return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+    next(out.glob("group/onset_zones/*")).unlink()
+    before = contents()
+    assert relabel(out, [f"{first}\tartefact"]) == 66
+    assert contents() == before
+
+
+def test_a_scored_study_is_relabelled_after_it_has_moved(patient, tmp_path, first):
+    bids = shutil.copytree(patient, tmp_path / "here/bids")
+    assert neurofoci(bids, bids.with_name("out"), "group", "--truth", bids / "derivatives") == 0
+    out = bids.parent.rename(tmp_path / "there") / "out"
+    assert relabel(out, [f"{first}\tartefact"]) == 0
+    summary = json.loads((out / "group/focus_summary.json").read_text())
+    assert summary["counts"]["sensitivity"] == [0, 1]
+    assert "A reader changed verdicts" in (out / "group.html").read_text()
 
 
 def test_a_review_that_changed_nothing_holds_only_for_the_components_reviewed(out):
@@ -112,9 +168,12 @@ def test_an_empty_file_is_not_taken_for_a_run_without_noise(out, tmp_path, capsy
 def test_a_dataset_that_has_moved_is_asked_for(out, patient, tmp_path, capsys):
     (result,) = read_results(out)
     description = out / "dataset_description.json"
-    write(
-        description, json.loads(description.read_text()) | {"DatasetLinks": {"raw": "file:///gone"}}
-    )
+    kept = {
+        key: value
+        for key, value in json.loads(description.read_text()).items()
+        if "Links" not in key
+    }
+    write(description, kept | {"DatasetLinks": {"raw": "file:///gone"}})
     row = f"{result.name}\t{result.decomposition_id}\t1\tsignal"
     assert relabel(out, [row], "run\tdecomposition\tcomponent\tclassification") == 66
     assert "--bids-dir" in capsys.readouterr().err

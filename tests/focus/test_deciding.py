@@ -11,6 +11,7 @@ from neurofoci.focus.maps import Components
 from neurofoci.focus.model import Curve, Model, model_path
 from neurofoci.focus.preparation.quality import RunQuality
 from neurofoci.focus.selection import decide, label_artefacts
+from neurofoci.focus.selection.findings import DecidedRun
 from neurofoci.focus.selection.summary import summarise
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Grid
@@ -21,6 +22,10 @@ MODEL = Model("test", "nothing", {"event_z": Curve([0, 10], [-10, 0])}, 10, thre
 def table(event_z, noise=(), n_clusters=1):
     features = pd.DataFrame({"component": np.arange(len(event_z)) + 1, "event_z": event_z})
     features = features.assign(n_clusters=n_clusters, peak_value=3 + 5 * np.array(n_clusters))
+    place = {"peak_x_mm": -40, "peak_y_mm": 40 * features["component"], "peak_z_mm": 0}
+    features = features.assign(
+        side="left", core_ml=1, spike_odds=0, laterality=1, response_z=0, polarity=-1, **place
+    )
     return label_artefacts(features, noise, "a test")
 
 
@@ -64,17 +69,17 @@ def test_impossible_overrides_are_refused(overrides):
     [(9, "doubtful", "focus"), (1, "doubtful", "inconclusive"), (1, "good", "none")],
 )
 def test_a_doubtful_run_can_show_a_focus_but_not_rule_one_out(event_z, grade, status):
-    place = {"side": "left", "peak_x_mm": -40, "peak_y_mm": 0, "peak_z_mm": 0, "polarity": -1}
-    decided = decide(table([event_z]).assign(**place), MODEL)
+    decided = decide(table([event_z]), MODEL)
     mixing, mask = np.random.default_rng(0).normal(size=(50, 1)), np.ones((2, 2, 2), bool)
     found = Components(np.full((1, 8), 8.0), mixing, mask, Grid((2, 2, 2), np.eye(4)), 2.0)
-    summary = summarise(decided, found, RunQuality(grade, ["it is short"], {}), MODEL, load_atlas())
+    record = {"tr_s": 2, "n_dummy": 0, "quality": vars(RunQuality(grade, ["it is short"], {}))}
+    summary = summarise(DecidedRun("", decided, mixing, record, 4), found, MODEL, load_atlas())
     assert summary["status"] == status
     assert ("it is short" in summary["summary"]) == (grade == "doubtful")
     assert summary["polarity"] == ("negative" if status == "focus" else None)
     forced = decide(decided, MODEL, overrides={1: "focus"})
-    sentence = summarise(forced, found, RunQuality(grade, [], {}), MODEL, load_atlas())["summary"]
-    assert ("chosen by a reader" in sentence) == (status != "focus")
+    sentence = summarise(DecidedRun("", forced, mixing, record, 4), found, MODEL, load_atlas())
+    assert ("chosen by a reader" in sentence["summary"]) == (status != "focus")
 
 
 def test_the_thesis_model_has_the_four_published_features():

@@ -11,7 +11,9 @@ import pytest
 from nibabel.orientations import axcodes2ornt, ornt_transform
 
 from bids_app.cli.simulated_bids import write_run
-from neurofoci.imaging.grid import Grid
+from neurofoci.imaging.grid import Grid, unmask
+from neurofoci.simulate.run import simulate_run
+from neurofoci.simulate.scenario import Scenario
 from tests.commands import components, file_of, neurofoci, verdict, voxels
 
 BOLD, MASK, CONFOUNDS = "preproc_bold.nii.gz", "brain_mask.nii.gz", "confounds_timeseries.tsv"
@@ -197,13 +199,63 @@ def test_only_edge_motion_and_fast_noise_leave_no_candidate(left_focus, tmp_path
 def test_an_unusable_run_is_inconclusive(left_focus, tmp_path, fault):
     slab = left_focus.mask & (np.abs(np.indices(left_focus.mask.shape)[2] - 12) < 2)
     changes = {
-        "moves": {"motion": 12 * left_focus.motion},
+        "moves": {
+            "motion": left_focus.motion + np.resize([[0.5], [-0.5]], (130, 1)) * [1, 1, 0, 0, 0, 0]
+        },
         "lasts only": {"series": left_focus.series[:21], "motion": left_focus.motion[:21]},
         "covers only": {"series": left_focus.series[:, slab[left_focus.mask]], "mask": slab},
     }
     out = analyse(write_dataset(tmp_path / "in", replace(left_focus, **changes[fault])))
     assert (verdict(out)["status"], verdict(out)["selected"]) == ("inconclusive", None)
     assert fault in verdict(out)["summary"]
+
+
+def test_blank_and_jolted_volumes_are_censored_wherever_they_are(dataset, baseline, left_focus):
+    def spoil(data):
+        data[..., [0, 129]], data[..., 40] = 0, np.nan
+        for volume in range(70, 100):
+            data[..., volume] = np.roll(data[..., volume], volume % 3 + 1, axis=1)
+        return data
+
+    edit(given(dataset, BOLD), spoil)
+    out = analyse(dataset)
+    spoiled = {0, 40, *range(70, 100), 129}
+    assert (
+        spoiled
+        <= set(record(out)["censored_volumes"])
+        <= spoiled | {100} | set(record(baseline)["censored_volumes"])
+    )
+    quality = verdict(out)["quality"]
+    assert quality["measures"]["duration_s"] == 2 * (130 - quality["n_censored"])
+    assert (verdict(out)["status"], verdict(out)["side"]) == ("focus", "left")
+    gaps_s = np.abs(np.subtract.outer(verdict(out)["events_s"], left_focus.truth.spike_times_s))
+    assert max(verdict(out)["events_s"]) > 200 and gaps_s.min(axis=1).max() < 5
+    denoised = voxels(out, "desc-denoised_bold.nii.gz")[left_focus.mask]
+    assert np.abs(denoised.mean(axis=0) / left_focus.series.mean() - 1).max() < 0.02
+
+
+def test_the_start_time_moves_every_time_and_stays_in_the_outputs(dataset, baseline):
+    sidecar = given(dataset, "preproc_bold.json")
+    sidecar.write_text(json.dumps({"RepetitionTime": 2, "StartTime": 0.975}))
+    out = analyse(dataset)
+    assert verdict(out)["events_s"] == [time + 0.975 for time in verdict(baseline)["events_s"]]
+    assert json.loads(file_of(out, "desc-denoised_bold.json").read_text())["StartTime"] == 0.975
+    times_s = pd.read_csv(file_of(out, "desc-ica_timeseries.tsv"), sep="\t")["time_s"]
+    assert list(times_s[:2]) == [0.975, 2.975]
+
+
+@pytest.mark.parametrize("lost_by", ["mask", "dropout"])
+def test_a_negative_verdict_names_the_lobe_that_was_not_seen(tmp_path, lost_by):
+    run = simulate_run(1, Scenario(None, n_volumes=100, voxel_mm=7))
+    x, y, z = run.grid.coordinates_mm(run.mask).T
+    lost = (x > 25) & (y > -62) & (y < 5) & (z < -12)
+    if lost_by == "mask":
+        run = replace(run, series=run.series[:, ~lost], mask=unmask(~lost, run.mask))
+    else:
+        run.series[:, lost] *= 0.05
+    result = verdict(analyse(write_dataset(tmp_path / "in", run)))
+    assert (result["status"], result["quality"]["grade"]) == ("none", "partial")
+    assert "right inferior temporal lobe" in result["summary"] and "left" not in result["summary"]
 
 
 def test_a_failed_ica_selects_nothing(dataset, capsys):

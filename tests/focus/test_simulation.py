@@ -28,6 +28,13 @@ def test_a_control_has_no_zone_and_follows_its_seed_and_settings():
     assert framewise_displacement(first.motion).mean() == pytest.approx(0.4)
 
 
+def test_a_persons_runs_share_their_sources_places_and_not_their_times():
+    first, second = (simulate_run(1, Scenario(n_volumes=30, voxel_mm=8), run=n) for n in (1, 2))
+    assert np.array_equal(first.truth.onset_zone, second.truth.onset_zone)
+    assert np.array_equal(first.sources[5].weights, second.sources[5].weights)
+    assert not set(first.truth.spike_times_s) & set(second.truth.spike_times_s)
+
+
 def test_held_out_families_never_occur_in_training():
     training, held_out = (
         [draw_scenario(s, True, flag) for s in range(200)] for flag in (False, True)

@@ -41,6 +41,7 @@ def cohort(n_patients=6, n_controls=3, effect=6.0):
     for person in range(n_patients + n_controls):
         run = pd.DataFrame(rng.uniform(0, 1, (15, len(FEATURES))), columns=list(FEATURES))
         run = run.assign(component=np.arange(15) + 1, n_clusters=1, artefact_reason=None)
+        run = run.assign(side="left", peak_x_mm=-40, peak_y_mm=30 * run["component"], peak_z_mm=0)
         run["epileptic"] = (run["component"] == 4) & (person < n_patients)
         run["response_z"] += effect * run["epileptic"]
         runs.append(run.assign(participant_id=f"sub-{person}", run=f"sub-{person}"))
@@ -59,7 +60,7 @@ def test_a_monotone_model_never_learns_the_wrong_direction():
 def test_held_out_results_are_right_and_blind_to_the_persons_own_labels():
     runs = cohort()
     before = site.leave_one_patient_out(runs, FAMILIES["default"], 0.95)
-    assert before["correct"].all()
+    assert before["correct"].all() and before["person_correct"].all()
     runs[0] = runs[0].assign(epileptic=runs[0]["component"] == 9)
     after = site.leave_one_patient_out(runs, FAMILIES["default"], 0.95)
     kept = ["selected", "top_score", "threshold"]

@@ -40,11 +40,15 @@ def melodic(arguments):
     data = image.get_fdata()[inside]
     assert np.isfinite(data).all() and (data.mean(axis=1) > 0).all()
     data = (data - data.mean(axis=1, keepdims=True)) / np.diff(data).std(axis=1, keepdims=True)
-    ica = FastICA(int(order or 30), random_state=int(seed), tol=1e-2)
+    ica = FastICA(
+        int(order or 30) - 2 * (FAULT == "melodic restart"), random_state=int(seed), tol=1e-2
+    )
     maps = np.zeros((*inside.shape, ica.n_components), np.float32)
     maps[inside] = ica.fit_transform(data)
     mixing = {"melodic nan": ica.mixing_ * np.nan, "melodic short": ica.mixing_[1:]}
     Path(out).mkdir()
+    if FAULT == "melodic restart":
+        Path(out, "log.txt").write_text("Starting ICA\n  No convergence after 500 steps\n")
     nib.Nifti1Image(maps.squeeze(), image.affine).to_filename(f"{out}/melodic_IC.nii.gz")
     np.savetxt(f"{out}/melodic_mix", mixing.get(FAULT, ica.mixing_))
     np.savetxt(f"{out}/melodic_FTmix", np.abs(np.fft.rfft(ica.mixing_, axis=0))[1:] ** 2)

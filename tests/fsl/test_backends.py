@@ -18,7 +18,8 @@ def record(out):
 
 
 def artefacts(out):
-    table = components(out)
+    """Among the back end's own components."""
+    table = components(out)[: record(out)["order"]]
     return list(table.index[table["classification"] == "artefact"])
 
 
@@ -32,6 +33,7 @@ def test_melodic_and_fix_find_the_same_focus_on_the_same_z_scale(
     assert verdict(out)["side"] == "left"
     assert theirs.max() == pytest.approx(ours.max(), rel=0.3)
     assert artefacts(out) == [1, 2]
+    assert len(components(out)) == 30 + len(record(out)["local_copies"]) > 30
     assert (record(out)["version"], record(out)["fix"]["version"]) == ("3.15", "pyfix 0.8.1")
     assert "--tr=2 --seed=5" in record(out)["commands"][0]
     assert record(out)["fix"]["commands"][1] == "fix -c run.ica Standard 20"
@@ -47,6 +49,19 @@ def test_the_older_fix_may_reject_every_component_of_the_embedded_ica(
     assert neurofoci(patient, out, "participant", *FIX, model, "--fix-threshold", 90) == 0
     assert (verdict(out)["status"], verdict(out)["selected"]) == ("none", None)
     assert all("our lab, 3T.RData, threshold 90" in why for why in components(out)["reason"])
+
+
+def test_a_restart_of_melodic_is_recorded_and_seed_1_differs_from_seed_0(
+    stand_ins, patient, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("STAND_IN_FAULT", "melodic restart")
+    options = ["--ica", "melodic", "--ica-components", 6, "--random-seed", 1]
+    assert neurofoci(patient, tmp_path / "o", "participant", *options) == 0
+    made = record(tmp_path / "o")
+    assert (made["requested_order"], made["order"]) == (6, 4)
+    assert made["restarts"] == ["No convergence after 500 steps"]
+    assert "It ended with 4" in capsys.readouterr().err
+    assert not {"--seed=0", "--seed=1"} & set(made["commands"][0].split())
 
 
 def test_melodic_may_give_a_single_component(stand_ins, patient, tmp_path):
@@ -120,7 +135,7 @@ def test_real_melodic_output_is_taken_with_its_labels_and_without_fsl(real_data,
         artefacts(out) == np.loadtxt(source / "classified_motion_ICs.txt", delimiter=",").tolist()
     )
     inside = voxels(out, "desc-ica_mask.nii.gz") > 0
-    ours = voxels(out, "desc-ica_components.nii.gz")[inside]
+    ours = voxels(out, "desc-ica_components.nii.gz")[inside][:, :29]
     theirs = nib.load(source / "melodic_IC.nii.gz").get_fdata()[inside]
     likeness = [abs(np.corrcoef(a, b)[0, 1]) for a, b in zip(ours.T, theirs.T, strict=True)]
     assert np.median(likeness) > 0.9

@@ -39,7 +39,7 @@ class Explorer {
     const row = this.find(`tr[data-component="${number}"]`), verdict = row.querySelector("select").dataset.saved;
     this.component = this.data.components[number - 1];
     markCurrent(row);
-    this.find(".detail h4").replaceChildren(`Component ${number} `, element("span", { className: `badge ${verdict}` }, verdict));
+    this.find(".detail h4").replaceChildren(`Component ${number} `, element("span", { className: `badge ${verdict.split(" ").at(-1)}` }, verdict));
     this.find(".why").textContent = row.querySelector(".reason").textContent;
     this.viewer.show({ point: this.component.peak, ...this.layers() });
     for (const name of ["course", "spectrum"]) {

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from neurofoci.focus.decomposition.ica import MAX_ITERATIONS, fit_ica
-from neurofoci.focus.decomposition.local_search import add_local_sources
+from neurofoci.focus.decomposition.local_search import find_local_sources
+from neurofoci.focus.decomposition.surround import VoxelSample
 from neurofoci.focus.networks import Networks, shipped_networks
-from neurofoci.focus.preparation import PreparedRun
+from neurofoci.focus.preparation import PreparedRun, high_passed
+from neurofoci.focus.preparation.censoring import bridge
+from neurofoci.focus.timecourses.spectra import standardise
 from neurofoci.imaging.grid import Array
-
-_ENOUGH_VOXELS = 24_000  # neighbours closer than the smoothing tell nothing new
 
 
 def decompose(
@@ -22,17 +23,18 @@ def decompose(
 ) -> tuple[Array, dict[str, Any]]:
     """Time courses by falling variance, local ones last, and a record of how they were found.
 
-    Given an `order`, there are exactly that many, and no local search.
+    A local source takes the place of its blurred copy. Given an `order`, there are exactly that
+    many components, and no local search.
     """
-    kept = _thin(run.mask)
-    series = np.compress(kept, run.series, axis=1)
-    series *= _voxel_weights(series)
-    fit = fit_ica(series, order, seed, max_iterations)
-    mixing = fit.mixing[:, np.argsort(-np.linalg.norm(fit.mixing, axis=0))]
+    sample = VoxelSample.of(run)
+    fit = fit_ica(sample.series, order, seed, max_iterations)
+    mixing = standardise(fit.mixing[:, np.argsort(-np.linalg.norm(fit.mixing, axis=0))])
     if order is None:
-        coordinates_mm = run.grid.coordinates_mm(run.mask)[kept]
-        spikes = (networks or shipped_networks()).spikes
-        mixing = add_local_sources(series, coordinates_mm, mixing, run.tr_s, spikes)
+        for source in find_local_sources(sample, mixing, (networks or shipped_networks()).spikes):
+            if source.copy is None:
+                mixing = np.column_stack([mixing, source.course])
+            else:
+                mixing[:, source.copy] = source.course
     record = {
         "method": "builtin",
         "order": fit.mixing.shape[1],
@@ -40,21 +42,32 @@ def decompose(
         "seeds": fit.seeds,
         "n_iterations": fit.n_iterations,
     }
-    return mixing, record
+    return _at_every_volume(mixing, run), record
 
 
-def _thin(mask: Array) -> Array:
-    """An evenly spread share of the mask's voxels."""
-    step = max(int(mask.sum()) // _ENOUGH_VOXELS, 1)
-    return np.argwhere(mask) @ round(step ** (1 / 3)) ** np.arange(3) % step == 0
+def extend_decomposition(run: PreparedRun, mixing: Array) -> tuple[Array, dict[str, Any]]:
+    """Another program's time courses as they are, followed by those of the local search.
 
-
-def _voxel_weights(series: Array) -> Array:
-    """Noisy voxels count less, judged by their change between volumes.
-
-    A strong focus raises that change too, so the weights go only half way to equal noise.
+    The record's `local_copies` has an entry for each added component: the number of the program's
+    component that is its blurred copy, or None.
     """
-    changes = np.diff(series, axis=0)
-    levels = np.sqrt(np.einsum("ij,ij->j", changes, changes) / (2 * len(changes)))
-    typical = np.median(levels) + 1e-30
-    return 1 / (typical * np.sqrt(np.maximum(levels / typical, 0.1)))
+    searched = high_passed(mixing, run.tr_s)[run.searched]
+    sources = find_local_sources(VoxelSample.of(run), searched, shipped_networks().spikes)
+    record = {
+        "n_local_components": len(sources),
+        "local_copies": [None if source.copy is None else source.copy + 1 for source in sources],
+    }
+    added = [_at_every_volume(source.course[:, None], run) for source in sources]
+    return np.hstack([mixing, *added]), record
+
+
+def n_own_components(record: dict[str, Any]) -> int:
+    """Of desc-ica_decomposition.json: all but those that `extend_decomposition` added."""
+    return record["n_components"] - len(record.get("local_copies", ()))
+
+
+def _at_every_volume(courses: Array, run: PreparedRun) -> Array:
+    whole = np.zeros((len(run.series), courses.shape[1]))
+    whole[run.searched] = courses
+    bridge(whole, ~run.searched)
+    return whole

@@ -5,105 +5,130 @@ variance than the noise does, so that no model order brings it out.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
-from neurofoci.focus.decomposition.surround import LocalSignals, contrasts_around
+from neurofoci.focus.decomposition.surround import LocalSignals, VoxelSample
 from neurofoci.focus.maps import regress
 from neurofoci.focus.networks.spikes import SpikeNetwork, overall
-from neurofoci.focus.timecourses.events import deconvolve, inverse_spectra
-from neurofoci.focus.timecourses.haemodynamics import sampled_response
-from neurofoci.focus.timecourses.spectra import autocorrelation, standardise
+from neurofoci.focus.timecourses.spectra import standardise
 from neurofoci.imaging.grid import Array
 
-_N_PLACES = 12
+# These were chosen on simulated runs and on foci planted in real ones, by the foci recovered.
+_N_PLACES = 14
+_N_SHORTLISTED = 22  # for each scale and each way of standing out
 _APART_MM = 16.0
 _ALIKE = 0.55  # the correlation at which two places show one source
-_MIN_LOG_ODDS = -1.0
+_MIN_MERIT = 1.0
+# The log odds of spikes that a unit of local evidence, and of prominence, is worth.
+_EVIDENCE_WEIGHT, _PROMINENCE_WEIGHT = 0.15, 4.0
 _SAME_SOURCE, _DUPLICATE = 0.45, 0.8  # correlations with a component here, and with any
 
 
-def add_local_sources(
-    series: Array, coordinates_mm: Array, mixing: Array, tr_s: float, network: SpikeNetwork
-) -> Array:
-    """`mixing` with the local sources in it: each replaces its blurred copy, or is added."""
-    peaks_mm = coordinates_mm[np.abs(regress(series, mixing)[1]).argmax(axis=1)]
-    mixing = standardise(mixing)
-    sources = _find_sources(series, coordinates_mm, mixing, tr_s, network)
-    places_mm, courses = zip(*sources, strict=True)
-    local = standardise(np.column_stack(courses))
-    found, evidence = (_as_events(network.either_way(c, tr_s)[0]) for c in (local, mixing))
-    for index in np.argsort(-found):
-        if found[index] < _MIN_LOG_ODDS:
-            break
-        likeness = np.abs(local[:, index] @ mixing) / len(mixing)
+@dataclass(frozen=True, eq=False)
+class LocalSource:
+    """`copy` is the column of the decomposition that is a blurred copy of it, if there is one."""
+
+    course: Array
+    copy: int | None
+
+
+def find_local_sources(
+    sample: VoxelSample, mixing: Array, network: SpikeNetwork
+) -> list[LocalSource]:
+    """The sources that `mixing` lacks, or shows less clearly, the likeliest first."""
+    peaks_mm = sample.coordinates_mm[np.abs(regress(sample.series, mixing)[1]).argmax(axis=1)]
+    mixing, tr_s = standardise(mixing), sample.tr_s
+    places_mm, courses, distinctness = map(
+        np.array, zip(*_candidates(sample, mixing, network), strict=True)
+    )
+    courses = standardise(courses.T)
+    own_odds, odds = (_as_events(network.either_way(c, tr_s)[0]) for c in (mixing, courses))
+    merits = odds + distinctness
+    sources: list[LocalSource] = []
+    for index in np.argsort(-merits)[: np.sum(merits >= _MIN_MERIT)]:
+        course = courses[:, index]
+        if any(abs(course @ other.course) > _DUPLICATE * len(course) for other in sources):
+            continue
+        likeness = np.abs(course @ mixing) / len(course)
         here = np.linalg.norm(peaks_mm - places_mm[index], axis=1) < _APART_MM
         copies = likeness * (likeness > np.where(here, _SAME_SOURCE, _DUPLICATE))
-        if copies[copy := copies.argmax()]:
-            if found[index] > evidence[copy]:
-                mixing[:, copy], evidence[copy] = local[:, index], found[index]
-                peaks_mm[copy] = places_mm[index]
-        elif mixing.shape[1] < len(mixing) // 2:
-            mixing = np.column_stack([mixing, local[:, index]])
-            peaks_mm = np.vstack([peaks_mm, places_mm[index]])
-            evidence = np.append(evidence, found[index])
-    return mixing
+        if not copies[copy := int(copies.argmax())]:
+            if mixing.shape[1] + len(sources) < len(mixing) // 2:
+                sources.append(LocalSource(course, None))
+        elif odds[index] > own_odds[copy]:
+            sources.append(LocalSource(course, copy))
+            own_odds[copy] = np.inf
+    return sources
 
 
-def _find_sources(
-    series: Array, coordinates_mm: Array, mixing: Array, tr_s: float, network: SpikeNetwork
-) -> Iterator[tuple[Array, Array]]:
+def _candidates(sample: VoxelSample, mixing: Array, network: SpikeNetwork) -> Iterator[tuple[Array, Array, float]]:
     """The likeliest distinct places, each with a blend of the best contrasts around it."""
-    contrasts = LocalSignals.of(series, coordinates_mm)
-    cleaning = contrasts.cleaning()
-    places_mm, courses, activity, prominence = (
-        np.concatenate(part) for part in zip(*_shortlists(contrasts, cleaning, tr_s), strict=True)
-    )
-    log_odds, signs = network.either_way(courses.T, tr_s)
-    scores = overall(log_odds) + 3 * np.minimum(prominence, 0.8)
+    signals, tr_s = LocalSignals.of(sample), sample.tr_s
+    places_mm, courses, distinctness = _shortlist(signals)
+    log_odds, signs = network.either_way(courses, tr_s)
+    merits = overall(log_odds) + distinctness
     for _ in range(_N_PLACES):
-        if scores[best := scores.argmax()] == -np.inf:
+        if merits[best := merits.argmax()] == -np.inf:
             return
         close = np.linalg.norm(places_mm - places_mm[best], axis=1) < _APART_MM
-        scores[close | (np.abs(activity @ activity[best]) > _ALIKE * len(series))] = -np.inf
-        nearby = signs[best] * contrasts_around(places_mm[best], series, coordinates_mm)
-        nearby = standardise(np.hstack([nearby, cleaning @ nearby, _less_overlaps(nearby, mixing)]))
-        yield places_mm[best], nearby @ softmax(_as_events(network.log_odds(nearby, tr_s)))
+        merits[close | (np.abs(courses[:, best] @ courses) > _ALIKE * len(courses))] = -np.inf
+        fit = signals.fit_at(places_mm[best], signals.contrasts_around(places_mm[best]))
+        nearby = signs[best] * fit.cleaned
+        nearby = standardise(np.hstack([nearby, _less_overlaps(nearby, mixing)]))
+        odds = _as_events(network.log_odds(nearby, tr_s))
+        weights = softmax(odds + _EVIDENCE_WEIGHT * np.tile(fit.evidence, 2))
+        yield places_mm[best], nearby @ weights, distinctness[best]
 
 
 def _less_overlaps(courses: Array, mixing: Array) -> Array:
-    """What is left of the courses of one place without the components that show most there."""
-    likeness = np.sqrt(((mixing.T @ standardise(courses) / len(mixing)) ** 2).mean(axis=1))
+    """The courses of one place without the two components that show most there.
+
+    The background model leaves some of a network that is much stronger here than elsewhere.
+    """
+    likeness = ((mixing.T @ standardise(courses)) ** 2).mean(axis=1)
     overlapping = mixing[:, np.argsort(-likeness)[:2]]
     return courses - overlapping @ np.linalg.lstsq(overlapping, courses)[0]
 
 
 def _as_events(log_odds: Array) -> Array:
-    """Leaves jolts out of the rivals, or an artefact would be shown at its most haemodynamic."""
+    """The log odds of spikes against noise and activity, but not against jolts.
+
+    Choosing by the odds against jolts would pick the view of an artefact that looks most like a
+    response.
+    """
     return overall(log_odds[:, :2])
 
 
-def _shortlists(
-    contrasts: LocalSignals, cleaning: Array, tr_s: float
-) -> Iterator[tuple[Array, Array, Array, Array]]:
-    """Places worth the network's time, at each scale with and without cleaning.
+def _shortlist(signals: LocalSignals) -> tuple[Array, Array, Array]:
+    """The places, cleaned courses and distinctness of the contrasts worth the network's time.
 
-    After a matched filter, sparse spikes are skewed and dense ones are prominent: stronger than
-    the same contrast nearby, in log units. Yields their places, courses, activity and prominence.
+    Dense spikes give a place variance of its own or a level above its surround, and sparse
+    ones skew its matched filter.
     """
-    sample = standardise(np.vstack([scale[::40] for scale in contrasts.scales[:2]]).T)
-    typical = inverse_spectra(autocorrelation(sample).mean(axis=1, keepdims=True), tr_s)
-    unchanged = np.eye(len(cleaning), dtype=np.float32)
-    for treatment in (unchanged, cleaning):
-        detector = deconvolve(treatment, sampled_response(tr_s), typical).astype(np.float32)
-        for scale in contrasts.scales:
-            activity = scale @ detector.T
-            level = np.sqrt(np.einsum("ij,ij->i", activity, activity) / len(cleaning)) + 1e-12
-            activity /= level[:, None]
-            skew = np.abs(np.einsum("ij,ij->i", activity * activity, activity))
-            prominence = contrasts.above_surround(np.log(level))
-            lists = [(skew, 30), (skew * np.exp(2 * prominence), 30), (prominence, 15)]
-            kept = np.unique(np.concatenate([contrasts.peaks(*entry) for entry in lists]))
-            courses = scale[kept] @ treatment.T
-            yield contrasts.places_mm[kept], courses, activity[kept], prominence[kept]
+    shape = (len(signals.scales), len(signals.places_mm))
+    evidence, skew, level = np.zeros((3, *shape))
+    cleaned = np.empty((*shape, len(signals.sample.series)), np.float32)
+    for places, fit in signals.fit_everywhere():
+        squares = fit.activity * fit.activity
+        skewness = (squares * fit.activity).mean(axis=0) / (squares.mean(axis=0) ** 1.5 + 1e-30)
+        skew[:, places] = np.abs(skewness).reshape(shape[0], -1)
+        evidence[:, places] = fit.evidence.reshape(shape[0], -1)
+        level[:, places] = fit.level.reshape(shape[0], -1)
+        cleaned[:, places] = fit.cleaned.T.reshape(shape[0], len(places), -1)
+    prominence = np.array([signals.above_surround(own) for own in level])
+    distinctness = _EVIDENCE_WEIGHT * evidence + _PROMINENCE_WEIGHT * prominence.clip(0, 1)
+    chosen = {
+        (scale, place)
+        for values in (distinctness, skew, skew * distinctness)
+        for scale in range(shape[0])
+        for place in signals.peaks(values[scale], _N_SHORTLISTED)
+    }
+    scales, places = np.transpose(sorted(chosen))
+    return (
+        signals.places_mm[places],
+        standardise(cleaned[scales, places].T),
+        distinctness[scales, places],
+    )

@@ -2,25 +2,42 @@
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
-from neurofoci.focus.features.spatial import MaskGeometry, spatial_features
+from neurofoci.focus.decomposition.surround import LocalSignals, VoxelSample
+from neurofoci.focus.features.local import LOCAL_COLUMNS, local_features, second_place_features
+from neurofoci.focus.features.spatial import (
+    PEAK_COLUMNS,
+    SECOND_COLUMNS,
+    MaskGeometry,
+    spatial_features,
+)
 from neurofoci.focus.features.temporal import temporal_features
-from neurofoci.focus.maps import Components, regress
+from neurofoci.focus.maps import Components
 from neurofoci.focus.networks import Networks, shipped_networks
 from neurofoci.focus.preparation import PreparedRun
+from neurofoci.focus.preparation.censoring import bridge
+from neurofoci.focus.timecourses.spectra import standardise
 from neurofoci.imaging.grid import Array
 from neurofoci.parallel import thread_map
 
+_WIDE_MM, _AROUND_MM = 7.0, 22.0  # the width of a middling focus, and the reach of a large one
+_MIN_FOCALITY = 0.3  # a map that is more scattered has no one place to measure
 # What a model may use, with the words for it in a verdict's reason.
-MAP_FEATURES = {
+FEATURES = {
     "n_clusters": "number of clusters",
     "asymmetry": "activation asymmetry",
     "peak_value": "peak z",
     "core_ml": "volume above half the peak",
     "amplitude": "amplitude",
+    "wide_amplitude": "amplitude around the peak",
+    "extent_ml": "volume above half the amplitude",
     "laterality": "laterality",
     "focality": "share of the map near its peak",
     "rival": "height of a distant peak",
+    "rival_value": "z of a distant peak",
+    "mirror_value": "z in the other hemisphere",
+    "flatness": "flatness",
     "dipole": "negative lobe beside the peak",
     "elongation": "elongation",
     "mirror_correlation": "correlation with the other hemisphere",
@@ -28,17 +45,27 @@ MAP_FEATURES = {
     "grey_fraction": "share in grey matter",
     "fluid_fraction": "share in fluid",
     "edge_fraction": "share at the brain's edge",
-}
-FEATURES = MAP_FEATURES | {
+    "local_evidence": "evidence of a source of its own",
+    "local_excess": "level above the rest of the brain",
+    "local_prominence": "level above its surround",
+    "local_match": "likeness to the signal at its peak",
+    "local_size_mm": "size of the local source",
+    "local_skewness": "skewness of the local events",
+    "local_recurrence": "height of the third local event",
+    "local_purity": "share of the local signal that is its own",
     "activelet_gini": "sparsity in activelets",
     "sine_gini": "sparsity in sines",
     "spike_odds": "log odds of spikes",
+    "jolt_odds": "log odds of spikes against jolts",
+    "skewness": "skewness",
+    "periodicity": "periodicity",
     "event_z": "evidence of brief events",
     "response_z": "evidence of haemodynamic events",
     "recurrence": "height of the third event",
     "polarity": "polarity of the events",
     "abruptness": "abruptness of outliers",
     "fast_fraction": "share of fast fluctuations",
+    "too_fast_fraction": "share of fluctuations too fast for BOLD",
     "noise_rhythm": "likeness to labelled noise",
     "motion_correlation": "correlation with head motion",
 }
@@ -53,23 +80,56 @@ def measure(
 ) -> pd.DataFrame:
     """Every feature, with `component` numbered from 1, the side and the peak's place."""
     anatomy = MaskGeometry.of(components.mask, components.grid)
-    mixing, tr_s = components.mixing, components.tr_s
+    mixing, tr_s = standardise(components.mixing[run.searched]), components.tr_s
+    if motion is not None:
+        motion = motion.copy()
+        bridge(motion, run.censored)
+        motion = motion[run.searched]
     table = pd.DataFrame(
         thread_map(lambda z: spatial_features(z, anatomy), components.maps, n_jobs)
     )
     table.insert(0, "component", np.arange(1, len(table) + 1))
-    return table.assign(
-        amplitude=amplitudes(run.series, components),
+    table = table.assign(
+        **sizes(run.series, components, anatomy),
         **connections(run.series, components, anatomy),
         **temporal_features(mixing, tr_s, motion, networks or shipped_networks()),
     )
+    signals, upwards = LocalSignals.of(VoxelSample.of(run)), mixing * table["polarity"].to_numpy()
+    rows = thread_map(
+        lambda i: _at_peaks(signals, upwards[:, i], table.iloc[i]), table.index, n_jobs
+    )
+    return table.join(pd.DataFrame(rows))
 
 
-def amplitudes(series: Array, components: Components) -> Array:
-    """Each component's standard deviation at its peak, over that of a typical voxel."""
-    at_peaks = series.take(components.maps.argmax(axis=1), axis=1)
+def _at_peaks(signals: LocalSignals, course: Array, row: pd.Series) -> dict[str, float]:
+    features = dict.fromkeys([*LOCAL_COLUMNS, "second_correlation", "second_lag_s"], 0.0)
+    if row["focality"] > _MIN_FOCALITY:
+        peak_mm = row[PEAK_COLUMNS].to_numpy(float)
+        features |= local_features(signals, course, peak_mm)
+        if row["second_value"]:
+            second_mm = row[SECOND_COLUMNS].to_numpy(float)
+            features |= second_place_features(signals, course, peak_mm, second_mm)
+    return features
+
+
+def sizes(series: Array, components: Components, anatomy: MaskGeometry) -> dict[str, Array]:
+    """From the regression weights around each peak, in standard deviations of a typical voxel."""
     typical = np.median(series[:, ::20].std(axis=0)) + 1e-30
-    return np.diag(regress(at_peaks, components.mixing)[0]) / typical
+    unmixing, rows = np.linalg.pinv(components.mixing, rcond=1e-5).astype(np.float32), []
+    for z, weights in zip(components.maps, unmixing, strict=True):
+        distances_mm = cdist([anatomy.coordinates_mm[z.argmax()]], anatomy.coordinates_mm)[0]
+        near = np.flatnonzero(distances_mm < _AROUND_MM)
+        betas, distances_mm = weights @ series.take(near, axis=1) / typical, distances_mm[near]
+        at_peak = betas[distances_mm.argmin()]
+        extent_ml = np.sum(betas > at_peak / 2) * components.grid.voxel_volume_mm3 / 1000
+        rows.append(
+            (
+                at_peak,
+                np.average(betas, weights=np.exp(-(distances_mm**2) / 2 / _WIDE_MM**2)),
+                extent_ml,
+            )
+        )
+    return dict(zip(["amplitude", "wide_amplitude", "extent_ml"], np.transpose(rows), strict=True))
 
 
 def connections(series: Array, components: Components, anatomy: MaskGeometry) -> dict[str, Array]:

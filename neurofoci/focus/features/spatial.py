@@ -1,6 +1,7 @@
 """Features of component maps. Sizes are in mm and sides come from world coordinates."""
 
 from dataclasses import dataclass
+from math import dist
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,12 @@ from neurofoci.imaging.clusters import find_clusters, side_of
 from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.imaging.template import template_on
 
+PEAK_COLUMNS = ["peak_x_mm", "peak_y_mm", "peak_z_mm"]
+SECOND_COLUMNS = ["second_x_mm", "second_y_mm", "second_z_mm"]  # of the highest distant cluster
 MIN_CLUSTER_MM3 = 240.0  # the thesis's 30 voxels, at 2 mm
 _EDGE_MM = 6.0
 _NEAR_MM = 30.0
+_MIRROR_MM = 12.0  # the two hemispheres are alike to within about this
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +63,21 @@ def spatial_features(z: Array, anatomy: MaskGeometry) -> dict[str, Any]:
     raised = np.where(z > 0, energy, 1e-12)
     volume = unmask(z, anatomy.mask)
     x_mm, y_mm, z_mm = anatomy.coordinates_mm[z.argmax()].round(2)
+    clusters = find_clusters(volume > Z_THRESHOLD, volume, anatomy.grid, MIN_CLUSTER_MM3)
+    second = max(
+        (one for one in clusters if dist(one.peak_mm, (x_mm, y_mm, z_mm)) > _NEAR_MM),
+        key=lambda cluster: cluster.peak_value,
+        default=None,
+    )
     return {
         "side": side_of(anatomy.coordinates_mm[:, 0], raised),
         "peak_x_mm": x_mm,
         "peak_y_mm": y_mm,
         "peak_z_mm": z_mm,
         "peak_value": peak,
-        "n_clusters": len(
-            find_clusters(volume > Z_THRESHOLD, volume, anatomy.grid, MIN_CLUSTER_MM3)
-        ),
+        **dict(zip(SECOND_COLUMNS, second.peak_mm if second else [np.nan] * 3, strict=True)),
+        "second_value": second.peak_value if second else 0.0,
+        "n_clusters": len(clusters),
         "asymmetry": activation_asymmetry(z, anatomy),
         "laterality": activation_asymmetry(raised, anatomy) / _paired_total(raised, anatomy),
         **_tissue(energy, anatomy),
@@ -97,12 +107,18 @@ def _tissue(energy: Array, anatomy: MaskGeometry) -> dict[str, float]:
 def _shape(z: Array, peak: float, energy: Array, anatomy: MaskGeometry) -> dict[str, float]:
     relative, voxel_ml = z / peak, anatomy.grid.voxel_volume_mm3 / 1000
     near = anatomy.near(z.argmax())
+    mirrored_mm = anatomy.coordinates_mm[z.argmax()] * [-1, 1, 1]
     spread = np.cov(anatomy.coordinates_mm[near].T, aweights=energy[near], bias=True)
     widths_mm = np.sqrt(np.linalg.eigvalsh(spread + np.diag(anatomy.grid.voxel_sizes_mm**2) / 12))
     return {
         "focality": energy[near].sum() / energy.sum(),
         "rival": relative[~near].max(initial=0),
+        "rival_value": z[~near].max(initial=0),
+        "mirror_value": z[cdist([mirrored_mm], anatomy.coordinates_mm)[0] < _MIRROR_MM].max(
+            initial=0
+        ),
         "dipole": -relative[near].min(initial=0),
         "core_ml": np.count_nonzero(relative[near] > 0.5) * voxel_ml,
+        "flatness": widths_mm[1] / widths_mm[0],
         "elongation": widths_mm[-1] / widths_mm[0],
     }

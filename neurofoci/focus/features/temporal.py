@@ -6,29 +6,54 @@ from scipy.special import expit
 from neurofoci.focus.features.activelets import activelet_coefficients
 from neurofoci.focus.networks import Networks
 from neurofoci.focus.networks.rhythm import rhythm_statistics
-from neurofoci.focus.networks.spikes import SpikeNetwork, overall
+from neurofoci.focus.networks.spikes import RIVALS, TRAINED_TR_S, SpikeNetwork, overall
 from neurofoci.focus.timecourses.events import abruptness, measure_events, recurrence, tapered
-from neurofoci.focus.timecourses.spectra import power_spectra, standardise
+from neurofoci.focus.timecourses.spectra import autocorrelation, power_spectra, standardise
 from neurofoci.imaging.grid import Array
 from neurofoci.motion import framewise_displacement
 
 RESTING_BAND_HZ = (0.01, 0.1)
+USUAL_RUN_S = 400.0  # features whose chance level depends on the duration are scaled to this
 _FAST_HZ = 0.12
+_TOO_FAST_HZ = 0.17  # a haemodynamic response has a hundredth of its peak power there
+_PERIODS_S = (15.0, 110.0)  # of the usual block designs
+# What the networks and curves learned of these holds only at the TRs that they were trained on.
+_BOUND_TO_TR = (
+    "spike_odds",
+    "jolt_odds",
+    "response_z",
+    "recurrence",
+    "abruptness",
+    "noise_rhythm",
+    "fast_fraction",
+)
 
 
 def temporal_features(
     mixing: Array, tr_s: float, motion: Array | None, networks: Networks
 ) -> dict[str, Array]:
+    """Volumes of a run that is faster than any in training are averaged in groups.
+
+    In a slower run, the features that depend on the TR are NaN, and count as no evidence.
+    """
+    features = {"motion_correlation": motion_correlation(mixing, motion)}
+    if (group := min(int(np.ceil(TRAINED_TR_S[0] / tr_s)), len(mixing) // 10)) > 1:
+        grouped = mixing[: len(mixing) // group * group].reshape(-1, group, mixing.shape[1])
+        mixing, tr_s = standardise(grouped.mean(axis=1)), group * tr_s
     hz, power = power_spectra(mixing, tr_s)
-    return {
+    repeats = autocorrelation(mixing)[slice(*(round(period_s / tr_s) for period_s in _PERIODS_S))]
+    unknown = np.full(mixing.shape[1], np.nan)
+    features |= {
         "activelet_gini": gini(activelet_coefficients(mixing.astype(np.float32), tr_s)),
         "sine_gini": gini(sine_coefficients(mixing, tr_s)),
         **event_features(mixing, tr_s, networks.spikes),
         "noise_rhythm": networks.rhythm.log_odds(rhythm_statistics(mixing, tr_s)),
+        "periodicity": repeats.max(axis=0, initial=0) * np.sqrt(len(mixing) * tr_s / USUAL_RUN_S),
         "peak_hz": hz[power.argmax(axis=0)],
         "fast_fraction": power[hz > min(_FAST_HZ, 0.75 * hz[-1])].sum(axis=0),
-        "motion_correlation": motion_correlation(mixing, motion),
+        "too_fast_fraction": power[hz > _TOO_FAST_HZ].sum(axis=0) if tr_s <= 2.5 else unknown,
     }
+    return features | (dict.fromkeys(_BOUND_TO_TR, unknown) if tr_s > TRAINED_TR_S[1] else {})
 
 
 def event_features(mixing: Array, tr_s: float, network: SpikeNetwork) -> dict[str, Array]:
@@ -37,6 +62,8 @@ def event_features(mixing: Array, tr_s: float, network: SpikeNetwork) -> dict[st
     events, sudden = measure_events(courses, tr_s), abruptness(courses, tr_s)
     return {
         "spike_odds": overall(log_odds),
+        "jolt_odds": log_odds[:, RIVALS.index("jolts")],
+        "skewness": polarity * (mixing**3).mean(axis=0),
         "polarity": polarity,
         "event_z": events.z,
         "response_z": events.z * expit(-sudden),

@@ -1,6 +1,7 @@
 """Fitting a model to labelled components."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,13 @@ class CurveFamily:
     monotone: bool = True
     relative: bool = False
 
+    def within(self, runs: list[pd.DataFrame]) -> Self:
+        """Without the features that some run lacks, as those of an earlier release do."""
+        shared = {name: k for name, k in self.knots.items() if all(name in run for run in runs)}
+        return replace(self, knots=shared)
 
+
+# The knots span the values at which simulated foci and their rivals overlap.
 FAMILIES = {
     "thesis": CurveFamily(
         dict.fromkeys(["n_clusters", "asymmetry", "activelet_gini", "sine_gini"], (0, 1)),
@@ -39,24 +46,32 @@ FAMILIES = {
     "default": CurveFamily(
         {
             "spike_odds": (-2, 0, 1, 2, 3, 4, 5, 7),
+            "jolt_odds": (-2, 0, 1.5, 3, 5, 8),
             "response_z": (1, 3, 4.5, 7),
             "recurrence": (2, 3, 4),
             "polarity": (-1, 1),
-            "abruptness": (5, 1, -2, -6),
+            "abruptness": (15, 5, 1, -2, -6),
             "fast_fraction": (0.5, 0.25, 0.1),
             "noise_rhythm": (6, 2, -2),
-            "motion_correlation": (0.7, 0.3, 0),
+            "periodicity": (0.7, 0.45, 0.3),
+            "local_evidence": (5, 12, 20, 30, 45, 70, 110),
+            "local_excess": (0, 0.3, 0.6, 1, 1.5),
+            "local_prominence": (0, 0.2, 0.4, 0.7, 1, 1.4),
+            "local_skewness": (0.2, 0.6, 1, 1.5),
+            "local_recurrence": (2, 3, 4),
+            "local_purity": (0.5, 0.8, 1),
             "mirror_correlation": (0.7, 0.45, 0.25, 0.1),
             "distant_correlation": (0.8, 0.6, 0.45, 0.3),
-            "amplitude": (0.3, 0.6, 1, 2, 3),
-            "core_ml": (0.4, 0.8, 1.5, 3, 6),
+            "mirror_value": (25, 14, 6, 4, 3),
+            "rival_value": (14, 8, 5.5, 4.5),
+            "wide_amplitude": (0.1, 0.2, 0.35, 0.6, 1),
+            "extent_ml": (0.5, 1, 2, 4),
             "n_clusters": (6, 2, 1),
-            "peak_value": (5, 8, 12, 20, 35, 60),
             "laterality": (0.3, 0.8, 0.95),
             "focality": (0.3, 0.7, 0.9, 0.98),
-            "rival": (0.9, 0.6, 0.4, 0.2),
             "dipole": (0.7, 0.4, 0.15),
             "elongation": (3, 2, 1.4),
+            "flatness": (2.2, 1.6, 1.3),
             "grey_fraction": (0.2, 0.4, 0.6),
             "fluid_fraction": (0.6, 0.35, 0.2),
             "edge_fraction": (0.6, 0.3, 0.1),
@@ -105,7 +120,7 @@ def highest_score(model: Model, run: pd.DataFrame) -> float:
 
 
 def _ramps(values: Array, knots: tuple[float, ...]) -> Array:
-    return np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+    return np.nan_to_num(np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1))
 
 
 def _fit_slopes(

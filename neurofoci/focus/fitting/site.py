@@ -14,6 +14,7 @@ from neurofoci.focus.maps import Z_THRESHOLD, Components
 from neurofoci.focus.model import Model, model_inputs
 from neurofoci.focus.preparation import high_passed
 from neurofoci.focus.selection import decide, is_candidate
+from neurofoci.focus.selection.places import find_places
 from neurofoci.focus.timecourses.haemodynamics import event_course
 from neurofoci.focus.timecourses.spectra import autocorrelation
 from neurofoci.imaging.grid import Array
@@ -22,6 +23,7 @@ MIN_PATIENTS = 3
 _ENOUGH_CONTROLS = 10
 _MIN_OVERLAP = 0.1
 _ALPHA = 0.05
+_FOLLOWING_Z = 2.5  # p < 0.05, two-sided, for the best of four response shapes
 
 
 def label_by_eeg_fmri(
@@ -33,11 +35,29 @@ def label_by_eeg_fmri(
     tenth of it and correlates significantly with the response to the spikes. `activation` is on
     the components' grid, and the times count from their first volume.
     """
-    cluster = peak_cluster(activation, components.grid, threshold)[components.mask]
-    covered = (components.maps[:, cluster] > Z_THRESHOLD).sum(axis=1) / max(cluster.sum(), 1)
+    covered = _covered(components, activation, threshold)
     epileptic = (covered >= _MIN_OVERLAP) & (_p_values(components, spike_times_s) < _ALPHA)
     epileptic[covered.argmax()] |= covered.max() > 0
     return epileptic
+
+
+def label_by_spike_map(
+    components: Components, activation: Array, threshold: float, following_z: Array
+) -> Array:
+    """The same rule for neurofoci's own map, where `following_z` is each component's z.
+
+    The map is of all runs, and this run may not show the focus. So even the component that
+    covers most must follow the spikes.
+    """
+    covered = _covered(components, activation, threshold)
+    covers = (covered >= _MIN_OVERLAP) | (covered == covered.max()) & (covered > 0)
+    return covers & (np.abs(following_z) > _FOLLOWING_Z)
+
+
+def _covered(components: Components, activation: Array, threshold: float) -> Array:
+    """The share of the activation's peak cluster that each component's map covers."""
+    cluster = peak_cluster(activation, components.grid, threshold)[components.mask]
+    return (components.maps[:, cluster] > Z_THRESHOLD).sum(axis=1) / max(cluster.sum(), 1)
 
 
 def _p_values(components: Components, spike_times_s: Array) -> Array:
@@ -93,7 +113,10 @@ def _train(pool: pd.DataFrame, design: CurveFamily, name: str, specificity: floa
 def leave_one_patient_out(
     runs: list[pd.DataFrame], design: CurveFamily, specificity: float
 ) -> pd.DataFrame:
-    """A row per run, decided by a model and threshold that saw no run of that person."""
+    """A row per run, decided by a model and threshold that saw no run of that person.
+
+    The `person_` columns are the same in all rows of a person: the verdict on their runs together.
+    """
     if len(patients := _patients(runs)) < MIN_PATIENTS:
         raise InputError(
             f"Only {len(patients)} people have an epileptic component, and training needs at least "
@@ -103,11 +126,11 @@ def leave_one_patient_out(
     pool = _pooled(runs, design)
     for person in dict.fromkeys(people):
         model = _train(pool[pool["person"] != person], design, "held out", specificity)
-        rows += [
-            _outcome(decide(run, model), model)
-            for run, owner in zip(runs, people, strict=True)
-            if owner == person
+        own = [
+            decide(run, model) for run, owner in zip(runs, people, strict=True) if owner == person
         ]
+        together = _person_outcome(own, model)
+        rows += [_outcome(table, model) | together for table in own]
     return pd.DataFrame(rows).astype({"selected": "Int64", "rank_of_epileptic": "Int64"})
 
 
@@ -115,9 +138,13 @@ def compare_features(runs: list[pd.DataFrame]) -> pd.DataFrame:
     """A Kruskal-Wallis test of each feature, epileptic components against the other candidates."""
     table, rows = pd.concat(runs, ignore_index=True), []
     epileptic, others = table[table["epileptic"]], table[_candidates(table) & ~table["epileptic"]]
-    for name in FEATURES:
+    for name in (name for name in FEATURES if name in table):
         varies = pd.concat([epileptic[name], others[name]]).nunique() > 1
-        h, p_value = stats.kruskal(epileptic[name], others[name]) if varies else (0.0, 1.0)
+        h, p_value = (
+            stats.kruskal(epileptic[name], others[name], nan_policy="omit")
+            if varies
+            else (0.0, 1.0)
+        )
         rows.append((name, epileptic[name].median(), others[name].median(), h, p_value))
     return pd.DataFrame(
         rows, columns=["feature", "median_epileptic", "median_other", "h", "p_value"]
@@ -135,6 +162,17 @@ def _outcome(table: pd.DataFrame, model: Model) -> dict[str, object]:
         "rank_of_epileptic": epileptic["rank"].min(),
         "top_score": table.loc[table["rank"].notna(), "score"].max(),
         "threshold": model.threshold,
+    }
+
+
+def _person_outcome(tables: list[pd.DataFrame], model: Model) -> dict[str, object]:
+    places = find_places(tables, [model.threshold] * len(tables), [True] * len(tables))
+    best = places[0].best_of_each_run if places and places[0].is_focus else None
+    is_patient = any(table["epileptic"].any() for table in tables)
+    return {
+        "person_has_epileptic": is_patient,
+        "person_status": "none" if best is None else "focus",
+        "person_correct": not is_patient if best is None else best["epileptic"].any(),
     }
 
 

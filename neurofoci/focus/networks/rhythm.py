@@ -56,7 +56,7 @@ def rhythm_statistics(mixing: Array, tr_s: float) -> Array:
     steps = standardise(np.diff(courses, axis=0))
     bends = standardise(np.diff(steps, axis=0))
     columns = [
-        np.full(courses.shape[1], min(slow_tr_s, 3.0)),
+        np.full(courses.shape[1], slow_tr_s),
         *_log_band_powers(courses, slow_tr_s),
         *autocorrelation(courses)[1:7],
         *autocorrelation(steps)[1:4],

@@ -19,7 +19,7 @@ from neurofoci.imaging.grid import Array
 FORMAT_VERSION = 1
 RIVALS = ("noise", "activity", "jolts")
 N_VIEWS, WINDOW = 4, 9
-TRAINED_TR_S, TRAINED_DURATION_S = (0.8, 3.0), (180.0, 1200.0)
+TRAINED_TR_S, TRAINED_DURATION_S = (0.5, 4.0), (180.0, 1200.0)
 _STEP_S = 1.5
 _USUAL_DURATION_S = 450.0
 _DEACTIVATION_COST = 1.5  # in log odds: most responses to spikes are positive

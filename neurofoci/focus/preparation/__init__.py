@@ -1,5 +1,6 @@
 """From a template-space run to the matrix that is decomposed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,6 +11,7 @@ from scipy import ndimage
 
 from neurofoci.confounds import count_unsteady
 from neurofoci.errors import InputError
+from neurofoci.focus.preparation import censoring
 from neurofoci.focus.timecourses.spectra import drift_basis, standardise
 from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.imaging.masks import read_mask_on
@@ -36,6 +38,8 @@ class PreparedRun:
     ----------
     series : float32, shape (n_volumes, n_voxels), the voxels in the order of `data[mask]`.
     mean : each voxel's mean before filtering and smoothing.
+    censored : which volumes were replaced by interpolation.
+    change : the `volume_change` before they were.
     """
 
     series: Array
@@ -43,6 +47,13 @@ class PreparedRun:
     mask: Array
     grid: Grid
     tr_s: float
+    censored: Array
+    change: Array
+
+    @property
+    def searched(self) -> Array:
+        """Which volumes are decomposed and searched for events: all but the long gaps."""
+        return censoring.outside_long_gaps(self.censored, self.tr_s)
 
     @property
     def drift(self) -> Array:
@@ -102,16 +113,37 @@ def keep_voxels(series: Array, keep: Array) -> Array:
 
 
 def prepare(
-    series: Array, mask: Array, grid: Grid, tr_s: float, fwhm_mm: float = FWHM_MM, n_jobs: int = 1
+    series: Array,
+    mask: Array,
+    grid: Grid,
+    tr_s: float,
+    fwhm_mm: float = FWHM_MM,
+    n_jobs: int = 1,
+    motion: Array | None = None,
+    blank: Array | None = None,
+    censored: Array | None = None,
 ) -> PreparedRun:
-    """Filter and smooth finite float32 voxels, in place: a long run is held only once."""
-    run = PreparedRun(series, series.mean(axis=0, dtype=float), mask, grid, tr_s)
-    drift, smoother = run.drift.astype(np.float32), MaskedSmoother(mask, grid, fwhm_mm)
-    for block in voxel_blocks(series.shape[1]):
-        series[:, block] -= run.mean[block].astype(np.float32)
-        series[:, block] -= drift @ (drift.T @ series[:, block])
+    """Smooth, censor and filter finite float32 voxels, in place: a long run is held only once.
+
+    `blank` flags volumes that held no signal. If censoring would leave too few volumes to
+    decompose, only those are censored, and the quality gate sees the rest. Given `censored`, no
+    others are sought.
+    """
+    blank = np.zeros(len(series), bool) if blank is None else blank
+    mean, smoother = series.mean(axis=0, dtype=float), MaskedSmoother(mask, grid, fwhm_mm)
+    series -= mean.astype(np.float32)
     for row, volume in enumerate(thread_map(smoother, series, n_jobs)):
         series[row] = volume
+    change = censoring.volume_change(series, blank)
+    if censored is None:
+        censored = censoring.censored_volumes(blank, change, motion, tr_s)
+    if np.sum(~censored) < MIN_VOLUMES:
+        censored = blank
+    censoring.bridge(series, censored)
+    run = PreparedRun(series, mean, mask, grid, tr_s, censored, change)
+    drift = run.drift.astype(np.float32)
+    for block in voxel_blocks(series.shape[1]):
+        series[:, block] -= drift @ (drift.T @ series[:, block])
     return run
 
 
@@ -123,16 +155,22 @@ def load_run(
     fwhm_mm: float = FWHM_MM,
     n_jobs: int = 1,
     unfiltered_path: Path | None = None,
+    motion: Array | None = None,
+    censored_volumes: Sequence[int] | None = None,
 ) -> tuple[PreparedRun, dict[str, Any]]:
     """Read and prepare a run; the record says what was left out.
 
     Without `n_dummy`, volumes before the steady state are recognised by their brightness.
     `unfiltered_path` gets the analysed voxels and volumes as they were read, as a .npy file.
+    `motion` has a row for each volume of the file. `censored_volumes` repeats the censoring of an
+    earlier record.
     """
     header = read_header(path)
     grid, mask = header.grid, _search_mask(header.grid, mask_path)
     require_length(path, header.n_volumes - (n_dummy or 0))
     series = read_series(path, mask, n_dummy or 0)
+    blank = censoring.blank_volumes(series)
+    censoring.bridge(series, blank)
     usable = usable_voxels(series, drop_air=mask_path is None)
     if usable.sum() < MIN_VOXELS:
         raise InputError(
@@ -143,19 +181,25 @@ def load_run(
     series = keep_voxels(series, usable)
     if n_dummy is None:
         n_dummy = count_unsteady(series)
-        series = series[n_dummy:]
-        require_length(path, len(series))
+        series, blank = series[n_dummy:], blank[n_dummy:]
+    require_length(path, int(np.sum(~blank)))
     if unfiltered_path:
         np.save(unfiltered_path, series)
+    motion = None if motion is None else motion[n_dummy:]
+    volumes = n_dummy + np.arange(len(series))
+    censored = None if censored_volumes is None else np.isin(volumes, censored_volumes)
+    mask = unmask(usable, mask)
+    run = prepare(series, mask, grid, tr_s, fwhm_mm, n_jobs, motion, blank, censored)
     record = {
         "tr_s": tr_s,
         "n_dummy": n_dummy,
+        "censored_volumes": volumes[run.censored].tolist(),
         "n_voxels": int(usable.sum()),
         "n_voxels_left_out": int((~usable).sum()),
         "high_pass_s": HIGH_PASS_S,
         "fwhm_mm": fwhm_mm,
     }
-    return prepare(series, unmask(usable, mask), grid, tr_s, fwhm_mm, n_jobs), record
+    return run, record
 
 
 def _search_mask(grid: Grid, mask_path: Source | None) -> Array:

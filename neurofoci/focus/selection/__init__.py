@@ -1,6 +1,6 @@
 """Deciding: verdicts from the table of features alone, so they can be made again at no cost."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,18 +9,43 @@ from neurofoci.errors import InputError
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.model import Model
+from neurofoci.focus.selection.places import find_places
 
 CLASSES = ("artefact", "signal", "focus")
+# Positive evidence of an artefact: a feature's value in a typical network, and a limit that few of
+# the networks in seven real runs passed. Those components were model-labelled.
+ARTEFACT_SIGNS = {
+    "too_fast_fraction": (0.04, 0.17),
+    "motion_correlation": (0.2, 0.55),
+    "abruptness": (-1, 6),
+    "edge_fraction": (0.2, 0.5),
+    "fluid_fraction": (0.15, 0.3),
+    "grey_fraction": (0.62, 0.35),
+    "dipole": (0.25, 0.55),
+    "flatness": (1.3, 3.0),
+}
+# Planted generalised discharges passed both. No component of the real healthy runs did.
+_PATTERN_ODDS, _PATTERN_Z = 5.0, 5.0
 
 
 def filter_artefacts(features: pd.DataFrame, model: Model) -> pd.DataFrame:
-    """Add `artefact_score`, and an `artefact_reason` for each component that `model` rejects."""
-    scores, parts = model.score(features), model.contributions(features)
-    # Against the least that each feature can add, which is what clean signal gets.
-    parts -= pd.Series({name: min(curve.values) for name, curve in model.curves.items()})
+    """Add `artefact_score`, and an `artefact_reason` for each component that is rejected.
+
+    That takes both a score above the `model`'s threshold and one of `ARTEFACT_SIGNS`. So no rhythm,
+    however unusual, rejects a component in grey matter that has no tie to motion.
+    """
+    scores = model.score(features)
+    excess = pd.DataFrame(
+        {
+            name: (features[name] - limit) / (limit - typical)
+            for name, (typical, limit) in ARTEFACT_SIGNS.items()
+            if name in features
+        }
+    )
+    signs = {row: own[own > 0].nlargest(2).index for row, own in excess.iterrows()}
     reasons = [
-        f"artefact by its {_name(features.loc[row], parts.loc[row].nlargest(2).index)}"
-        if scores[row] > model.threshold
+        f"artefact by its {_name(features.loc[row], signs[row])}"
+        if scores[row] > model.threshold and len(signs[row])
         else None
         for row in features.index
     ]
@@ -36,13 +61,31 @@ def label_artefacts(features: pd.DataFrame, noise: Collection[int], source: str)
     return features.assign(artefact_source=source, artefact_score=np.nan, artefact_reason=reasons)
 
 
+def label_added_components(
+    labelled: pd.DataFrame, filtered: pd.DataFrame, local_copies: Sequence[int | None]
+) -> pd.DataFrame:
+    """Labels from elsewhere know nothing of the components that the local search has added.
+
+    Each of those takes the label of its blurred copy, or else its verdict in `filtered`.
+    """
+    reasons = labelled["artefact_reason"].astype(object)
+    for row, copy in enumerate(local_copies, len(labelled) - len(local_copies)):
+        reasons.iloc[row] = (
+            reasons.iloc[copy - 1] if copy else filtered["artefact_reason"].iloc[row]
+        )
+    return labelled.assign(artefact_reason=reasons)
+
+
 def decide(
     table: pd.DataFrame,
     model: Model,
     usable: bool = True,
     overrides: Mapping[int, str] | None = None,
 ) -> pd.DataFrame:
-    """Add `score`, `rank`, `classification` and `reason`; at most one component is the focus.
+    """Add `score`, `rank`, `classification`, `focus_number` and `reason`.
+
+    At most one component is classed as the focus. `focus_number` counts every place above the
+    threshold from 1, and is the same for the components of one place.
 
     Parameters
     ----------
@@ -63,6 +106,7 @@ def decide(
         automatic_classification=automatic,
         overridden=table["component"].isin(list(overrides)),
     )
+    table["focus_number"] = _focus_numbers(table, model.threshold, usable)
     parts = model.contributions(table)
     reasons = [_reason(table.loc[row], parts.loc[row], model, usable) for row in table.index]
     return table.assign(reason=reasons)
@@ -71,6 +115,27 @@ def decide(
 def is_candidate(table: pd.DataFrame, kept: pd.Series) -> pd.Series:
     """A component without a cluster localises nothing, whatever its score."""
     return kept & (table["n_clusters"] > 0)
+
+
+def is_bilateral_pattern(table: pd.DataFrame) -> pd.Series:
+    """Clear events in both hemispheres at once, as generalised discharges give."""
+    return (
+        (table["classification"] != "artefact")
+        & (table["laterality"] < 0.5)
+        & (table["n_clusters"] > 1)
+        & (table["spike_odds"] > _PATTERN_ODDS)
+        & (table["response_z"] > _PATTERN_Z)
+    )
+
+
+def _focus_numbers(table: pd.DataFrame, threshold: float, usable: bool) -> pd.Series:
+    numbers = pd.Series(pd.NA, table.index, "Int64")
+    foci = [place for place in find_places([table], [threshold], [usable]) if place.is_focus]
+    for number, place in reversed(list(enumerate(foci, 1))):
+        numbers[place.members.index[(place.members["margin"] > 0) | place.members["by_reader"]]] = (
+            number
+        )
+    return numbers
 
 
 def _classify(
@@ -98,11 +163,16 @@ def _reason(row: pd.Series, parts: pd.Series, model: Model, usable: bool) -> str
         return (
             f"below the threshold; least like a focus in its {_name(row, parts.nsmallest(2).index)}"
         )
-    return "above the threshold, but " + ("another was chosen" if usable else "the run is unusable")
+    if not usable:
+        return "above the threshold, but the run is unusable"
+    return f"above the threshold, as part of focus {row['focus_number']}, but another was chosen"
 
 
 def _name(row: pd.Series, features: Collection[str]) -> str:
-    return " and ".join(f"{FEATURES[name]} ({row[name]:.2g})" for name in features)
+    return " and ".join(
+        f"{FEATURES[name]} ({'not measured' if pd.isna(row[name]) else format(row[name], '.2g')})"
+        for name in features
+    )
 
 
 def _check_overrides(table: pd.DataFrame, overrides: Mapping[int, str]) -> None:

@@ -7,15 +7,16 @@ import pandas as pd
 
 from neurofoci.focus.maps import Z_THRESHOLD, Components
 from neurofoci.focus.model import Model
+from neurofoci.focus.preparation.coverage import unseen_parts
 from neurofoci.focus.preparation.quality import RunQuality
-from neurofoci.focus.timecourses.events import event_onsets, measure_events, tapered
+from neurofoci.focus.selection import findings, sentences
+from neurofoci.focus.selection.findings import DecidedRun, describe_component
 from neurofoci.imaging.atlas import Atlas
 from neurofoci.imaging.grid import Array
 
 CAUTION = "For research use only. The method has not been validated on patients."
+FOCUS_KEYS = ("side", "peak_mm", "region", "polarity", "score")
 _RUNNERS_UP = 3
-_CLEAR_EVENTS_Z = 2.0
-_PLACES = {"midline": "on the midline", "bilateral": "on both sides"}
 
 
 def focus_map(table: pd.DataFrame, components: Components) -> Array:
@@ -25,39 +26,37 @@ def focus_map(table: pd.DataFrame, components: Components) -> Array:
 
 
 def summarise(
-    table: pd.DataFrame,
-    components: Components,
-    quality: RunQuality,
-    model: Model,
-    atlas: Atlas,
-    n_dummy: int = 0,
+    run: DecidedRun, components: Components, model: Model, atlas: Atlas
 ) -> dict[str, Any]:
-    """`table` comes from `decide`. Event times count from the start of the input run."""
+    """Event times are on the clock of the input run's events.tsv."""
+    table, quality = run.table, run.quality
     chosen = table[table["classification"] == "focus"]
     others = table[table["rank"].notna() & (table["classification"] != "focus")].sort_values("rank")
-    runners_up = [_describe(row, atlas) for _, row in others.head(_RUNNERS_UP).iterrows()]
-    focus: dict[str, Any] = dict.fromkeys(
-        ["component", "side", "peak_mm", "region", "polarity", "score"]
-    )
-    events_s = np.empty(0)
-    if len(chosen):
-        focus = _describe(chosen.iloc[0], atlas)
-        course = components.mixing[:, [focus["component"] - 1]] * chosen["polarity"].iloc[0]
-        events = measure_events(tapered(course, components.tr_s), components.tr_s)
-        events_s = event_onsets(events.activity[:, 0], components.tr_s)
-    status = "focus" if len(chosen) else "none" if quality.grade == "good" else "inconclusive"
+    focus = describe_component(chosen.iloc[0], atlas) if len(chosen) else {}
+    foci = [place for place in findings.places_in([run]) if place.is_focus]
+    patterns = findings.bilateral_patterns([run], foci)
     automatic = table.loc[table["automatic_classification"] == "focus", "component"]
-    by_reader = bool((chosen["automatic_classification"] != "focus").any())
     n_voxels = np.count_nonzero(focus_map(table, components) > Z_THRESHOLD)
-    return {
-        "status": status,
-        "summary": _sentence(status, focus, bool(runners_up), by_reader, quality),
-        "selected": focus.pop("component"),
-        **focus,
+    result = {
+        "status": "focus" if focus else "none" if quality.can_rule_out else "inconclusive",
+        "summary": "",
+        "selected": focus.get("component"),
+        **{key: focus.get(key) for key in FOCUS_KEYS},
         "threshold": model.threshold,
         "volume_mm3": n_voxels * components.grid.voxel_volume_mm3,
-        "events_s": (events_s + n_dummy * components.tr_s).round(3).tolist(),
-        "runners_up": runners_up,
+        "events_s": run.events_s(chosen.iloc[0]) if focus else [],
+        "start_time_s": run.record.get("start_time_s", 0.0),
+        "foci": [
+            describe_component(place.members.iloc[0], atlas)
+            | {"components": place.members["component"].unique().tolist()}
+            for place in foci
+        ],
+        "links": findings.relate_foci([run], foci),
+        "generalised": [{k: v for k, v in one.items() if k != "run"} for one in patterns],
+        "unseen": unseen_parts(quality.coverage_by_part),
+        "runners_up": [
+            describe_component(row, atlas) for _, row in others[:_RUNNERS_UP].iterrows()
+        ],
         "n_components": len(table),
         "n_artefacts": int((table["classification"] == "artefact").sum()),
         "artefact_source": table["artefact_source"].iloc[0],
@@ -71,36 +70,27 @@ def summarise(
         },
         "caution": CAUTION,
     }
+    return result | {"summary": _summary(result, quality)}
 
 
-def _describe(row: pd.Series, atlas: Atlas) -> dict[str, Any]:
-    peak_mm = np.array([row[f"peak_{axis}_mm"] for axis in "xyz"], float)
-    polarity = "positive" if row["polarity"] > 0 else "negative"
-    return {
-        "component": int(row["component"]),
-        "side": row["side"],
-        "peak_mm": peak_mm.tolist(),
-        "region": atlas.name_at(peak_mm),
-        "polarity": polarity if row["event_z"] >= _CLEAR_EVENTS_Z else "unclear",
-        "score": float(row["score"]),
-    }
-
-
-def _sentence(
-    status: str, focus: dict[str, Any], any_candidate: bool, by_reader: bool, quality: RunQuality
-) -> str:
-    problems = " and ".join(quality.problems)
-    if status == "inconclusive":
-        return f"Inconclusive: {problems}."
-    if status == "none":
-        cause = "none scores above the threshold" if any_candidate else "there is no candidate"
-        return f"No component selected: {cause}."
-    place = _PLACES.get(focus["side"], f"on the {focus['side']}")
-    peak = ", ".join(f"{round(value)}" for value in focus["peak_mm"])
-    kind = "deactivation" if focus["polarity"] == "negative" else "focus"
-    verb = "was chosen by a reader as" if by_reader else "is"
-    doubt = f", but {problems}" if problems else ""
-    return (
-        f"Component {focus['component']} {verb} a possible epileptic {kind} {place} "
-        f"({focus['region']}, peak at {peak} mm){doubt}."
+def _summary(result: dict[str, Any], quality: RunQuality) -> str:
+    problems, bilateral = " and ".join(quality.problems), sentences.bilateral(result["generalised"])
+    unseen = sentences.unseen(quality.coverage_by_part)
+    if result["status"] == "inconclusive":
+        return sentences.joined(f"Inconclusive: {problems}.", bilateral, unseen * quality.is_usable)
+    if result["status"] == "none":
+        cause = (
+            "none scores above the threshold" if result["runners_up"] else "there is no candidate"
+        )
+        return sentences.joined(f"No component selected: {cause}.", bilateral, unseen)
+    by_reader = result["selected"] != result["automatic_selected"]
+    by_reader &= result["selected"] in result["overridden"]
+    selected = (
+        f"Component {result['selected']} {'was chosen by a reader as' if by_reader else 'is'}"
     )
+    doubt = f", but {problems}" if problems else ""
+    if len(result["foci"]) > 1:
+        foci = sentences.several_foci(result["foci"], result["links"])
+        return sentences.joined(foci, f"{selected} the selected one{doubt}.", bilateral)
+    what = f"a possible epileptic {sentences.kind(result)} {sentences.place(result)}"
+    return sentences.joined(f"{selected} {what}{doubt}.", bilateral)

@@ -10,6 +10,7 @@ Response = Callable[[Array], Array]
 
 RESPONSE_S = 30.0
 _PEAK_S = 5.0
+_TAIL_S = 40.0  # the slowest response here is under a thousandth of its peak by then
 
 # The linearised balloon model of Khalidov et al. (2011), in 1/s.
 BALLOON_POLES = np.array([-1.02041, -3.09215, -0.32468 + 0.54872j, -0.32468 - 0.54872j])
@@ -50,7 +51,18 @@ def event_course(
     tr_s: float,
     response: Response = double_gamma,
     amplitudes: Array | float = 1.0,
+    durations_s: Array | float = 0.0,
 ) -> Array:
-    """The sum of the responses to events, at the start of each volume."""
-    lags_s = np.subtract.outer(np.arange(n_volumes) * tr_s, np.asarray(onsets_s, float))
-    return (response(lags_s) * amplitudes).sum(axis=1)
+    """The sum of the responses to events, at the start of each volume.
+
+    An event of up to a second counts as one spike, and a longer one as a spike every second.
+    """
+    onsets_s, amplitudes, durations_s = np.broadcast_arrays(onsets_s, amplitudes, durations_s)
+    counts = np.ceil(np.maximum(durations_s, 1)).astype(int)
+    within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    times_s = np.repeat(onsets_s, counts) + (within + 0.5) * np.repeat(durations_s / counts, counts)
+    sizes = np.repeat(amplitudes * np.maximum(durations_s, 1) / counts, counts)
+    volumes = np.ceil(times_s / tr_s).astype(int)[:, None] + np.arange(int(_TAIL_S / tr_s) + 1)
+    values = sizes[:, None] * response(volumes * tr_s - times_s[:, None])
+    inside = (volumes >= 0) & (volumes < n_volumes)
+    return np.bincount(volumes[inside], values[inside], n_volumes).astype(float)

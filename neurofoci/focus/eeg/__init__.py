@@ -1,0 +1,1 @@
+"""The response to spikes whose times are known from simultaneous EEG."""

@@ -1,0 +1,136 @@
+"""The response to one type of discharge across a person's runs, and the components that follow it.
+
+The runs' z maps are added with fixed weights. Real noise is not what the model assumes, so the
+threshold is not taken from theory but from the highest z that shifted spike trains reach.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from nibabel.affines import apply_affine
+
+from neurofoci.focus.eeg.events import Discharges
+from neurofoci.focus.eeg.glm import N_SHIFTS, PEAKS_S, SpikeModel
+from neurofoci.focus.preparation import PreparedRun, voxel_blocks
+from neurofoci.focus.preparation.quality import RunQuality
+from neurofoci.focus.preparation.timing import Timeline
+from neurofoci.imaging.atlas import Atlas
+from neurofoci.imaging.clusters import side_of
+from neurofoci.imaging.grid import Array, Grid, Volume, unmask
+from neurofoci.imaging.resampling import resample
+
+ALPHA = 0.05
+_LEAST_WEIGHT = 0.3  # of about 1.4 for one whole response: the run holds next to none of it
+_ACTIVATION_FIRST = 0.7  # an activation is named if it reaches this share of the deepest z
+_RANKING = ["run", "component", "z", "p_fwe"]
+
+
+@dataclass(frozen=True, eq=False)
+class SpikeRun:
+    """`load` gives the prepared run, so that only one of a person's is in memory at a time."""
+
+    name: str
+    record: dict[str, Any]
+    mask: Volume
+    mixing: Array
+    motion: Array | None
+    events: Mapping[str, Discharges]
+    load: Callable[[], PreparedRun]
+
+
+@dataclass(frozen=True, eq=False)
+class SpikeResponse:
+    """`z` is zero where no run has the voxel. `ranking` has every component, best first."""
+
+    metrics: dict[str, Any]
+    z: Volume
+    ranking: pd.DataFrame
+
+
+def respond(kind: str, runs: Sequence[SpikeRun], atlas: Atlas, seed: int = 0) -> SpikeResponse:
+    """Of the usable runs that have such events, on the grid of the first."""
+    rng, models = np.random.default_rng(seed), {}
+    for run in runs:
+        if RunQuality(**run.record["quality"]).is_usable and len(run.events[kind].onsets_s):
+            timeline = Timeline.of(run.record, len(run.mixing))
+            model = SpikeModel.of(kind, run.events, timeline, run.motion, rng)
+            if model.weight > _LEAST_WEIGHT:
+                models[run] = model
+    keys = ["side", "peak_mm", "region", "polarity", "z", "p_fwe", "threshold", "response_peak_s"]
+    metrics: dict[str, Any] = {"status": "inconclusive", **dict.fromkeys(keys), "components": []}
+    metrics["n_events"] = {run.name: len(run.events[kind].onsets_s) for run in models}
+    grid = next(iter(models or runs)).mask.grid
+    if not models:
+        empty = Volume(np.zeros(grid.shape, np.float32), grid)
+        return SpikeResponse(metrics, empty, pd.DataFrame(columns=_RANKING))
+    mask = np.any([resample(run.mask, grid, order=0) for run in models], axis=0)
+    true, highest = _combined(models, mask, grid)
+    shapes = np.abs(true).argmax(axis=0)
+    z = Volume(unmask(np.choose(shapes, true), mask), grid)
+    ranking = pd.concat([_ranking(run, model) for run, model in models.items()])
+    ranking = ranking.sort_values("z", key=abs, ascending=False, ignore_index=True)
+    metrics |= _describe(z, unmask(np.take(PEAKS_S, shapes), mask), highest, atlas)
+    metrics["components"] = ranking[ranking["p_fwe"] <= ALPHA].to_dict("records")
+    return SpikeResponse(metrics, z, ranking)
+
+
+def _combined(
+    models: Mapping[SpikeRun, SpikeModel], mask: Array, grid: Grid
+) -> tuple[Array, Array]:
+    """The z of each response shape in the mask's voxels, and the highest |z| at each shift."""
+    sums = np.zeros((mask.sum(), (1 + N_SHIFTS) * len(PEAKS_S)), np.float32)
+    squares = np.zeros(len(sums), np.float32)
+    for run, model in models.items():
+        numbered = unmask(np.arange(1, run.mask.data.sum() + 1), run.mask.data)
+        sources = resample(Volume(numbered, run.mask.grid), grid, order=0)[mask] - 1
+        targets, weight = np.flatnonzero(sources >= 0), np.float32(model.weight)
+        series = run.load().series
+        if not run.mask.grid.matches(grid):
+            series = series.take(sources[targets], axis=1)
+        for columns, z in model.z_values(series):
+            sums[targets[columns]] += weight * z.T
+        squares[targets] += weight**2
+    sums /= np.sqrt(squares)[:, None]
+    highest = np.max([np.abs(sums[b]).max(axis=0) for b in voxel_blocks(len(sums))], axis=0)
+    return sums[:, : len(PEAKS_S)].T.copy(), highest.reshape(-1, len(PEAKS_S)).max(axis=1)[1:]
+
+
+def _p_value(z: Array | float, highest: Array) -> Array:
+    return (1 + (highest >= np.abs(z)[..., None]).sum(axis=-1)) / (1 + len(highest))
+
+
+def _describe(z: Volume, peaks_s: Array, highest: Array, atlas: Atlas) -> dict[str, Any]:
+    """A deactivation often lies far from the source, so a fair activation is preferred to it."""
+    threshold = float(np.sort(highest)[-round(ALPHA * (1 + len(highest)))])
+    top, bottom = z.data.max(), -z.data.min()
+    sign = 1 if top >= bottom or top > max(threshold, _ACTIVATION_FIRST * bottom) else -1
+    values = sign * z.data
+    peak = np.unravel_index(values.argmax(), values.shape)
+    found = {"z": float(z.data[peak]), "threshold": threshold}
+    found["p_fwe"] = float(_p_value(z.data[peak], highest))
+    if values[peak] <= threshold:
+        return found | {"status": "none"}
+    peak_mm, above = apply_affine(z.grid.affine, peak).round(2), values > threshold
+    return found | {
+        "status": "focus",
+        "side": side_of(z.grid.coordinates_mm(above)[:, 0], (values[above] - threshold) ** 2),
+        "peak_mm": peak_mm.tolist(),
+        "region": atlas.name_at(peak_mm),
+        "polarity": "positive" if sign > 0 else "negative",
+        "response_peak_s": float(peaks_s[peak]),
+    }
+
+
+def _ranking(run: SpikeRun, model: SpikeModel) -> pd.DataFrame:
+    """The same test on a run's components, corrected for their number: the semi-blind method."""
+    z = np.zeros((model.regressors.shape[1], run.mixing.shape[1]))
+    for columns, values in model.z_values(run.mixing.astype(np.float32)):
+        z[:, columns] = values
+    true, shifted = z[: len(PEAKS_S)], z[len(PEAKS_S) :]
+    true = np.choose(np.abs(true).argmax(axis=0), true)
+    p_values = _p_value(true, np.abs(shifted).reshape(N_SHIFTS, -1).max(axis=1))
+    cells = [run.name, np.arange(1, len(true) + 1), true.round(3), p_values]
+    return pd.DataFrame(dict(zip(_RANKING, cells, strict=True)))

@@ -1,0 +1,114 @@
+"""From scored components to places: those of one source are merged, and runs add their evidence.
+
+It reads only the tables of components, so runs may differ in TR, grid, session and back end.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurofoci.focus.features import PEAK_COLUMNS, SECOND_COLUMNS
+from neurofoci.imaging.clusters import side_of
+from neurofoci.imaging.grid import Array
+
+_SAME_PLACE_MM = (14.0, 24.0)  # between two peaks: for small cores, and at most
+# A component supports a place from this far below the threshold. The three constants were set on
+# simulated people with 2 to 8 runs, so that the number of runs leaves the specificity unchanged.
+_SUPPORT = 0.9
+_POWER = 2.0
+_COST_OF_RUNS = 0.2  # for each e-fold more
+# A component's second peak is a place of its own from these. No single planted focus had both.
+_SECOND_Z, _SECOND_CORRELATION = 7.0, 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Attributes
+    ----------
+    members : the rows of the components that show it, best first, with `run` as an index into
+        the tables, `margin` above that run's threshold, and `is_second` where the row stands for
+        a component's second peak.
+    margin : of all runs together, above the threshold.
+    """
+
+    members: pd.DataFrame
+    margin: float
+
+    @property
+    def by_reader(self) -> bool:
+        return bool(self.members["by_reader"].any())
+
+    @property
+    def is_focus(self) -> bool:
+        return self.by_reader or self.margin > 0
+
+    @property
+    def best_of_each_run(self) -> pd.DataFrame:
+        return self.members.drop_duplicates("run")
+
+
+def find_places(
+    tables: Sequence[pd.DataFrame], thresholds: Sequence[float], usable: Sequence[bool]
+) -> list[Place]:
+    """Every place with some support, a reader's choice first and then the best.
+
+    Each table comes from `decide`. In a run that is not usable, only a reader's focus counts.
+    """
+    supporters = map(_supporters, tables, thresholds, usable)
+    rows = pd.concat([own.assign(run=run) for run, own in enumerate(supporters)])
+    rows = rows.sort_values(["by_reader", "margin", "is_second"], ascending=[False, False, True])
+    places = []
+    while len(rows):
+        here = _at_first_place(rows)
+        margins = rows[here].drop_duplicates("run")["margin"].to_numpy()
+        places.append(Place(rows[here], pooled_margin(margins, sum(usable))))
+        rows = rows[~here]
+    return sorted(places, key=lambda place: (not place.by_reader, -place.margin))
+
+
+def pooled_margin(margins: Array, n_runs: int) -> float:
+    """The margins of the runs that show a place, as one. A single run keeps its own.
+
+    They add up less than fully, since a healthy patch also returns in every run, and each further
+    run is a further chance of a false alarm. A run that shows nothing takes nothing away.
+    """
+    if n_runs <= 1:
+        return float(margins.max())
+    support = np.linalg.norm(np.maximum(margins + _SUPPORT, 0), _POWER)
+    return float(support - _SUPPORT - _COST_OF_RUNS * np.log(n_runs))
+
+
+def _supporters(table: pd.DataFrame, threshold: float, usable: bool) -> pd.DataFrame:
+    """The candidates near or above the threshold, and their second peaks as further rows."""
+    table = table.assign(
+        margin=table["score"] - threshold,
+        by_reader=table["overridden"] & (table["classification"] == "focus"),
+        is_second=False,
+    )
+    automatic = table["rank"].notna() & ~table["overridden"] & (table["margin"] > -_SUPPORT)
+    rows = table[automatic & usable | table["by_reader"]].copy()
+    if "second_value" not in rows:  # a table of release 0.1.0
+        return rows
+    double = (rows["second_value"] >= _SECOND_Z) & (
+        rows["second_correlation"] >= _SECOND_CORRELATION
+    )
+    seconds = rows[double].assign(is_second=True, by_reader=False)
+    seconds[PEAK_COLUMNS] = seconds[SECOND_COLUMNS].to_numpy()
+    rows.loc[double, "side"] = _sides(rows[double])
+    return pd.concat([rows, seconds.assign(side=_sides(seconds))])
+
+
+def _sides(rows: pd.DataFrame) -> list[str]:
+    """Of a small ball around each peak, since the map as a whole has two places."""
+    return [side_of(x_mm + np.linspace(-8, 8, 5)) for x_mm in rows["peak_x_mm"]]
+
+
+def _at_first_place(rows: pd.DataFrame) -> Array:
+    """Which peaks lie within the two cores' radii of the first row's, and not on the other side."""
+    peaks_mm, sides = rows[PEAK_COLUMNS].to_numpy(float), rows["side"].to_numpy()
+    radii_mm = np.cbrt(rows["core_ml"].to_numpy(float) * 3000 / (4 * np.pi))
+    reach_mm = np.clip(radii_mm + radii_mm[0], *_SAME_PLACE_MM)
+    opposite = np.array([{side, sides[0]} == {"left", "right"} for side in sides])
+    return (np.linalg.norm(peaks_mm - peaks_mm[0], axis=1) <= reach_mm) & ~opposite
