@@ -88,7 +88,7 @@ def read_encoding(path: str | Path, metadata: Mapping[str, Any], grid: Grid) -> 
         return Encoding(axis, sign, None)
     value, lines = metadata[name], grid.shape[axis] - 1 if name.endswith("Spacing") else 1
     if not (isinstance(value, int | float) and _READOUTS_S[0] < value * lines < _READOUTS_S[1]):
-        raise InputError(f"{path}: its {name} is {value}, which no EPI has. Give it in seconds.")
+        raise InputError(f"{path}: its {name} is {value!r}. Give it as a number, in seconds.")
     return Encoding(axis, sign, value * lines)
 
 

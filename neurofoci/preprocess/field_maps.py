@@ -157,7 +157,7 @@ def _delay_s(images: Sequence[FieldImage]) -> float:
     if not _DELAYS_S[0] < abs(late - early) < _DELAYS_S[1]:
         raise InputError(
             f"{source.path}: {fields} are {times[0] or 'not given'} and {times[1] or 'not given'}. "
-            "Give two different times, in seconds."
+            "Give two different times in seconds, as numbers without quotes."
         )
     return late - early
 
