@@ -53,10 +53,16 @@ def write_wide_pet(data: Path, root: Path) -> None:
     write_json(root / "dataset_description.json", {"Name": "Wide PET", "BIDSVersion": "1.10.0"})
 
 
+def busy_s() -> float:
+    """The CPU seconds that the whole machine has used, on Linux."""
+    user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+    return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def measure(checkout: Path, root: Path, out: Path, options: list[str]) -> dict[str, float]:
     shutil.rmtree(out, ignore_errors=True)
     command = [sys.executable, "-c", _COMMAND, str(root), str(out), "participant", *options]
-    load, started = os.getloadavg()[0], time.perf_counter()
+    busy, started = busy_s(), time.perf_counter()
     with subprocess.Popen(
         command, cwd=checkout, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:
@@ -64,15 +70,16 @@ def measure(checkout: Path, root: Path, out: Path, options: list[str]) -> dict[s
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError("".join(line for _, line in lines))
+    wall_s, cpu_s = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
     first = next(when for when, line in lines if line.startswith("sub-") and "ing" in line)
     after = next(when for when, line in lines if "_focus: " in line or "drawing reports" in line)
     scores = sorted(out.glob("sub-*/*/*desc-registration_metrics.json"))
     return {
         "preprocessing s": after - first,
-        "command s": time.perf_counter() - started,
-        "CPU s": usage.ru_utime + usage.ru_stime,
+        "command s": wall_s,
+        "CPU s": cpu_s,
         "series MB": sum(p.stat().st_size for p in out.rglob("*desc-preproc_bold.nii.gz")) / 1e6,
-        "load": load,
+        "cores used by others": (busy_s() - busy - cpu_s) / wall_s,
         **{f"{path.parent.name} score": read_json(path)["score"] for path in scores},
     }
 
