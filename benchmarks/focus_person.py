@@ -48,9 +48,8 @@ def main() -> None:
     args = hybrids.read_arguments(__doc__, [part.__name__ for part in parts])
     for part in (part for part in parts if part.__name__ in args.only):
         for label, hits in part(args.data, args.work).items():
-            print(
-                f"{part.__name__}, {label}: {dict(hits) if isinstance(hits, Counter) else share(hits)}"
-            )
+            figure = dict(hits) if isinstance(hits, Counter) else share(hits)
+            print(f"{part.__name__}, {label}: {figure}")
 
 
 def foci_of(own: list[DecidedRun]) -> list[Place]:

@@ -103,7 +103,7 @@ def draw_batch(rng: np.random.Generator, real: list[LabelledRun]) -> Batch:
 
 
 def _rivals(courses: Courses, real: LabelledRun) -> tuple[Array, Array]:
-    """Thermal noise and slow background; on most of it, a real or made-up source, a task, or jolts."""
+    """Time courses without spikes, and their classes: noise alone, or with activity or jolts."""
     rng = courses.rng
     white = rng.standard_normal((courses.n_volumes, _BATCH))
     slow = np.hstack([courses.slow(8) for _ in range(_BATCH // 8)])

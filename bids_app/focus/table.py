@@ -30,7 +30,7 @@ def publish_table(
     shelf: str = "",
     only: set[str] | None = None,
 ) -> str:
-    """Write the tables of all who have a result, or `only` of some, and return the text for the terminal.
+    """Write the tables of all who have a result, or `only` of some; return the terminal's text.
 
     `failed` gives the reason for each run that has no result. With `zones`, people who have one
     are patients and the others controls; the zones are copied, so that the output folder is enough

@@ -108,7 +108,7 @@ def _from_spike_maps(
                 labels.setdefault(result, set()).update(own)
     if absent := sorted(wanted - found):
         raise MissingInputError(
-            f"{output_dir} holds no map of the spikes {absent[0]}. Run neurofoci with --spikes first."
+            f"{output_dir} has no map of the spikes {absent[0]}. Run neurofoci with --spikes first."
         )
     return labels
 

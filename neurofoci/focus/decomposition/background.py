@@ -108,7 +108,9 @@ class Background:
         likelihoods = -0.5 * (len(squares) * np.log(levels) + np.log(expected).sum(1)[:, None])
         variances = _VARIANCES[likelihoods.argmax(axis=0)]
         cleaned, activity = courses.copy(), np.empty_like(courses)
-        for segment, (axes, gains, predictable), own in zip(self.segments, parts, white, strict=True):
+        for segment, (axes, gains, predictable), own in zip(
+            self.segments, parts, white, strict=True
+        ):
             shared = predictable @ (own / (1 + np.outer(gains, variances)))
             cleaned[segment.volumes] -= segment.basis @ shared
             responses = axes.T @ segment.responses

@@ -64,7 +64,9 @@ def find_local_sources(
     return sources
 
 
-def _candidates(sample: VoxelSample, mixing: Array, network: SpikeNetwork) -> Iterator[tuple[Array, Array, float]]:
+def _candidates(
+    sample: VoxelSample, mixing: Array, network: SpikeNetwork
+) -> Iterator[tuple[Array, Array, float]]:
     """The likeliest distinct places, each with a blend of the best contrasts around it."""
     signals, tr_s = LocalSignals.of(sample), sample.tr_s
     places_mm, courses, distinctness = _shortlist(signals)

@@ -95,7 +95,7 @@ class LocalSignals:
         return self.background.fit(courses, cdist([place_mm], self.places_mm)[0] < _OWN_MM)
 
     def fit_with_neighbours(self, place_mm: Array, courses: Array) -> tuple[LocalFit, float, float]:
-        """`fit_at`, and how far the place's level exceeds that of the brain and of a ring around it.
+        """`fit_at`, and how far the place's level exceeds the brain's and a surrounding ring's.
 
         Both are in log units, at the scale at which the place stands out most.
         """

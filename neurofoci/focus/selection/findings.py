@@ -20,7 +20,7 @@ from neurofoci.imaging.grid import Array
 
 _CLEAR_EVENTS_Z = 2.0
 _CLEAR_ODDS = 1.0  # long events give the spike network evidence, but no skewed matched filter
-# Correlations of planted foci: independent ones stayed under the first, linked ones over the second.
+# Correlations of planted foci: independent ones were under the first, linked ones over the second.
 _INDEPENDENT, _TOGETHER = 0.4, 0.5
 _LEAST_LAG_S, _LEAST_LAG_TRS = 0.6, 0.4  # a shorter lag is within the error of its estimate
 
