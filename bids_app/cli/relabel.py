@@ -8,6 +8,7 @@ from bids_app.engine.derivative import check_writable
 from bids_app.engine.runner import open_runner
 from bids_app.focus.kept_verdicts import Relabelling
 from bids_app.focus.published import add_results, chosen_results
+from bids_app.focus.reader_changes import describe_changes, verdicts_of
 from bids_app.focus.reader_labels import read_relabellings
 from bids_app.focus.results import RunResult
 from bids_app.focus.rollback import all_or_nothing
@@ -36,6 +37,7 @@ def run(args: Namespace) -> None:
     check_writable(args.output_dir)
     changes = {recorded_scan(c.result, settings): c for c in _changes(args, chosen_results(args))}
     people = {scan.participant_id for scan in changes}
+    before = verdicts_of(args.output_dir, people)
     with (
         all_or_nothing(args.output_dir, people),
         open_runner(settings, keep_earlier=False) as runner,
@@ -48,6 +50,9 @@ def run(args: Namespace) -> None:
             report(people, "group", runner)
         if runner.failures:
             raise together(runner.failures.values())
+    after = verdicts_of(args.output_dir, people)
+    for name in (change.result.name for change in changes.values()):
+        terminal.result(describe_changes(name, before[name], after[name]))
     terminal.result(f"Both verdicts are in each run's desc-ica_metrics.tsv, in {args.output_dir}.")
 
 
@@ -56,4 +61,4 @@ def _changes(args: Namespace, results: list[RunResult]) -> list[Relabelling]:
         raise UsageError("Give a file of labels, before any --run; or --reset with a --run.")
     if args.reset:
         return [Relabelling(result, None) for result in results]
-    return read_relabellings(args.labels, results)
+    return read_relabellings(args.labels, results, args.output_dir)

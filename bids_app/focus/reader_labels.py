@@ -8,12 +8,13 @@ import pandas as pd
 from bids_app.engine.terminal import listing
 from bids_app.focus import files
 from bids_app.focus.kept_verdicts import Overrides, Relabelling, present_overrides
-from bids_app.focus.results import RunResult
+from bids_app.focus.results import RunResult, read_results
 from bids_app.focus.run_names import Entities, entities_in, entities_of_row, runs_with, spelled
 from neurofoci.errors import InputError, UsageError
 from neurofoci.focus.decomposition import n_own_components
 from neurofoci.focus.files import read_mixing
 from neurofoci.focus.selection import CLASSES
+from neurofoci.focus.selection.reader import FURTHER, real_overrides
 from neurofoci.focus.timecourses.spectra import standardise
 from neurofoci.fsl import melodic
 from neurofoci.fsl.labels import Labels, read_labels
@@ -21,10 +22,25 @@ from neurofoci.tables import numbers, read_json, read_own_table, read_table, rea
 
 EXPORT_MARK = "neurofoci.json"
 _ALSO = {"noise": "artefact", "artifact": "artefact", "epileptic": "focus"}
+_AUTOMATIC = "automatic"  # takes back a verdict
+_ALSO |= {FURTHER: _AUTOMATIC}
 
 
-def read_relabellings(path: Path, results: list[RunResult]) -> list[Relabelling]:
-    """From a table of verdicts, or from a label file of FSLeyes, FIX or ICA-AROMA."""
+def read_relabellings(path: Path, results: list[RunResult], output_dir: Path) -> list[Relabelling]:
+    """From a table of verdicts, or from a label file of FSLeyes, FIX or ICA-AROMA.
+
+    A verdict that only repeats what the method does is no override.
+    """
+    changes = []
+    for change in _as_given(path, results):
+        result = change.result
+        runs = [run.saved.decided() for run in read_results(output_dir, result.participant_id)]
+        index = [run.name for run in runs].index(result.name)
+        changes.append(Relabelling(result, real_overrides(runs, index, change.overrides or {})))
+    return changes
+
+
+def _as_given(path: Path, results: list[RunResult]) -> list[Relabelling]:
     if not (text := read_text(path).strip()):
         raise InputError(f"{path}: it is empty. To say that no component is noise, write [].")
     if "classification" not in text.lower():
@@ -69,10 +85,11 @@ def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> Relabellin
     for line, number in numbers(rows["component"], path).items():
         text = str(rows["classification"][line]).lower()
         verdict = _ALSO.get(text, text)
-        if number not in range(1, result.metrics["n_components"] + 1) or verdict not in CLASSES:
+        is_known = verdict in (*CLASSES, _AUTOMATIC)
+        if number not in range(1, result.metrics["n_components"] + 1) or not is_known:
             raise InputError(
                 f"{path}, line {line}: give a component from 1 to {result.metrics['n_components']}"
-                f" and one of {', '.join(CLASSES)}."
+                f" and one of {', '.join(CLASSES)} or {_AUTOMATIC}."
             )
         if given.setdefault(int(number), verdict) != verdict:
             raise InputError(f"{path}, line {line}: component {number:g} has two verdicts.")
@@ -80,9 +97,9 @@ def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> Relabellin
     earlier = present_overrides(result)
     if "focus" in given.values():
         earlier = {number: verdict for number, verdict in earlier.items() if verdict != "focus"}
-    if len(given) == result.metrics["n_components"]:  # an edited copy of desc-ica_metrics.tsv
-        return _differences(result, given)
-    return Relabelling(result, earlier | given)
+    is_whole = len(given) == result.metrics["n_components"]  # an edited desc-ica_metrics.tsv
+    verdicts = {n: verdict for n, verdict in (earlier | given).items() if verdict != _AUTOMATIC}
+    return _differences(result, verdicts) if is_whole else Relabelling(result, verdicts)
 
 
 def _from_fsl(labels: Labels, results: list[RunResult]) -> Relabelling:
@@ -127,11 +144,12 @@ def _n_own(result: RunResult) -> int:
 
 
 def _differences(result: RunResult, given: Overrides) -> Relabelling:
-    table = read_own_table(result.path(files.FEATURES))
-    automatic = dict(zip(table["component"], table["automatic_classification"], strict=True))
-    return Relabelling(
-        result, {n: verdict for n, verdict in given.items() if verdict != automatic[n]}
+    """A file that lists every component says nothing new of those that nobody has touched."""
+    table = read_own_table(result.path(files.FEATURES)).set_index("component")
+    untouched = table["automatic_classification"].where(
+        ~table["overridden"] & (table["classification"] == table["automatic_classification"])
     )
+    return Relabelling(result, {n: given[n] for n in given if given[n] != untouched[n]})
 
 
 def _require_one_focus(path: Path, given: Overrides) -> None:

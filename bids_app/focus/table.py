@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bids_app.engine.publishing import Content, publish
-from bids_app.engine.terminal import counted, listing
+from bids_app.engine.terminal import counted
 from bids_app.focus import files
 from bids_app.focus.agreement import agreement
 from bids_app.focus.onset_zones import overlap_with
@@ -17,6 +17,7 @@ from bids_app.inputs.names import participant_of
 from bids_app.options.settings import Settings
 from neurofoci.errors import MissingInputError
 from neurofoci.focus.features import PEAK_COLUMNS
+from neurofoci.focus.selection import sentences
 from neurofoci.intervals import wilson
 from neurofoci.tables import read_json, read_own_table
 
@@ -48,14 +49,17 @@ def publish_table(
         f"{counts['none']} with none, {counts['inconclusive']} inconclusive."
     )
     summary["relabelled"] = sorted({r.participant_id for r in results if r.metrics["overridden"]})
-    if summary["relabelled"]:
-        text += f"\nThese follow a reader's verdicts: {listing(summary['relabelled'])}."
+    for row in people[people["relabelled"]].itertuples():
+        text += f"\n{row.participant_id} follows a reader's verdicts."
+        text += f" The method alone found {row.automatic}." * bool(row.automatic)
     copies = {person: f"{files.ONSET_ZONES}/{zone.name}" for person, zone in (zones or {}).items()}
     content: dict[str, Content] = {copies[p]: zone for p, zone in (zones or {}).items()}
     if zones is not None:
         summary |= _scores(people) | {"onset_zones": dict(sorted(copies.items()))}
         for name, (k, n) in summary["counts"].items():
             text += f"\n{describe_share(name, k, n)}"
+        if summary["relabelled"]:
+            text += "\nA reader took part, so these are not the figures of the automatic method."
     runs = pd.DataFrame(map(_run, results))
     content |= {files.RUNS: runs, files.PARTICIPANTS: people, files.SUMMARY: summary}
     kept = (str(path.relative_to(output_dir)) for path in output_dir.glob(f"{files.ONSET_ZONES}/*"))
@@ -98,8 +102,17 @@ def _row(result: RunResult, metrics: dict[str, Any]) -> dict[str, Any]:
     return row | dict(zip(PEAK_COLUMNS, metrics["peak_mm"] or [None] * 3, strict=True))
 
 
+def _reader(runs: list[RunResult], metrics: dict[str, Any]) -> dict[str, Any]:
+    """Whether a reader changed any verdict, and if so what the method alone found."""
+    automatic = metrics.get("automatic")
+    return {
+        "relabelled": any(run.metrics["overridden"] for run in runs),
+        "automatic": sentences.outcome(automatic) if automatic else "",
+    }
+
+
 def _run(result: RunResult) -> dict[str, Any]:
-    return _row(result, result.metrics)
+    return _row(result, result.metrics) | _reader([result], result.metrics)
 
 
 def _person(person: PersonResult, zones: dict[str, Path] | None) -> dict[str, Any]:
@@ -113,6 +126,7 @@ def _person(person: PersonResult, zones: dict[str, Path] | None) -> dict[str, An
         "further_foci": "; ".join(f"{f['side']} {f['region']}" for f in metrics["foci"][1:]),
         "generalised": bool(metrics["generalised"]),
         "unseen": "; ".join(metrics["unseen"]),
+        **_reader(runs, metrics),
     }
     if zones is None:
         return row

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from fsl.data import fixlabels
 
@@ -52,6 +53,22 @@ def test_every_output_follows_the_reader_and_both_verdicts_stay(out, analysed, f
     assert verdict(out) == verdict(analysed)
 
 
+def test_verdicts_that_are_put_back_leave_no_override(out, analysed, first, second, capsys):
+    assert relabel(out, [f"{first}\tsignal", f"{second}\tfocus"]) == 0
+    said = capsys.readouterr().out
+    assert f"component {first}: focus -> signal" in said
+    assert f"component {second}: signal -> focus" in said
+    assert "The method alone found a possible focus on the left" in said
+    for name in ("runs", "participants"):
+        (row,) = pd.read_csv(out / f"group/focus_{name}.tsv", sep="\t").itertuples()
+        assert row.relabelled and row.automatic.startswith("a possible focus on the left")
+
+    for expected in (f"component {first}: signal -> focus", "no verdict changed"):
+        assert relabel(out, [f"{first}\tfocus", f"{second}\tsignal"]) == 0
+        assert expected in capsys.readouterr().out
+        assert verdict(out) == verdict(analysed)
+
+
 def test_verdicts_are_kept_for_every_decomposition(out, patient, first, second, capsys):
     focus = components(out).loc[first]
     assert relabel(out, [f"{first}\tartefact", f"{second}\tfocus"]) == 0
@@ -63,7 +80,7 @@ def test_verdicts_are_kept_for_every_decomposition(out, patient, first, second, 
     table = components(out)
     (match,) = table.index[table["overridden"] & (table["classification"] == "artefact")]
     assert np.abs(table.loc[match, PEAK_COLUMNS] - focus[PEAK_COLUMNS]).max() <= 6
-    other = table.index[~table["overridden"]][0]
+    other = table.index[~table["overridden"] & (table["classification"] == "artefact")][0]
     assert relabel(out, [f"{other}\tsignal"]) == 0
     assert {match, other} <= set(verdict(out)["overridden"])
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from neurofoci.focus.model import Curve, Model, model_path
 from neurofoci.focus.preparation.quality import RunQuality
 from neurofoci.focus.selection import decide, label_artefacts
 from neurofoci.focus.selection.findings import DecidedRun
+from neurofoci.focus.selection.reader import real_overrides
 from neurofoci.focus.selection.summary import summarise
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Grid
@@ -35,7 +37,7 @@ def test_the_best_candidate_above_the_threshold_is_the_only_focus():
     assert result["rank"].fillna(0).tolist() == [0, 2, 1, 0, 3]
     for reason, words in zip(
         result["reason"],
-        ["noise by a test", "another was chosen", "highest", "no cluster", "brief events (1)"],
+        ["noise by a test", "further focus", "highest", "no voxel is above", "no clear brief"],
         strict=True,
     ):
         assert words in reason
@@ -80,6 +82,70 @@ def test_a_doubtful_run_can_show_a_focus_but_not_rule_one_out(event_z, grade, st
     forced = decide(decided, MODEL, overrides={1: "focus"})
     sentence = summarise(DecidedRun("", forced, mixing, record, 4), found, MODEL, load_atlas())
     assert ("chosen by a reader" in sentence["summary"]) == (status != "focus")
+
+
+def summary_of(decided):
+    n = len(decided)
+    mixing, mask = np.random.default_rng(0).normal(size=(50, n)), np.ones((2, 2, 2), bool)
+    found = Components(np.full((n, 8), 8.0), mixing, mask, Grid((2, 2, 2), np.eye(4)), 2.0)
+    return summarise(as_run(decided, mixing), found, MODEL, load_atlas())["summary"]
+
+
+def as_run(decided, mixing=None):
+    record = {"tr_s": 2, "n_dummy": 0, "quality": vars(RunQuality("good", [], {}))}
+    return DecidedRun("", decided, mixing, record, MODEL.threshold)
+
+
+@pytest.mark.parametrize(
+    ("event_z", "overrides", "said"),
+    [
+        ([9, 1], {1: "signal"}, "a reader rejected component 1. .* alone found a possible deact"),
+        ([9, 1], {1: "artefact"}, "a reader rejected component 1. .* peak at -40, 40, 0 mm"),
+        ([9, 8], {1: "artefact"}, "Component 2 is .* reader's decision.* -40, 40, 0 .* -40, 80, 0"),
+        ([9, 8], {2: "signal"}, "Component 1 is .* reader's decision.* and a possible"),
+        ([1, 1], {2: "focus"}, "chosen by a reader .* The method alone found no focus"),
+        ([9, 1], {2: "artefact"}, "A reader changed some verdicts, .* the same result"),
+    ],
+)
+def test_a_summary_says_that_a_reader_decided_and_what_the_method_found(event_z, overrides, said):
+    assert "reader" not in summary_of(decide(table(event_z), MODEL))
+    summary = summary_of(decide(table(event_z), MODEL, overrides=overrides))
+    assert re.search(said, summary)
+    assert "none scores above" not in summary
+
+
+@pytest.mark.parametrize(
+    ("scores", "verdicts", "overridden"),
+    [
+        ([[9, 1]], {1: "focus", 2: "signal"}, []),
+        ([[9, 1]], {1: "signal", 2: "signal"}, [1]),
+        ([[9, 8]], {2: "signal"}, [2]),  # rules out a further focus
+        ([[9, 8]], {1: "artefact", 2: "signal"}, [1, 2]),
+        ([[3.9, 1], [9, 1]], {1: "signal"}, [1]),  # supports the other run's focus
+        ([[4.01, 1], [1, 1]], {1: "focus"}, [1]),  # too weak for both runs together
+    ],
+)
+def test_a_verdict_that_changes_nothing_is_no_override(scores, verdicts, overridden):
+    runs = [as_run(decide(table(own), MODEL)) for own in scores]
+    assert sorted(real_overrides(runs, 0, verdicts)) == overridden
+
+
+def test_a_reason_gives_the_direction_in_plain_words():
+    curves = {"fluid_fraction": Curve([0.2, 0.9], [0, -2]), "response_z": Curve([0, 5], [-1, 0])}
+    curves |= {"skewness": Curve([0, 1, 2], [-1, 0, -1])}
+    features = table([0, 0, 0, 0], n_clusters=[1, 1, 1, 0]).assign(
+        fluid_fraction=[0.83, 0.1, 0.1, 0.1],
+        response_z=[7.4e-8, 6, np.nan, 6],
+        skewness=[1, 3, 1, 1],
+        peak_value=6.1,
+    )
+    reasons = decide(features, Model("", "", curves, 0, threshold=1))["reason"]
+    assert [reason.split(": ")[1] for reason in reasons] == [
+        "83% lies in fluid; it has no clear spike-like responses",
+        "its skewness is too high",
+        "its evidence of haemodynamic events cannot be measured in this run",
+        "its voxels above z = 5 are too few to form a cluster of 0.24 mL",
+    ]
 
 
 def test_the_thesis_model_has_the_four_published_features():

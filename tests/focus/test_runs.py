@@ -191,7 +191,7 @@ def test_only_edge_motion_and_fast_noise_leave_no_candidate(left_focus, tmp_path
     out = analyse(write_dataset(tmp_path / "in", replace(left_focus, series=series)))
     assert (verdict(out)["status"], verdict(out)["runners_up"]) == ("none", [])
     assert "no candidate" in verdict(out)["summary"]
-    assert components(out)["reason"].str.startswith("artefact by its").all()
+    assert components(out)["reason"].str.startswith("artefact: ").all()
     assert not voxels(out, "desc-focus_statmap.nii.gz").any()
 
 

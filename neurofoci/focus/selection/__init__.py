@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from neurofoci.errors import InputError
-from neurofoci.focus.features import FEATURES
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.model import Model
+from neurofoci.focus.selection import reasons
 from neurofoci.focus.selection.places import find_places
 
 CLASSES = ("artefact", "signal", "focus")
@@ -43,22 +43,21 @@ def filter_artefacts(features: pd.DataFrame, model: Model) -> pd.DataFrame:
         }
     )
     signs = {row: own[own > 0].nlargest(2).index for row, own in excess.iterrows()}
-    reasons = [
-        f"artefact by its {_name(features.loc[row], signs[row])}"
+    is_high = {name: limit > typical for name, (typical, limit) in ARTEFACT_SIGNS.items()}
+    why = [
+        reasons.artefact(features.loc[row], {name: is_high[name] for name in signs[row]})
         if scores[row] > model.threshold and len(signs[row])
         else None
         for row in features.index
     ]
-    return features.assign(
-        artefact_source="builtin", artefact_score=scores, artefact_reason=reasons
-    )
+    return features.assign(artefact_source="builtin", artefact_score=scores, artefact_reason=why)
 
 
 def label_artefacts(features: pd.DataFrame, noise: Collection[int], source: str) -> pd.DataFrame:
     """As `filter_artefacts`, with the numbers (from 1) of the components that `source` rejects."""
     _require_known(features, noise)
-    reasons = [f"labelled noise by {source}" if n in noise else None for n in features["component"]]
-    return features.assign(artefact_source=source, artefact_score=np.nan, artefact_reason=reasons)
+    why = [f"labelled noise by {source}" if n in noise else None for n in features["component"]]
+    return features.assign(artefact_source=source, artefact_score=np.nan, artefact_reason=why)
 
 
 def label_added_components(
@@ -68,12 +67,10 @@ def label_added_components(
 
     Each of those takes the label of its blurred copy, or else its verdict in `filtered`.
     """
-    reasons = labelled["artefact_reason"].astype(object)
+    why = labelled["artefact_reason"].astype(object)
     for row, copy in enumerate(local_copies, len(labelled) - len(local_copies)):
-        reasons.iloc[row] = (
-            reasons.iloc[copy - 1] if copy else filtered["artefact_reason"].iloc[row]
-        )
-    return labelled.assign(artefact_reason=reasons)
+        why.iloc[row] = why.iloc[copy - 1] if copy else filtered["artefact_reason"].iloc[row]
+    return labelled.assign(artefact_reason=why)
 
 
 def decide(
@@ -94,22 +91,34 @@ def decide(
     overrides : a reader's class for some component numbers. `automatic_classification` keeps
         what would have been decided without them.
     """
-    overrides = overrides or {}
-    _check_overrides(table, overrides)
     table = table.assign(score=model.score(table))
-    automatic = _classify(table, model.threshold, usable, {})
-    final = _classify(table, model.threshold, usable, overrides)
+    automatic = assign_classes(table, model.threshold, usable, {})
+    table = assign_classes(table, model.threshold, usable, overrides or {})
+    low = reasons.low_scores(table, model)
+    why = []
+    for row in table.index:
+        own = automatic if table.loc[row, "overridden"] else table
+        reason = _reason(own.loc[row], low[row], model.threshold, usable)
+        if own is automatic:
+            reason = f"set by a reader. The method's own reasoning: {reason}"
+        why.append(reason)
+    return table.assign(reason=why)
+
+
+def assign_classes(
+    table: pd.DataFrame, threshold: float, usable: bool, overrides: Mapping[int, str]
+) -> pd.DataFrame:
+    """The part of `decide` that needs only the scores. It leaves `reason` as it is."""
+    _check_overrides(table, overrides)
+    final = _classify(table, threshold, usable, overrides)
     ranks = table["score"].where(is_candidate(table, final != "artefact"))
     table = table.assign(
         rank=ranks.rank(ascending=False, method="first").astype("Int64"),
         classification=final,
-        automatic_classification=automatic,
+        automatic_classification=_classify(table, threshold, usable, {}),
         overridden=table["component"].isin(list(overrides)),
     )
-    table["focus_number"] = _focus_numbers(table, model.threshold, usable)
-    parts = model.contributions(table)
-    reasons = [_reason(table.loc[row], parts.loc[row], model, usable) for row in table.index]
-    return table.assign(reason=reasons)
+    return table.assign(focus_number=_focus_numbers(table, threshold, usable))
 
 
 def is_candidate(table: pd.DataFrame, kept: pd.Series) -> pd.Series:
@@ -150,29 +159,21 @@ def _classify(
     return classes.astype(str)
 
 
-def _reason(row: pd.Series, parts: pd.Series, model: Model, usable: bool) -> str:
-    if row["overridden"]:
-        return f"set by a reader; the automatic verdict was {row['automatic_classification']}"
+def _reason(row: pd.Series, low_score: str, threshold: float, usable: bool) -> str:
     if row["classification"] == "artefact":
         return row["artefact_reason"]
     if row["classification"] == "focus":
-        return f"the highest score, above the threshold of {model.threshold:.2f}"
+        rest = "" if row["automatic_classification"] == "focus" else " that a reader left"
+        return f"it has the highest score{rest}, above the threshold of {threshold:.2f}"
     if not row["n_clusters"]:
-        return f"no cluster above z = {Z_THRESHOLD:g}"
-    if row["score"] <= model.threshold:
-        return (
-            f"below the threshold; least like a focus in its {_name(row, parts.nsmallest(2).index)}"
-        )
+        return reasons.no_cluster(row)
+    if row["score"] <= threshold:
+        return low_score
     if not usable:
-        return "above the threshold, but the run is unusable"
-    return f"above the threshold, as part of focus {row['focus_number']}, but another was chosen"
-
-
-def _name(row: pd.Series, features: Collection[str]) -> str:
-    return " and ".join(
-        f"{FEATURES[name]} ({'not measured' if pd.isna(row[name]) else format(row[name], '.2g')})"
-        for name in features
-    )
+        return "it scores above the threshold, but the run is unusable"
+    if row["focus_number"] == 1:
+        return "it scores above the threshold, and shows the same place as the selected component"
+    return "it scores above the threshold, and shows a further focus"
 
 
 def _check_overrides(table: pd.DataFrame, overrides: Mapping[int, str]) -> None:

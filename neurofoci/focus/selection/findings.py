@@ -1,9 +1,9 @@
 """What one run, or several together, show: foci, how they relate, and bilateral patterns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from neurofoci.focus.features import PEAK_COLUMNS
 from neurofoci.focus.preparation.quality import RunQuality
 from neurofoci.focus.preparation.timing import Timeline
-from neurofoci.focus.selection import is_bilateral_pattern
+from neurofoci.focus.selection import assign_classes, is_bilateral_pattern
 from neurofoci.focus.selection.places import Place, find_places
 from neurofoci.focus.timecourses.coupling import couple
 from neurofoci.focus.timecourses.events import event_onsets
@@ -42,6 +42,15 @@ class DecidedRun:
     @property
     def timeline(self) -> Timeline:
         return Timeline.of(self.record, len(self.mixing))
+
+    @property
+    def is_relabelled(self) -> bool:
+        return bool(self.table["overridden"].any())
+
+    def with_overrides(self, overrides: Mapping[int, str]) -> Self:
+        """The same run under other verdicts of a reader; with none, as the method left it."""
+        table = assign_classes(self.table, self.threshold, self.quality.is_usable, overrides)
+        return replace(self, table=table)
 
     def course(self, row: pd.Series) -> Array:
         """A component's time course with its events upwards, without the long gaps."""

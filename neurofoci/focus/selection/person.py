@@ -15,7 +15,7 @@ from neurofoci.focus.preparation.coverage import unseen_parts
 from neurofoci.focus.selection import findings, sentences
 from neurofoci.focus.selection.findings import DecidedRun
 from neurofoci.focus.selection.places import Place
-from neurofoci.focus.selection.summary import CAUTION, FOCUS_KEYS
+from neurofoci.focus.selection.summary import CAUTION, FOCUS_KEYS, in_brief
 from neurofoci.imaging.atlas import Atlas
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.resampling import resample
@@ -69,8 +69,12 @@ def judge_person(
         "unseen": unseen_parts(coverage),
         "coverage_by_part": coverage,
         "runs": [_describe_run(run) for run in runs],
+        "automatic": None,
         "caution": CAUTION,
     }
+    if any(run.is_relabelled for run in runs):
+        alone, _ = judge_person([run.with_overrides({}) for run in runs], read_map, atlas)
+        verdict["automatic"] = in_brief(alone["status"], alone["foci"])
     if spikes is not None:
         verdict["spikes"] = {name: _with_agreement(one, foci) for name, one in spikes.items()}
     return verdict | {"summary": _summary(verdict, runs)}, maps
@@ -142,7 +146,7 @@ def _describe_run(run: DecidedRun) -> dict[str, Any]:
         "grade": run.quality.grade,
         "usable_s": run.quality.measures["duration_s"],
         "selected": int(chosen.iloc[0]) if len(chosen) else None,
-        "relabelled": bool(run.table["overridden"].any()),
+        "relabelled": run.is_relabelled,
     }
 
 
@@ -186,6 +190,7 @@ def _summary(verdict: dict[str, Any], runs: Sequence[DecidedRun]) -> str:
         opening,
         "A reader chose it." * (len(foci) == 1 and foci[0]["by_reader"]),
         "A reader chose the first." * (len(foci) > 1 and foci[0]["by_reader"]),
+        sentences.reader(verdict),
         f"Take care: {_problems(runs)}." if doubtful else "",
         _outvoted(verdict),
         sentences.bilateral(verdict["generalised"]),

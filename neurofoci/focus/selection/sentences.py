@@ -37,6 +37,22 @@ def several_foci(foci: Sequence[Finding], links: Sequence[Finding]) -> str:
     )
 
 
+def outcome(verdict: Finding) -> str:
+    """What a verdict's `status` and `foci` come to, as the object of "found"."""
+    if not (foci := verdict["foci"]):
+        return "no focus" if verdict["status"] == "none" else "the data inconclusive"
+    return listed([f"a possible {kind(focus)} {place(focus)}" for focus in foci])
+
+
+def reader(verdict: Finding) -> str:
+    """That a reader took part, and what the method had said. Empty if no reader did."""
+    if not verdict["automatic"]:
+        return ""
+    if (before := outcome(verdict["automatic"])) == outcome(verdict):
+        return "A reader changed some verdicts, and the method alone gives the same result."
+    return f"This follows a reader's decision. The method alone found {before}."
+
+
 def bilateral(patterns: Sequence[Finding]) -> str:
     if not patterns:
         return ""

@@ -61,6 +61,7 @@ def summarise(
         "n_artefacts": int((table["classification"] == "artefact").sum()),
         "artefact_source": table["artefact_source"].iloc[0],
         "automatic_selected": int(automatic.iloc[0]) if len(automatic) else None,
+        "automatic": _automatic(run, atlas) if run.is_relabelled else None,
         "overridden": table.loc[table["overridden"], "component"].tolist(),
         "quality": vars(quality),
         "model": {
@@ -70,7 +71,19 @@ def summarise(
         },
         "caution": CAUTION,
     }
-    return result | {"summary": _summary(result, quality)}
+    summary = sentences.joined(_summary(result, quality), sentences.reader(result))
+    return result | {"summary": summary}
+
+
+def in_brief(status: str, foci: list[dict[str, Any]]) -> dict[str, Any]:
+    """What is kept of the method's own verdict, beside a reader's."""
+    return {"status": status, "foci": [{key: one[key] for key in FOCUS_KEYS} for one in foci]}
+
+
+def _automatic(run: DecidedRun, atlas: Atlas) -> dict[str, Any]:
+    places = [place for place in findings.places_in([run.with_overrides({})]) if place.is_focus]
+    status = "focus" if places else "none" if run.quality.can_rule_out else "inconclusive"
+    return in_brief(status, [describe_component(one.members.iloc[0], atlas) for one in places])
 
 
 def _summary(result: dict[str, Any], quality: RunQuality) -> str:
@@ -79,9 +92,12 @@ def _summary(result: dict[str, Any], quality: RunQuality) -> str:
     if result["status"] == "inconclusive":
         return sentences.joined(f"Inconclusive: {problems}.", bilateral, unseen * quality.is_usable)
     if result["status"] == "none":
-        cause = (
-            "none scores above the threshold" if result["runners_up"] else "there is no candidate"
-        )
+        cause = "there is no candidate"
+        if rejected := result["automatic_selected"]:
+            cause = f"a reader rejected component {rejected}"
+        elif result["runners_up"]:
+            is_high = result["runners_up"][0]["score"] > result["threshold"]
+            cause = "a reader chose none" if is_high else "none scores above the threshold"
         return sentences.joined(f"No component selected: {cause}.", bilateral, unseen)
     by_reader = result["selected"] != result["automatic_selected"]
     by_reader &= result["selected"] in result["overridden"]

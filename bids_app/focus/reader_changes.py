@@ -1,0 +1,31 @@
+"""Telling a reader what their file of verdicts has changed."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from bids_app.focus.results import read_results
+from neurofoci.focus.selection.reader import shown_verdicts
+
+Verdicts = dict[int, tuple[str, bool]]
+"""By component: its verdict, and whether a reader set it."""
+
+
+def verdicts_of(output_dir: Path, people: Iterable[str]) -> dict[str, Verdicts]:
+    """Of each of these people's runs, by its name."""
+    verdicts = {}
+    for person in people:
+        runs = [result.saved.decided() for result in read_results(output_dir, person)]
+        for index, run in enumerate(runs):
+            pairs = zip(shown_verdicts(runs, index).items(), run.table["overridden"], strict=True)
+            verdicts[run.name] = {number: (verdict, own) for (number, verdict), own in pairs}
+    return verdicts
+
+
+def describe_changes(name: str, before: Verdicts, after: Verdicts) -> str:
+    lines = [
+        f"  component {number}: {before[number][0]} -> {verdict} "
+        f"({'by the reader' if by_reader else 'automatic'})"
+        for number, (verdict, by_reader) in after.items()
+        if before[number] != after[number]
+    ]
+    return "\n".join([f"{name}: {'changed verdicts' if lines else 'no verdict changed.'}", *lines])

@@ -1,0 +1,52 @@
+"""Which of a reader's verdicts differ from what the method would do anyway."""
+
+from collections.abc import Mapping, Sequence
+
+from neurofoci.focus.selection.findings import DecidedRun, places_in
+
+FURTHER = "also a focus"
+
+
+def shown_verdicts(runs: Sequence[DecidedRun], index: int) -> dict[int, str]:
+    """The classes of one of a person's runs, as a reader sees them.
+
+    A signal is `FURTHER` if it counts towards a focus, of the run or of the person, other than the
+    one that the run's selected component shows.
+    """
+    table = runs[index].table
+    verdicts = dict(zip(table["component"], table["classification"], strict=True))
+    for together, own in [([runs[index]], 0), (runs, index)]:
+        for place in places_in(together):
+            members = place.members[place.members["run"] == own]
+            if place.is_focus and "focus" not in set(members["classification"]):
+                verdicts |= dict.fromkeys(members["component"], FURTHER)
+    return verdicts | dict.fromkeys(table["component"][table["classification"] == "focus"], "focus")
+
+
+def real_overrides(
+    runs: Sequence[DecidedRun], index: int, verdicts: Mapping[int, str]
+) -> dict[int, str]:
+    """Those `verdicts` on one of a person's runs that change something.
+
+    One that repeats the automatic class stays only where it is needed: `signal` to keep a
+    component from counting towards a focus, and `focus` to make a weak one hold for the person.
+    """
+    automatic = runs[index].table.set_index("component")["automatic_classification"]
+    kept = {number: verdict for number, verdict in verdicts.items() if verdict != automatic[number]}
+    while True:
+        tried = [*runs[:index], runs[index].with_overrides(kept), *runs[index + 1 :]]
+        shown = shown_verdicts(tried, index)
+        held = {
+            number
+            for place in places_in(tried)
+            for number in place.members["component"][place.members["run"] == index]
+            if place.is_focus
+        }
+        needed = {
+            number: verdict
+            for number, verdict in verdicts.items()
+            if verdict != shown[number] or (verdict == "focus" and number not in held)
+        }
+        if needed.keys() <= kept.keys():
+            return kept
+        kept |= needed
