@@ -108,13 +108,13 @@ def build_matrix(
     kept = np.array([row for row in range(len(names)) if row not in rejected], int)
     surveyed = np.searchsorted(cohort.kept, n_visits * kept)
     sound = sample.take(kept)
-    copies = safeguards.check_copies(cohort.survey.pooled[surveyed], sound.names, sound.units)
+    copies = safeguards.check_copies(cohort.survey, surveyed, sound.names, sound.units)
     rejected |= {int(kept[row]): why for row, why in copies.items()}
     kept, surveyed = np.delete(kept, list(copies)), np.delete(surveyed, list(copies))
     excluded = {names[row]: why for row, why in rejected.items()}
     design = sample.take(kept).design(excluded)
-    for visit in range(n_visits) if options.scaling.checked else ():
-        check_scaling(cohort, surveyed + visit, design)
+    for visit in range(n_visits):
+        _check_alike(cohort, surveyed + visit, sample.take(kept).names, design, options)
     years = np.broadcast_to(sample.people.get("years", 1.0), len(names))
 
     def row_of(person: int) -> Array:
@@ -193,6 +193,17 @@ def _assemble(
     )
     safeguards.check_on_template(cohort.survey.tissue, grid, is_whole=within is None)
     return cohort
+
+
+def _check_alike(
+    cohort: Cohort, rows: Array, names: Sequence[str], design: Design, options: MatrixOptions
+) -> None:
+    safeguards.check_mirroring(cohort.survey.asymmetries[rows], names, design)
+    if options.scaling.checked:
+        check_scaling(cohort, rows, design)
+    # With a tracer such as amyloid, the disease itself changes the contrast of the whole image.
+    if not options.kind.has_tracer or options.scaling.checked or "FDG" in options.tracer.upper():
+        safeguards.check_smoothness(cohort.survey.smoothness[rows], names, design)
 
 
 def _write(path: Path, shape: tuple[int, int], rows: Iterator[Array]) -> Array:

@@ -3,19 +3,26 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy import ndimage
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.resampling import resample
 from neurofoci.imaging.template import template_grid, template_mask
-from neurofoci.regions.covariates import follows
+from neurofoci.regions.covariates import association, count_by_group, follows
+from neurofoci.regions.design import Design
+from neurofoci.regions.detail import opposed
 from neurofoci.regions.outcome import LARGEST_FAMILY, Outcome
+from neurofoci.regions.survey import Survey
 
-# Of the squared distance to other people. Among 178 real maps the closest pair has 0.7; a second
-# scan of one person, or the same image with noise, has a few tenths at most.
-_COPY_DISTANCE, _IDENTICAL = 0.25, 1e-5
-_COPY_CELLS = 4000
+# Of the squared distance to other people. Among 178 real maps the closest pair has 0.65, and an
+# image and its copy smoothed by 8 mm have up to 0.3.
+_COPY_DISTANCE, _IDENTICAL = 0.33, 1e-5
+_COPY_CELLS, _BLURS_MM = 4000, (8, 16)
+# In real grey-matter maps of 2 mm, old and young differ by 0.02, or one standard deviation, and a
+# smoothing of 3 mm adds 0.26. Images that are smooth already gain less, but also vary less.
+_SMOOTHNESS_GAPS, _SMOOTHNESS_SDS, _SMOOTHNESS_P = (0.04, 0.15), 3, 0.01
 _TEMPLATE_MM, _MARGIN_MM = 4.0, 8.0  # templates of the MNI family differ by less than the margin
 _MAX_OFFSET_MM = np.array([8, 20, 35])  # of a whole brain's centre; a neck pulls it down
 _MOST_REJECTED = 0.25  # of a group
@@ -46,17 +53,13 @@ def check_on_template(tissue: Array, grid: Grid, is_whole: bool) -> None:
         )
 
 
-def find_copies(pooled: Array) -> dict[int, tuple[int, bool]]:
-    """For each row that repeats an earlier one: that row, and whether the two are identical.
+def find_copies(survey: Survey, rows: Array) -> dict[int, tuple[int, bool]]:
+    """For each of `rows` that repeats an earlier one: that one, and whether the two are identical.
 
     Two images are of one person when they are far closer to each other than to anyone else.
     """
-    cells = np.flatnonzero(np.isfinite(pooled).all(axis=0))
-    values = pooled[:, cells[:: max(1, len(cells) // _COPY_CELLS)]]
-    # Differences between neighbouring cells keep a person's anatomy, and drop smooth changes.
-    detail = np.diff(values - values.mean(axis=0), axis=1)
-    gram = detail @ detail.T
-    distances = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
+    detail = _own_anatomy(survey, rows)
+    distances = 1 - detail @ detail.T
     usual = np.quantile(distances, 0.5, axis=1, method="higher")
     copies = {}
     for row in range(1, len(distances)):
@@ -66,12 +69,32 @@ def find_copies(pooled: Array) -> dict[int, tuple[int, bool]]:
     return copies
 
 
-def check_copies(pooled: Array, names: Sequence[str], units: Array | None) -> dict[int, str]:
+def _own_anatomy(survey: Survey, rows: Array) -> Array:
+    """Each image's detail at unit norm, less what the mean image has at any smoothing."""
+    patches, pooled = survey.patches, survey.pooled[rows]
+    known = np.isfinite(pooled).all(axis=0)
+    mean, sizes = np.where(known, pooled.mean(axis=0), 0), patches.sizes * known
+    sums = (mean * sizes).astype(np.float32)[:, None]
+    shared = [mean, *(patches.smoothed(sums.copy(), mm, sizes)[:, 0] for mm in _BLURS_MM)]
+    # Differences between neighbouring cells keep a person's anatomy, and drop smooth changes.
+    cells = np.flatnonzero(known)
+    picks = np.arange(1, len(cells), max(1, len(cells) // _COPY_CELLS))
+    detail, usual = (
+        np.subtract(values[:, cells[picks]], values[:, cells[picks - 1]], dtype=float)
+        for values in (pooled, np.array(shared))
+    )
+    detail -= detail @ np.linalg.pinv(usual) @ usual
+    return detail / (np.linalg.norm(detail, axis=1, keepdims=True) + 1e-30)
+
+
+def check_copies(
+    survey: Survey, rows: Array, names: Sequence[str], units: Array | None
+) -> dict[int, str]:
     """Stop if one person stands twice, unless both rows are in one family of `units`.
 
     Returns the rows to leave out, which are exact copies within a family, with the reason.
     """
-    copies = find_copies(pooled)
+    copies = find_copies(survey, rows)
 
     def is_declared(row: int, first: int) -> bool:
         return (
@@ -93,6 +116,37 @@ def check_copies(pooled: Array, names: Sequence[str], units: Array | None) -> di
             "both the same value in a column for the person and name it with --cv-groups."
         )
     return {row: f"a copy of {names[first]}" for row, (first, same) in copies.items() if same}
+
+
+def check_smoothness(smoothness: Array, names: Sequence[str], design: Design) -> None:
+    """Stop if the images themselves show that a smoothing goes with the outcome."""
+    values, noun = design.labels, design.outcome.noun
+    response, span = design.response(), 1 if values.dtype == bool else 2 * values.std()
+    gap = span * (response @ smoothness) / (response @ values)
+    p = association(pd.Series(smoothness, name="smoothness"), values, design.covariates)
+    within = design.fit.residuals(smoothness) - response * (response @ smoothness)
+    if abs(gap) > np.clip(_SMOOTHNESS_SDS * within.std(), *_SMOOTHNESS_GAPS) and p < _SMOOTHNESS_P:
+        is_smoother = smoothness > smoothness.mean()
+        raise InputError(
+            f"Some images are much smoother than the rest, and that goes with the {noun}: "
+            f"{count_by_group(is_smoother, values)}, such as {names[smoothness.argmax()]}. It "
+            "would look like an effect. Give images that are all smoothed alike, or not at all. "
+            "If they come from different scanners, add a site column."
+        )
+
+
+def check_mirroring(asymmetries: Array, names: Sequence[str], design: Design) -> None:
+    """Templates are not symmetric, so a mirrored image differs all over the brain."""
+    values, noun = design.labels, design.outcome.noun
+    for reference in (values <= values.mean(), values > values.mean()):
+        mirrored = opposed(asymmetries, reference)
+        if mirrored.sum() >= 3 and follows(mirrored, values):
+            raise InputError(
+                f"Some images are mirror images of the rest, and that goes with the {noun}: "
+                f"{count_by_group(mirrored, values)}, such as {names[mirrored.argmax()]}. It would "
+                "look like an effect. Check left and right in their headers. If you mirrored "
+                "them to bring lesions to one side, mirror the same share of the others."
+            )
 
 
 def check_rejections(rejected: dict[int, str], names: Sequence[str], outcome: Outcome) -> None:

@@ -9,6 +9,7 @@ from scipy import ndimage
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.kinds import MapKind
+from neurofoci.regions.detail import Probes
 from neurofoci.regions.images import Image
 from neurofoci.regions.patches import Patches
 
@@ -32,12 +33,13 @@ class Survey:
     steady_patches : the cells that are fit to scale images by.
     n_constant, n_missing : how many voxels were left out, for each reason.
     zero_is_missing : whether these images have no true zeros in the brain.
-    likeness : each person's correlation with the cohort, over 6 mm cells.
+    likeness : each person's correlation with the mean of the others, over 6 mm cells.
     local_likeness : the same within small blocks.
     coverage : each person's share of the cells that most people have.
     levels : each person's mean intensity.
     patches, pooled : the 6 mm cells, and each person's mean in each, relative to their level.
     tissue : the voxels of those cells: `mask`, and those that someone lacks.
+    smoothness, asymmetries : what `Probes` measure in each person.
     """
 
     mask: Array
@@ -53,6 +55,8 @@ class Survey:
     patches: Patches
     pooled: Array
     tissue: Array
+    smoothness: Array
+    asymmetries: Array
 
     @property
     def steady(self) -> Array:
@@ -94,9 +98,9 @@ class Survey:
 def survey_cohort(images: Images, grid: Grid, kind: MapKind, within: Array | None = None) -> Survey:
     """`images` yields everyone on `grid`, afresh at each call."""
     tissue, n_constant = _tissue(images, grid, within)
-    cells = Patches(tissue, grid)
+    cells, probes = Patches(tissue, grid), Probes(tissue, grid)
     total, absent, zeroed = np.zeros(tissue.sum()), *np.zeros((2, tissue.sum()), bool)
-    means, zero_shares, levels = [], [], []
+    means, zero_shares, levels, details = [], [], [], []
     for image in images():
         values = image.data[tissue]
         zeros = values == 0
@@ -108,6 +112,7 @@ def survey_cohort(images: Images, grid: Grid, kind: MapKind, within: Array | Non
         zeroed |= zeros
         zero_shares.append(zeros.mean())
         means.append(cells.pool(relative, missing))
+        details.append(probes.measure(image.data))
     pooled = np.array(means)
     zero_is_missing = not kind.has_true_zeros or float(min(zero_shares)) < _NO_ZEROS
     holes = cells.holes(pooled)
@@ -127,6 +132,7 @@ def survey_cohort(images: Images, grid: Grid, kind: MapKind, within: Array | Non
         cells,
         pooled,
         tissue,
+        *map(np.array, zip(*details, strict=True)),
     )
 
 
@@ -184,12 +190,13 @@ def _with_margin(missing: Array) -> Array:
 
 def _quality(pooled: Array, cells: Patches) -> tuple[Array, Array, Array]:
     known = np.isfinite(pooled)
-    typical = np.nansum(pooled, axis=0) / np.where(known.any(axis=0), known.sum(axis=0), np.nan)
+    total, counts = np.nansum(pooled, axis=0, dtype=float), known.sum(axis=0)
     common = cells.sizes * (known.mean(axis=0) >= _COMMONLY_COVERED)
     coverage = 1 - ~known @ common / max(1, common.sum())
-    likeness = [
-        [cells.likeness(own, typical), cells.local_likeness(own, typical)] for own in pooled
-    ]
+    likeness = []
+    for own in pooled:  # left out of the mean, as a person whom the model scores later will be
+        others = (total - own) / np.where(counts > 1, counts - 1, np.nan)
+        likeness.append([cells.likeness(own, others), cells.local_likeness(own, others)])
     whole, local = np.transpose(likeness)
     return whole, local, coverage
 

@@ -18,6 +18,7 @@ from tests.regions.studies import (
     GM,
     PET,
     analyse,
+    blob,
     gain_field,
     groups,
     is_nothing,
@@ -154,6 +155,45 @@ def test_one_person_counts_once(everyone, tmp_path, capsys, noise):
     low, high = found["intervals"]["balanced_accuracy"]
     assert is_nothing(found) and high - low > 0.35  # as for 50 people; 100 would give 0.27
     assert len(found["excluded"]) == (0 if noise else 50)
+
+
+def fit(maps, images, is_patient=HALF, **options):
+    return Regions().fit([to_image(image, maps.grid) for image in images], is_patient, **options)
+
+
+def test_a_smoothed_copy_is_a_copy(sixty):
+    images = [*sixty.images[:59], smooth(sixty.images[3], sixty.grid, 8)]
+    with pytest.raises(InputError, match=r"near copies, as of one person: \D*4 and \D*60\. "):
+        fit(sixty, images)
+
+
+@pytest.mark.parametrize(("n_patients", "n_controls"), [(30, 0), (21, 5), (15, 15)])
+@pytest.mark.parametrize("step", ["smoother", "mirror images"])
+def test_a_step_that_no_name_tells_of_must_not_go_with_the_groups(
+    sixty, step, n_patients, n_controls
+):
+    images = sixty.images.copy()
+    for row in [*range(n_patients), *range(30, 30 + n_controls)]:
+        images[row] = (
+            smooth(images[row], sixty.grid, 8) if step == "smoother" else images[row, ::-1]
+        )
+    if n_patients == n_controls:
+        assert is_nothing(fit(sixty, images).metrics_)
+    else:
+        with pytest.raises(InputError, match=f"{step} .* the rest, and that goes with the group"):
+            fit(sixty, images)
+
+
+def test_lesions_on_opposite_sides_are_no_mirror_images(sixty):
+    sides = [blob(sixty, (x, -20, 0), sigma_mm=25) for x in (-45, 45)]
+    images = sixty.images * (1 - 0.7 * np.repeat(sides, 30, axis=0))
+    assert fit(sixty, images).metrics_["balanced_accuracy"] > 0.95
+
+
+def test_a_model_of_few_people_accepts_other_healthy_ones(everyone):
+    model = fit(everyone, everyone.images[:6], np.arange(6) < 3)
+    others = [to_image(image, everyone.grid) for image in everyone.images[6:]]
+    assert np.isfinite(model.decision_function(others)).all()
 
 
 def test_relatives_are_no_copies_and_one_mixed_family_erases_nothing(everyone, tmp_path):
