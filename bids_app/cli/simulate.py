@@ -10,7 +10,7 @@ from bids_app.engine import terminal
 from bids_app.options.fields import number, path
 from bids_app.options.general import modality
 from neurofoci.errors import UsageError
-from neurofoci.simulate.cohort import simulate_cohort
+from neurofoci.simulate.cohort import MODALITIES, simulate_cohort
 from neurofoci.simulate.scenario import Scenario, draw_scenario
 
 
@@ -39,11 +39,21 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="NAME=SIZE",
         help="from the most affected to the least (default: AD=40 CN=40)",
     )
-    regions.add_argument(
-        "--modality", nargs="+", type=modality, choices=["GM", "T1w", "pet"], default=["GM"]
-    )
+    regions.add_argument("--modality", nargs="+", type=modality, choices=MODALITIES, default=["GM"])
     regions.add_argument(
         "--deficit", type=number(float, 0, 2), default=0.2, help="signal lost (default: 0.2)"
+    )
+    regions.add_argument(
+        "--sites", type=number(int, 1, 100), default=2, metavar="N", help="default: 2"
+    )
+    regions.add_argument(
+        "--gain",
+        type=number(float, 0.1, 10),
+        default=1.0,
+        help="of every image, as from another scanner (default: 1)",
+    )
+    regions.add_argument(
+        "--follow-up", action="store_true", help="two sessions, bl and m24, two years apart"
     )
     for flag in ("--patients", "--controls"):
         focus.add_argument(
@@ -61,12 +71,13 @@ def run(args: Namespace) -> None:
         options = {
             "voxel_mm": args.voxel_mm or 4,
             "deficit": args.deficit,
+            "n_sites": args.sites,
+            "gain": args.gain,
             "seed": args.random_seed,
         }
         names = dict.fromkeys(args.modality)
-        write_cohorts(
-            args.output_dir, [simulate_cohort(dict(args.groups), m, **options) for m in names]
-        )
+        cohorts = [simulate_cohort(dict(args.groups), name, **options) for name in names]
+        write_cohorts(args.output_dir, cohorts, args.follow_up)
     elif not args.patients + args.controls:
         raise UsageError("There is nobody to simulate. Raise --patients or --controls.")
     else:

@@ -27,26 +27,40 @@ _COHORT_FILES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "GM": ("anat", "label-GM_desc-modulated_probseg", {}),
     "T1w": ("anat", "desc-preproc_T1w", {"SkullStripped": True}),
     "pet": ("pet", "desc-preproc_pet", {"SkullStripped": True, "TracerName": "FDG"}),
+    "CBF": ("perf", "cbf", {"Units": "mL/100g/min"}),
 }
+_FIRST_YEAR, _FOLLOW_UP_YEARS = 2020, {"bl": 0, "m24": 2}
 
 
 def planted_path(root: Path, modality: str) -> Path:
     return root / TRUTH / "group" / f"mod-{modality}_space-{SPACE}_desc-planted_mask.nii.gz"
 
 
-def write_cohorts(folder: Path, cohorts: Sequence[SimulatedCohort]) -> None:
+def write_cohorts(
+    folder: Path, cohorts: Sequence[SimulatedCohort], follow_up: bool = False
+) -> None:
     """The same people in one or more modalities, and the planted voxels of each."""
     with _new_dataset(folder, "Simulated cohort") as root:
         write_table(root / "participants.tsv", cohorts[0].people)
+        people = list(cohorts[0].people["participant_id"])
         for cohort in cohorts:
-            datatype, ending, sidecar = _COHORT_FILES[cohort.modality]
-            people = list(cohort.people["participant_id"])
             for row, person in enumerate(track(people, f"simulating {cohort.modality}")):
-                stem = root / build_name(datatype, {"sub": person[4:], "space": SPACE})
-                _write_image(f"{stem}_{ending}.nii.gz", cohort.image(row), cohort.grid)
-                if sidecar:
-                    write_json(f"{stem}_{ending}.json", sidecar)
+                for session in _FOLLOW_UP_YEARS if follow_up else [""]:
+                    _write_map(root, cohort, row, person, session)
             _write_image(planted_path(root, cohort.modality), cohort.truth, cohort.grid)
+        dates = [f"{_FIRST_YEAR + years}-01-15T09:00:00" for years in _FOLLOW_UP_YEARS.values()]
+        sessions = {"session_id": [f"ses-{name}" for name in _FOLLOW_UP_YEARS], "acq_time": dates}
+        for person in people if follow_up else ():
+            write_table(root / person / f"{person}_sessions.tsv", pd.DataFrame(sessions))
+
+
+def _write_map(root: Path, cohort: SimulatedCohort, row: int, person: str, session: str) -> None:
+    datatype, ending, sidecar = _COHORT_FILES[cohort.modality]
+    entities = {"sub": person[4:], "space": SPACE} | ({"ses": session} if session else {})
+    stem = f"{root / build_name(datatype, entities)}_{ending}"
+    _write_image(f"{stem}.nii.gz", cohort.image(row, _FOLLOW_UP_YEARS.get(session, 0)), cohort.grid)
+    if sidecar:
+        write_json(f"{stem}.json", sidecar)
 
 
 def write_runs(folder: Path, scenarios: Mapping[int, Scenario]) -> None:
@@ -108,7 +122,7 @@ def _new_dataset(folder: Path, name: str) -> Iterator[Path]:
             description = {"Name": title, "BIDSVersion": BIDS_VERSION, "DatasetType": "derivative"}
             made_by = [{"Name": "neurofoci-tools simulate", "Version": __version__}]
             write_json(top / DESCRIPTION, description | {"GeneratedBy": made_by})
-            (top / ".bidsignore").write_text("*_timeseries.tsv\ngroup\n")
+            (top / ".bidsignore").write_text("*_timeseries.tsv\n*_cbf.*\ngroup\n")
         yield root
         for path in sorted(root.iterdir(), key=lambda path: path.name == DESCRIPTION):
             path.rename(folder / path.name)

@@ -64,8 +64,12 @@ class Runner:
             )
         if self.shelf and (shelf := self.settings.output_dir / self.shelf).exists():
             names = sorted(path.stem for path in shelf.glob(f"{RECORDS}/*.json"))
-            which = f" of {terminal.listing(names, 6)}" if names else ""
-            terminal.note(f"The earlier results{which} were moved to {shelf}")
+            if names:
+                what = f"results of {terminal.listing(names, 6)} were"
+            else:
+                names = sorted(path.name for path in shelf.rglob("*") if path.is_file())
+                what = f"{terminal.listing(names, 6)} {'was' if len(names) == 1 else 'were'}"
+            terminal.note(f"The earlier {what} moved to {shelf}")
 
     def _is_done(self, job: Job, fingerprints: dict[Job, str]) -> bool:
         return is_current(self.settings.output_dir, job.name, fingerprints[job])

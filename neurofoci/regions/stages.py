@@ -1,9 +1,9 @@
 """The stages of regions, which `Regions` and the Nipype interfaces both call.
 
 `building.build_matrix` comes first. Then, in order: `select_stable`, `validate`, `fit_model`,
-`summarise`, `summaries.cluster_table` and `tabulate_values`.
- Each removes the covariates itself, from the people
-that it learns from. `spaces` says where the matrix's voxels lie, for each kind of map in it.
+`summarise`, `summaries.cluster_table` and `tabulate_values`. Each removes the covariates itself,
+from the people that it learns from. `spaces` says where the matrix's voxels lie, for each kind of
+map in it.
 """
 
 from collections.abc import Iterable, Sequence

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_grid, template_mask, template_on
 
-Modality = Literal["GM", "T1w", "pet"]
+Modality = Literal["GM", "T1w", "pet", "CBF"]
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,14 @@ POSTERIOR = (
 # The share of the full deficit in each group of Janousova et al. (2011).
 PAPER_SEVERITY = {"AD": 1.0, "pMCI": 0.8, "sMCI": 0.35, "CN": 0.0}
 
-_MODALITIES = ("GM", "T1w", "pet")
+MODALITIES: tuple[Modality, ...] = get_args(Modality)
 _N_MODES = 12
 _LOCAL_SD, _LOCAL_FWHM_MM = 0.10, 6.0
 _MODE_SD, _MODE_FWHM_MM = 0.015, 24.0
 _LOSS_PER_YEAR, _SEX_SD, _SITE_SD = 0.005, 0.03, 0.03
 _SEVERITY_SD = 0.25
+_BEST_SCORE, _SCORE_LOSS, _SCORE_SD = 29, 8, 1.5  # much like the MMSE
+_PROGRESS_PER_YEAR, _RESCAN_SD = 0.1, 0.02  # the first as a share of a person's deficit
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class SimulatedCohort:
 
     Attributes
     ----------
-    people : `participant_id`, `group`, `age`, `sex` and `site`, a row per person.
+    people : `participant_id`, `group`, `age`, `sex`, `site` and `score`, a row per person.
     brain : where the images are not zero.
     planted : the mask of each region, by name.
     """
@@ -69,11 +71,15 @@ class SimulatedCohort:
         """All planted voxels."""
         return np.any([np.zeros_like(self.brain), *self.planted.values()], axis=0)
 
-    def image(self, row: int) -> Array:
-        """The float32 image of the person in `row` of `people`."""
-        rng = np.random.default_rng([self._seed, 2, _MODALITIES.index(self.modality), row])
+    def image(self, row: int, years: float = 0) -> Array:
+        """The float32 image of the person in `row` of `people`, at first or `years` later."""
+        rng = np.random.default_rng([self._seed, 2, MODALITIES.index(self.modality), row])
         local = _field(rng, self.brain, self.grid, _LOCAL_FWHM_MM)
         change = self._loadings[row] @ self._patterns + _LOCAL_SD * local
+        if years:
+            rates = np.float32([_PROGRESS_PER_YEAR * self._loadings[row, 0], -_LOSS_PER_YEAR])
+            change += years * rates @ self._patterns[:2]
+            change += _RESCAN_SD * _field(rng, self.brain, self.grid, _LOCAL_FWHM_MM)
         return unmask(self._gains[row] * self._anatomy * np.exp(change), self.brain)
 
     def images(self) -> Iterator[Array]:
@@ -90,6 +96,7 @@ def simulate_cohort(
     severity: Mapping[str, float] | None = None,
     mean_age: Mapping[str, float] | None = None,
     n_sites: int = 2,
+    gain: float = 1.0,
     seed: int = 0,
 ) -> SimulatedCohort:
     """Simulate groups of the given sizes. One seed gives the same people in every modality.
@@ -99,26 +106,29 @@ def simulate_cohort(
 
     Parameters
     ----------
-    regions : where the deficit is; by default medial temporal, or posterior for PET.
+    regions : where the deficit is; by default medial temporal, or posterior for PET and CBF.
     deficit : the loss of signal there at severity 1, in log units (0.2 is 18%). 0 plants nothing.
     severity : each group's mean share of the deficit; people vary around it. By default the
         paper's groups have `PAPER_SEVERITY`; otherwise it falls evenly from the first group
         (1) to the last (0).
     mean_age : each group's mean age; 70 where not given. The standard deviation is 7 years.
+    gain : of every image, as from another scanner.
     """
     rng = np.random.default_rng([seed, 0])
     people = _people(rng, sizes, mean_age or {}, n_sites)
     burden = people["group"].map(severity or _default_severity(list(sizes))).to_numpy(float)
     burden = burden + _SEVERITY_SD * rng.standard_normal(len(people))
+    scores = rng.normal(_BEST_SCORE - _SCORE_LOSS * burden, _SCORE_SD)
+    people["score"] = scores.round().clip(0, 30).astype(int)
 
     grid = template_grid(voxel_mm)
     brain, grey = template_mask(grid), template_on(grid, "gm")
     if regions is None:
-        regions = POSTERIOR if modality == "pet" else MEDIAL_TEMPORAL
+        regions = POSTERIOR if modality in ("pet", "CBF") else MEDIAL_TEMPORAL
     planted = {region.name: _ball(region, brain & (grey > 0.3), grid) for region in regions}
     truth = np.any([np.zeros_like(brain), *planted.values()], axis=0)
 
-    rng = np.random.default_rng([seed, 1, _MODALITIES.index(modality)])
+    rng = np.random.default_rng([seed, 1, MODALITIES.index(modality)])
     fields = [_field(rng, brain, grid, _MODE_FWHM_MM) for _ in range(2 + n_sites + _N_MODES)]
     patterns = np.array([truth[brain], grey[brain] * (1 + 0.5 * fields[0]), *fields[1:]])
     loadings = np.column_stack(
@@ -130,8 +140,9 @@ def simulate_cohort(
             _MODE_SD * rng.standard_normal((len(people), _N_MODES)),
         ]
     )
-    gains = np.ones(len(people)) if modality == "GM" else rng.lognormal(6, 0.3, len(people))
-    arrays = (_anatomy(modality, grid)[brain], patterns, loadings, gains)
+    has_units = modality in ("GM", "CBF")
+    gains = np.ones(len(people)) if has_units else rng.lognormal(6, 0.3, len(people))
+    arrays = (_anatomy(modality, grid)[brain], patterns, loadings, gain * gains)
     single: Any = [array.astype(np.float32) for array in arrays]
     return SimulatedCohort(people, modality, grid, brain, planted, seed, *single)
 
@@ -163,7 +174,8 @@ def _anatomy(modality: Modality, grid: Grid) -> Array:
     grey = template_on(grid, "gm")
     if modality == "GM":
         return 0.01 + 0.8 * grey
-    return smooth(grey + 0.25 * template_on(grid, "wm"), grid, 6.0)
+    uptake = smooth(grey + 0.25 * template_on(grid, "wm"), grid, 6.0)
+    return 60 * uptake if modality == "CBF" else uptake  # in mL / 100 g / min
 
 
 def _ball(region: Region, tissue: Array, grid: Grid) -> Array:
