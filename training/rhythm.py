@@ -13,7 +13,7 @@ from neurofoci.focus.timecourses.spectra import resample_courses, standardise
 from neurofoci.imaging.grid import Array
 from neurofoci.simulate.labelled import LabelledRun
 from neurofoci.simulate.scenario import draw_focus, draw_seizures
-from neurofoci.simulate.spikes import draw_onsets, draw_response, focus_course
+from neurofoci.simulate.spikes import draw_course
 from neurofoci.simulate.timecourses import Courses
 
 _N_NETWORKS = 4
@@ -61,9 +61,4 @@ def _rhythm_examples(run: LabelledRun, rng: np.random.Generator) -> Iterator[tup
 def _spiking(courses: Courses) -> Array:
     rng, focus = courses.rng, draw_focus(courses.rng)
     focus = draw_seizures(rng, focus) if rng.random() < 0.2 else focus
-    onsets_s = draw_onsets(rng, focus, courses.n_volumes * courses.tr_s)
-    response = draw_response(rng, focus.response)
-    course = focus_course(
-        rng, onsets_s, focus.duration_s, response, courses.n_volumes, courses.tr_s
-    )
-    return np.sign(focus.amplitude_percent) * standardise(course)
+    return np.sign(focus.amplitude_percent) * standardise(draw_course(courses, focus))

@@ -10,9 +10,9 @@ from neurofoci.focus.features import measure
 from neurofoci.focus.fitting.curves import (
     FAMILIES,
     CurveFamily,
-    calibrate,
+    fit_focus_model,
     fit_model,
-    highest_score,
+    stack_runs,
 )
 from neurofoci.focus.model import ARTEFACT_FILTER, Model
 from neurofoci.focus.networks import Networks
@@ -108,7 +108,7 @@ def training_run(seed: int, real: list[LabelledRun], networks: Networks) -> pd.D
 
 
 def fit_models(runs: list[pd.DataFrame]) -> dict[str, Model]:
-    """By file name."""
+    """The artefact filter and the focus models, by the names of their files."""
     n_patients = sum(run["patient"].iloc[0] for run in runs)
     trained_on = (
         f"{n_patients} simulated patients and {len(runs) - n_patients} simulated controls, with "
@@ -118,10 +118,12 @@ def fit_models(runs: list[pd.DataFrame]) -> dict[str, Model]:
     runs = [filter_artefacts(run, artefacts) for run in runs]
     labelled = [run.assign(target=_focus_targets(run)) for run in runs]
     models = {ARTEFACT_FILTER: artefacts}
+    is_control = ~pd.concat([run["patient"] for run in runs], ignore_index=True)
     for name, design in FAMILIES.items():
-        model = fit_model(labelled, design, name, trained_on, _BIAS[name])
-        scores = np.array([highest_score(model, run) for run in runs if not run["patient"].iloc[0]])
-        models[f"{name}.json"] = calibrate(model, scores, SPECIFICITY[name])
+        stacked = stack_runs(labelled, design)
+        models[f"{name}.json"] = fit_focus_model(
+            stacked, design, name, trained_on, is_control, SPECIFICITY[name], _BIAS[name]
+        )
     return models
 
 

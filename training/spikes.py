@@ -29,7 +29,7 @@ from neurofoci.parallel import thread_map
 from neurofoci.progress import track
 from neurofoci.simulate.labelled import LabelledRun
 from neurofoci.simulate.scenario import TRAINING_TRS_S, draw_focus, draw_seizures, log_uniform
-from neurofoci.simulate.spikes import draw_onsets, draw_response, focus_course
+from neurofoci.simulate.spikes import draw_course
 from neurofoci.simulate.timecourses import Courses
 
 _BATCH = 96
@@ -125,7 +125,7 @@ def _rivals(courses: Courses, real: LabelledRun) -> tuple[Array, Array]:
 
 
 def _real_courses(courses: Courses, real: LabelledRun, count: int) -> list[Array]:
-    """Signal more often than noise; none if the run is too short."""
+    """Windows of real time courses at this TR, 60% of them signal; none if `real` is too short."""
     rng, needed = courses.rng, int(courses.n_volumes * courses.tr_s / real.tr_s) + 3
     if needed > len(real.mixing):
         return []
@@ -145,12 +145,11 @@ def _visible_amplitude(noise: Array, tr_s: float) -> Array:
 
 
 def _responses(courses: Courses) -> Array:
-    """To a random focus's events, with a peak of about 1 each. Long runs have more of them."""
+    """The time course of a random focus, at about 1 for a spike. Long runs have more events."""
     rng, tr_s, focus = courses.rng, courses.tr_s, draw_focus(courses.rng)
     if rng.random() < _SEIZURE_SHARE:
         focus = draw_seizures(rng, focus)
     duration_s = courses.n_volumes * tr_s
     focus = replace(focus, n_spikes=round(focus.n_spikes * max(duration_s / 600, 1)))
-    onsets_s, response = draw_onsets(rng, focus, duration_s), draw_response(rng, focus.response)
-    course = focus_course(rng, onsets_s, focus.duration_s, response, courses.n_volumes, tr_s)
-    return 2 * course if focus.duration_s else course  # as their amplitudes differ in a run
+    course = draw_course(courses, focus)
+    return 2 * course if focus.duration_s else course  # simulated seizures are twice as strong

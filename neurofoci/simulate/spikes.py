@@ -71,6 +71,14 @@ def focus_course(
     return event_course(onsets_s, n_volumes, tr_s, response, sizes / peak, duration_s)
 
 
+def draw_course(courses: Courses, focus: PlantedFocus) -> Array:
+    """A focus's time course, with event times and a response shape drawn at random."""
+    rng, n_volumes, tr_s = courses.rng, courses.n_volumes, courses.tr_s
+    onsets_s = draw_onsets(rng, focus, n_volumes * tr_s)
+    response = draw_response(rng, focus.response)
+    return focus_course(rng, onsets_s, focus.duration_s, response, n_volumes, tr_s)
+
+
 def draw_response(rng: np.random.Generator, family: str) -> Response:
     if family == "balloon":
         stretch = rng.uniform(1, 1.5)

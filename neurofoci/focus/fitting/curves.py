@@ -8,7 +8,6 @@ import pandas as pd
 
 from neurofoci.focus.fitting.lssvm import leave_one_out_errors, solve
 from neurofoci.focus.model import Curve, Model, model_inputs
-from neurofoci.focus.selection import is_candidate
 from neurofoci.imaging.grid import Array
 
 _GAMMAS = np.logspace(-1, 3, 9)
@@ -107,16 +106,34 @@ def fit_model(
     return Model(name, trained_on, curves, round(intercept, 5), 0.0, design.relative)
 
 
-def calibrate(model: Model, null_scores: Array, specificity: float) -> Model:
-    """Set the threshold from the highest score of each run without a focus; never below 0."""
-    threshold = np.quantile(np.maximum(null_scores, 0), specificity, method="higher")
-    return replace(model, threshold=float(np.ceil(threshold * 1e5) / 1e5))
+def stack_runs(runs: list[pd.DataFrame], design: CurveFamily) -> pd.DataFrame:
+    """The model's inputs for all runs in one table, with `target`, and `run` as an index."""
+    tables = [
+        model_inputs(run, list(design.knots), design.relative).assign(target=run["target"], run=n)
+        for n, run in enumerate(runs)
+    ]
+    return pd.concat(tables, ignore_index=True)
 
 
-def highest_score(model: Model, run: pd.DataFrame) -> float:
-    """Among the candidates that are not known to be epileptic."""
-    eligible = is_candidate(run, run["artefact_reason"].isna()) & ~run["epileptic"]
-    return float(model.score(run)[eligible].to_numpy().max(initial=-np.inf))
+def fit_focus_model(
+    stacked: pd.DataFrame,
+    design: CurveFamily,
+    name: str,
+    trained_on: str,
+    is_null: pd.Series,
+    specificity: float,
+    bias: float = 1.0,
+) -> Model:
+    """Fit a model to a table from `stack_runs`, and set its threshold, which is never below 0.
+
+    The threshold is a quantile of each run's highest score among the components that are not
+    epileptic. `is_null` flags the rows of the runs that count for it.
+    """
+    model = fit_model([stacked], replace(design, relative=False), name, trained_on, bias)
+    null = stacked[is_null]
+    highest = model.score(null).where(null["target"] < 0, 0).groupby(null["run"]).max()
+    threshold = np.quantile(highest.clip(lower=0), specificity, method="higher")
+    return replace(model, threshold=float(np.ceil(threshold * 1e5) / 1e5), relative=design.relative)
 
 
 def _ramps(values: Array, knots: tuple[float, ...]) -> Array:

@@ -1,6 +1,4 @@
-"""Training on a site's own patients: the thesis's labelling rule, and honest figures."""
-
-from dataclasses import replace
+"""Training on a site's own patients: the thesis's labelling rule, and cross-validation."""
 
 import numpy as np
 import pandas as pd
@@ -8,10 +6,10 @@ from scipy import stats
 
 from neurofoci.errors import InputError
 from neurofoci.focus.features import FEATURES
-from neurofoci.focus.fitting.curves import CurveFamily, calibrate, fit_model
+from neurofoci.focus.fitting.curves import CurveFamily, fit_focus_model, stack_runs
 from neurofoci.focus.fitting.evaluation import peak_cluster
 from neurofoci.focus.maps import Z_THRESHOLD, Components
-from neurofoci.focus.model import Model, model_inputs
+from neurofoci.focus.model import Model
 from neurofoci.focus.preparation import high_passed
 from neurofoci.focus.selection import decide, is_candidate
 from neurofoci.focus.selection.places import find_places
@@ -77,37 +75,33 @@ def train_site(
     runs: list[pd.DataFrame], design: CurveFamily, name: str, specificity: float
 ) -> Model:
     """Each run is a desc-ica_metrics table with `participant_id`, `run` and `epileptic` added."""
-    return _train(_pooled(runs, design), design, name, specificity)
+    return _train(_stacked(runs, design), design, name, specificity)
 
 
-def _pooled(runs: list[pd.DataFrame], design: CurveFamily) -> pd.DataFrame:
-    """What training reads of all runs, in one table: it is trained on once for each person."""
-    tables = [
-        model_inputs(run, list(design.knots), design.relative).assign(
-            person=run["participant_id"],
-            run=number,
-            target=np.select([run["epileptic"], _candidates(run)], [1, -1], 0),
-        )
-        for number, run in enumerate(runs)
+def _stacked(runs: list[pd.DataFrame], design: CurveFamily) -> pd.DataFrame:
+    """The table of `stack_runs`, with the `person` of each row."""
+    labelled = [
+        run.assign(target=np.select([run["epileptic"], _candidates(run)], [1, -1], 0))
+        for run in runs
     ]
-    return pd.concat(tables, ignore_index=True)
+    people = np.concatenate([run["participant_id"] for run in runs])
+    return stack_runs(labelled, design).assign(person=people)
 
 
-def _train(pool: pd.DataFrame, design: CurveFamily, name: str, specificity: float) -> Model:
-    patients = pool["person"][pool["target"] > 0].unique()
-    controls = pool[~pool["person"].isin(patients)]
-    n_controls = controls["person"].nunique()
-    trained_on = f"a site's own {len(patients)} patients and {n_controls} controls"
-    if not (pool["target"] < 0).any():
+def _train(stacked: pd.DataFrame, design: CurveFamily, name: str, specificity: float) -> Model:
+    """With few controls, the patients' other components also count for the threshold."""
+    if not (stacked["target"] < 0).any():
         raise InputError("Every candidate component is labelled epileptic. Label only the foci.")
-    model = fit_model([pool], replace(design, relative=False), name, trained_on)
+    patients = stacked["person"][stacked["target"] > 0].unique()
+    n_controls = stacked["person"].nunique() - len(patients)
+    trained_on = f"a site's own {len(patients)} patients and {n_controls} controls"
+    is_null = ~stacked["person"].isin(patients) | (n_controls < _ENOUGH_CONTROLS)
+    model = fit_focus_model(stacked, design, name, trained_on, is_null, specificity)
     if not model.curves:
         raise InputError(
             "No feature tells the labelled components from the rest. Check the labels."
         )
-    null = controls if n_controls >= _ENOUGH_CONTROLS else pool
-    highest = model.score(null).where(null["target"] < 0, -np.inf).groupby(null["run"]).max()
-    return replace(calibrate(model, highest.to_numpy(), specificity), relative=design.relative)
+    return model
 
 
 def leave_one_patient_out(
@@ -123,9 +117,9 @@ def leave_one_patient_out(
             f"{MIN_PATIENTS}. Label more patients."
         )
     people, rows = [run["participant_id"].iloc[0] for run in runs], []
-    pool = _pooled(runs, design)
+    stacked = _stacked(runs, design)
     for person in dict.fromkeys(people):
-        model = _train(pool[pool["person"] != person], design, "held out", specificity)
+        model = _train(stacked[stacked["person"] != person], design, "held out", specificity)
         own = [
             decide(run, model) for run, owner in zip(runs, people, strict=True) if owner == person
         ]
