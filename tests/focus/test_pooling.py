@@ -75,13 +75,18 @@ def test_the_spike_model_is_normal_on_autocorrelated_noise_and_blind_to_censored
     timeline = Timeline(1 + 2.0 * np.arange(200), np.arange(200) == 199, 2.0)
     model = SpikeModel.of("a", {"a": Discharges(onsets_s, 0 * onsets_s)}, timeline, None, rng)
     series = signal.lfilter([1], [1, -0.5], rng.normal(size=(200, 3000)), axis=0)
-    series[:, 0] += 3 * event_course(onsets_s - 1, 200, 2.0)
-    series[199, 1] += 20
+    response = 2 * event_course(onsets_s - 1, 200, 2.0)
+    series[:, :100] += response[:, None]
+    series[199, 100:140] += 60
     z = np.zeros((4, 3000))
     for columns, values in model.z_values(series.astype(np.float32)):
         z[:, columns] = values[:4]
-    assert z[:, 0].argmax() == 1 and z[1, 0] > 5
-    assert stats.kstest(z[1, 1:], "norm").statistic < 0.04
+    # With the true whitening filter, the expected t is the size of the whitened response.
+    expected = np.linalg.norm(signal.detrend(signal.lfilter([1, -0.5], 1, response)))
+    found = z[:, :100].mean(axis=1)
+    assert found.argmax() == 1 and found[1] == pytest.approx(expected, rel=0.1)
+    assert z[1, 100:140].std() > 0.7  # the outlier would shrink these to a quarter
+    assert stats.kstest(z[1, 100:], "norm").statistic < 0.04
 
 
 def test_denoising_removes_an_artefact_where_it_is_and_spares_a_response_elsewhere():
