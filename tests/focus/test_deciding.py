@@ -91,6 +91,17 @@ def summary_of(decided):
     return summarise(as_run(decided, mixing), found, MODEL, load_atlas())["summary"]
 
 
+@pytest.mark.parametrize(
+    ("scores", "x_mm", "is_named"),
+    [([9, 3.9], 40, True), ([9, 3], 40, False), ([9, 3.9], -40, False), ([3.9, 3.9], 40, False)],
+)
+def test_a_focus_on_one_side_does_not_hide_a_near_miss_on_the_other(scores, x_mm, is_named):
+    sides = ["left", "right" if x_mm > 0 else "left"]
+    summary = summary_of(decide(table(scores).assign(peak_x_mm=[-40, x_mm], side=sides), MODEL))
+    assert ("just under the threshold, lies on the right" in summary) == is_named
+    assert ("weaker candidate" in summary) == is_named
+
+
 def as_run(decided, mixing=None):
     record = {"tr_s": 2, "n_dummy": 0, "quality": vars(RunQuality("good", [], {}))}
     return DecidedRun("", decided, mixing, record, MODEL.threshold)

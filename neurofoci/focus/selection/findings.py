@@ -18,7 +18,9 @@ from neurofoci.focus.timecourses.events import event_onsets
 from neurofoci.imaging.atlas import Atlas
 from neurofoci.imaging.grid import Array
 
-_CLEAR_EVENTS_Z = 2.0
+FOCUS_KEYS = ("side", "peak_mm", "region", "polarity", "score")
+_NEAR_THRESHOLD = 0.25  # half the gap between the threshold and the best score of a real control
+_CLEAR_EVENTS_Z = 2.0  # standard errors
 _CLEAR_ODDS = 1.0  # long events give the spike network evidence, but no skewed matched filter
 # Correlations of planted foci: independent ones were under the first, linked ones over the second.
 _INDEPENDENT, _TOGETHER = 0.4, 0.5
@@ -77,6 +79,16 @@ def describe_component(row: pd.Series, atlas: Atlas) -> dict[str, Any]:
         "polarity": polarity_of(row),
         "score": float(row["score"]),
     }
+
+
+def near_threshold(places: list[Place], threshold: float, atlas: Atlas) -> list[dict[str, Any]]:
+    """The places that only just fail to be a focus, best first."""
+    described = [
+        describe_component(place.members.iloc[0], atlas) | {"score": threshold + place.margin}
+        for place in places
+        if not place.is_focus and place.margin > -_NEAR_THRESHOLD
+    ]
+    return [{key: one[key] for key in FOCUS_KEYS} for one in described]
 
 
 def polarity_of(row: pd.Series) -> str:

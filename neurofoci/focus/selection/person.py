@@ -13,9 +13,9 @@ from neurofoci.focus.features import PEAK_COLUMNS
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.preparation.coverage import unseen_parts
 from neurofoci.focus.selection import findings, sentences
-from neurofoci.focus.selection.findings import DecidedRun
+from neurofoci.focus.selection.findings import FOCUS_KEYS, DecidedRun
 from neurofoci.focus.selection.places import Place
-from neurofoci.focus.selection.summary import CAUTION, FOCUS_KEYS, in_brief
+from neurofoci.focus.selection.summary import CAUTION, in_brief
 from neurofoci.imaging.atlas import Atlas
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.resampling import resample
@@ -65,6 +65,7 @@ def judge_person(
         "threshold": threshold,
         "foci": foci,
         "links": findings.relate_foci(runs, found),
+        "near_threshold": findings.near_threshold(places, threshold, atlas),
         "generalised": findings.bilateral_patterns(runs, found),
         "unseen": unseen_parts(coverage),
         "coverage_by_part": coverage,
@@ -191,6 +192,7 @@ def _summary(verdict: dict[str, Any], runs: Sequence[DecidedRun]) -> str:
         "A reader chose it." * (len(foci) == 1 and foci[0]["by_reader"]),
         "A reader chose the first." * (len(foci) > 1 and foci[0]["by_reader"]),
         sentences.reader(verdict),
+        sentences.other_side(verdict),
         f"Take care: {_problems(runs)}." if doubtful else "",
         _outvoted(verdict),
         sentences.bilateral(verdict["generalised"]),

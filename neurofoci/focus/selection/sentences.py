@@ -37,6 +37,15 @@ def several_foci(foci: Sequence[Finding], links: Sequence[Finding]) -> str:
     )
 
 
+def other_side(verdict: Finding) -> str:
+    """A verdict for one hemisphere must not hide that the other came close to the threshold."""
+    sides = {focus["side"] for focus in verdict["foci"]}
+    for one in verdict["near_threshold"]:
+        if len(sides) == 1 and sides | {one["side"]} == {"left", "right"}:
+            return f"A weaker candidate, just under the threshold, lies {place(one)}."
+    return ""
+
+
 def outcome(verdict: Finding) -> str:
     """What a verdict's `status` and `foci` come to, as the object of "found"."""
     if not (foci := verdict["foci"]):

@@ -10,12 +10,11 @@ from neurofoci.focus.model import Model
 from neurofoci.focus.preparation.coverage import unseen_parts
 from neurofoci.focus.preparation.quality import RunQuality
 from neurofoci.focus.selection import findings, sentences
-from neurofoci.focus.selection.findings import DecidedRun, describe_component
+from neurofoci.focus.selection.findings import FOCUS_KEYS, DecidedRun, describe_component
 from neurofoci.imaging.atlas import Atlas
 from neurofoci.imaging.grid import Array
 
 CAUTION = "For research use only. The method has not been validated on patients."
-FOCUS_KEYS = ("side", "peak_mm", "region", "polarity", "score")
 _RUNNERS_UP = 3
 
 
@@ -33,7 +32,8 @@ def summarise(
     chosen = table[table["classification"] == "focus"]
     others = table[table["rank"].notna() & (table["classification"] != "focus")].sort_values("rank")
     focus = describe_component(chosen.iloc[0], atlas) if len(chosen) else {}
-    foci = [place for place in findings.places_in([run]) if place.is_focus]
+    places = findings.places_in([run])
+    foci = [place for place in places if place.is_focus]
     patterns = findings.bilateral_patterns([run], foci)
     automatic = table.loc[table["automatic_classification"] == "focus", "component"]
     n_voxels = np.count_nonzero(focus_map(table, components) > Z_THRESHOLD)
@@ -52,6 +52,7 @@ def summarise(
             for place in foci
         ],
         "links": findings.relate_foci([run], foci),
+        "near_threshold": findings.near_threshold(places, model.threshold, atlas),
         "generalised": [{k: v for k, v in one.items() if k != "run"} for one in patterns],
         "unseen": unseen_parts(quality.coverage_by_part),
         "runners_up": [
@@ -71,8 +72,8 @@ def summarise(
         },
         "caution": CAUTION,
     }
-    summary = sentences.joined(_summary(result, quality), sentences.reader(result))
-    return result | {"summary": summary}
+    parts = _summary(result, quality), sentences.other_side(result), sentences.reader(result)
+    return result | {"summary": sentences.joined(*parts)}
 
 
 def in_brief(status: str, foci: list[dict[str, Any]]) -> dict[str, Any]:
