@@ -17,6 +17,9 @@ from typing import Any
 
 from bids_app.cli.main import limit_library_threads
 
+_MAIN = "import sys; from bids_app.cli.main import main; sys.exit(main(sys.argv[1:]))"
+FROM_CHECKOUT = [sys.executable, "-c", _MAIN]  # the command of the version in the current folder
+
 
 @dataclass(frozen=True)
 class Cost:

@@ -10,7 +10,6 @@ import argparse
 import os
 import shutil
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -20,13 +19,13 @@ import pandas as pd
 from nibabel.affines import from_matvec
 
 from benchmarks.dynamic_pet import fdg_uptake, simulate_pet
+from benchmarks.measuring import FROM_CHECKOUT
 from benchmarks.preprocess_registration import grey_and_white, read_person
 from neurofoci.imaging.grid import Grid, Volume
 from neurofoci.imaging.nifti import write_frames
 from neurofoci.preprocess.morphology import foreground
 from neurofoci.tables import read_json, write_json
 
-_COMMAND = "import sys; from bids_app.cli.main import main; sys.exit(main(sys.argv[1:]))"
 _LONG_VOLUMES, _PET_MARGINS = 709, [(124, 124), (116, 116), (27, 28)]
 
 
@@ -61,7 +60,7 @@ def busy_s() -> float:
 
 def measure(checkout: Path, root: Path, out: Path, options: list[str]) -> dict[str, float]:
     shutil.rmtree(out, ignore_errors=True)
-    command = [sys.executable, "-c", _COMMAND, str(root), str(out), "participant", *options]
+    command = [*FROM_CHECKOUT, str(root), str(out), "participant", *options]
     busy, started = busy_s(), time.perf_counter()
     with subprocess.Popen(
         command, cwd=checkout, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from bids_app.cli.main import limit_library_threads
+
+limit_library_threads()  # before NumPy loads: parallel tests would fight over the cores
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
