@@ -96,7 +96,8 @@ def test_denoising_removes_the_artefact_and_keeps_what_it_shares_with_signal():
     artefact = high_passed(signal + rng.normal(size=150), 2.0)
     clean = 100 + np.linspace(0, 3, 150)[:, None] + np.outer(signal, [1, 0, 2])
     series = (clean + np.outer(artefact, [0, 5, 1])).astype(np.float32)
-    remove_artefacts(series, np.column_stack([signal, artefact]), np.array([False, True]), 2.0)
+    mixing = np.column_stack([signal, artefact])
+    remove_artefacts(series, mixing, np.array([False, True]), 2.0, np.zeros(150, bool))
     np.testing.assert_allclose(series, clean, atol=1e-3)
 
 
@@ -113,7 +114,12 @@ def test_short_fast_slow_and_noise_free_runs_give_finite_features(n_volumes, tr_
     components = z_maps(run, decompose(run)[0])
     table = measure(run, components, rng.normal(size=(n_volumes, 6)))
     assert np.isfinite(components.maps).all()
-    assert np.isfinite(table[list(FEATURES)].to_numpy(float)).all()
+    unmeasured = {name for name in FEATURES if not np.isfinite(table[name]).all()}
+    if tr_s > 4:  # no model was trained on such a TR
+        assert {"spike_odds", "noise_rhythm"} <= unmeasured
+        assert table[list(unmeasured)].isna().all(axis=None)
+    else:
+        assert not unmeasured
 
 
 def test_a_run_past_the_length_limit_is_refused(tmp_path):

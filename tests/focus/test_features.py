@@ -98,7 +98,7 @@ def test_events_are_timed_and_told_from_jolts(tr_s):
     events, sudden = measure_events(courses, tr_s), abruptness(courses, tr_s)
     assert events.z[0] > 6
     assert sudden[0] < 0 < sudden[1]
-    assert event_onsets(events.activity[:, 0], tr_s) == pytest.approx(onsets_s, abs=tr_s + 1)
+    assert tr_s * event_onsets(courses[:, 0], tr_s) == pytest.approx(onsets_s, abs=tr_s + 1)
 
 
 def test_motion_correlation_ignores_chance_likeness_of_slow_courses():

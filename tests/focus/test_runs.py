@@ -76,7 +76,8 @@ def test_the_planted_focus_is_selected_with_its_side_and_spikes(baseline, left_f
 
 def test_the_denoised_run_has_the_same_mean_and_less_motion(baseline, left_focus):
     denoised = voxels(baseline, "desc-denoised_bold.nii.gz")[left_focus.mask].T
-    np.testing.assert_allclose(denoised.mean(axis=0), left_focus.series.mean(axis=0), rtol=1e-4)
+    # Interpolating the few censored volumes moves a voxel's mean a little.
+    np.testing.assert_allclose(denoised.mean(axis=0), left_focus.series.mean(axis=0), rtol=2e-3)
     basis = np.linalg.qr(np.diff(left_focus.motion, axis=0))[0]
     before, after = (
         np.sum((basis.T @ np.diff(s, axis=0)) ** 2) for s in (left_focus.series, denoised)

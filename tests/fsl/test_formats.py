@@ -37,7 +37,8 @@ def test_the_flirt_matrix_is_fslpys(source, reference):
 
 def test_the_fix_folder_has_rotations_first_and_the_tr_in_its_header(tmp_path):
     grid, mask = Grid((3, 3, 3), np.eye(4)), np.ones((3, 3, 3), bool)
-    run = PreparedRun(np.ones((4, 27), np.float32), np.full(27, 500.0), mask, grid, 0.8)
+    series, mean = np.ones((4, 27), np.float32), np.full(27, 500.0)
+    run = PreparedRun(series, mean, mask, grid, 0.8, np.zeros(4, bool), np.ones(4))
     motion = np.tile([1, 2, 3, 0.04, 0.05, 0.06], (4, 1))
     write_run_folder(tmp_path / "a.ica", run, motion, Volume(np.ones(grid.shape), grid))
     written = np.loadtxt(tmp_path / "a.ica/mc/prefiltered_func_data_mcf.par")

@@ -49,7 +49,7 @@ def test_focus_on_a_preprocessed_run(task, runs, local_focus):
     assert tools.main(["brainlife", str(task.save())]) == 0
     maps = "sub-01/func/*.nii.gz"
     assert contents(task.folder / "output", maps) == contents(local_focus, maps) != {}
-    metrics = json.loads(next(local_focus.glob("sub-01/func/*focus_metrics.json")).read_text())
+    metrics = json.loads(next(local_focus.glob("sub-01/*pooled_metrics.json")).read_text())
     assert metrics["summary"] in task.product()[0]["msg"]
     assert task.product()[-1]["type"] == "image/png"
 

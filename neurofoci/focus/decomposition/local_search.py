@@ -22,6 +22,9 @@ _N_SHORTLISTED = 22  # for each scale and each way of standing out
 _APART_MM = 16.0
 _ALIKE = 0.55  # the correlation at which two places show one source
 _MIN_MERIT = 1.0
+# A run that holds only fast noise has no local source. The log likelihood ratio of its best place
+# stayed under 2 in simulation, and was over 20 in each of four real people.
+_MIN_EVIDENCE = 3.0
 # The log odds of spikes that a unit of local evidence, and of prominence, is worth.
 _EVIDENCE_WEIGHT, _PROMINENCE_WEIGHT = 0.15, 4.0
 _SAME_SOURCE, _DUPLICATE = 0.45, 0.8  # correlations with a component here, and with any
@@ -41,9 +44,11 @@ def find_local_sources(
     """The sources that `mixing` lacks, or shows less clearly, the likeliest first."""
     peaks_mm = sample.coordinates_mm[np.abs(regress(sample.series, mixing)[1]).argmax(axis=1)]
     mixing, tr_s = standardise(mixing), sample.tr_s
-    places_mm, courses, distinctness = map(
+    places_mm, courses, distinctness, evidence = map(
         np.array, zip(*_candidates(sample, mixing, network), strict=True)
     )
+    if evidence.max() < _MIN_EVIDENCE:
+        return []
     courses = standardise(courses.T)
     own_odds, odds = (_as_events(network.either_way(c, tr_s)[0]) for c in (mixing, courses))
     merits = odds + distinctness
@@ -66,8 +71,9 @@ def find_local_sources(
 
 def _candidates(
     sample: VoxelSample, mixing: Array, network: SpikeNetwork
-) -> Iterator[tuple[Array, Array, float]]:
-    """The likeliest distinct places, each with a blend of the best contrasts around it."""
+) -> Iterator[tuple[Array, Array, float, float]]:
+    """The likeliest distinct places. Each comes with a blend of the best contrasts around it, how
+    much it stands out, and its log likelihood ratio for a source of its own."""
     signals, tr_s = LocalSignals.of(sample), sample.tr_s
     places_mm, courses, distinctness = _shortlist(signals)
     log_odds, signs = network.either_way(courses, tr_s)
@@ -82,7 +88,7 @@ def _candidates(
         nearby = standardise(np.hstack([nearby, _less_overlaps(nearby, mixing)]))
         odds = _as_events(network.log_odds(nearby, tr_s))
         weights = softmax(odds + _EVIDENCE_WEIGHT * np.tile(fit.evidence, 2))
-        yield places_mm[best], nearby @ weights, distinctness[best]
+        yield places_mm[best], nearby @ weights, distinctness[best], fit.evidence.max()
 
 
 def _less_overlaps(courses: Array, mixing: Array) -> Array:
