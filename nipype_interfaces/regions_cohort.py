@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,11 @@ from neurofoci.regions.building import (
     build_matrix,
     join_matrices,
 )
-from neurofoci.regions.images import Image, stored, unpacked
+from neurofoci.regions.images import Image
 from neurofoci.regions.matrix import Matrix
 from neurofoci.regions.model_file import load_model, save_model
 from neurofoci.regions.outcome import Numeric, Outcome, TwoGroups
+from neurofoci.regions.packing import SUFFIX, PackedImage, pack_images
 from neurofoci.regions.scales import as_volume
 from neurofoci.regions.scaling import SCALINGS, choose_scaling
 from neurofoci.tables import read_json, read_own_table, write_json, write_table
@@ -38,18 +40,24 @@ class _ReadImagesOutputSpec(TraitedSpec):
 
 
 class ReadImages(Step):
-    """Decompresses each image once, however many contrasts and passes use it."""
+    """Decompresses each image once, for several contrasts."""
 
     label = "reading images"
     input_spec = _ReadImagesInputSpec
     output_spec = _ReadImagesOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        paths = self.inputs.in_files
-        masks = self.inputs.mask_files or [None] * len(paths)
-        weights = self.inputs.frame_weights or [()] * len(paths)
-        readers = [partial(Image.read, *own) for own in zip(paths, masks, weights, strict=True)]
-        return {"out_files": list(map(str, unpacked(readers, folder, self.inputs.num_threads)))}
+        return {"out_files": [str(one.values) for one in _read(self.inputs, folder, mem_mb=1)]}
+
+
+def _read(inputs: Any, folder: Path, mem_mb: int) -> list[PackedImage]:
+    paths = inputs.in_files
+    if paths[0].endswith(SUFFIX):
+        return list(map(PackedImage.open, paths))
+    masks = inputs.mask_files or [None] * len(paths)
+    weights = inputs.frame_weights or [()] * len(paths)
+    readers = [partial(Image.read, *own) for own in zip(paths, masks, weights, strict=True)]
+    return pack_images(readers, folder, mem_mb, inputs.num_threads)
 
 
 class _SampleInputSpec(StepInputSpec):
@@ -67,8 +75,8 @@ class _SampleInputSpec(StepInputSpec):
     preprocessing = traits.Dict(usedefault=True, desc="recorded in the model")
 
 
-class _BuildMatrixInputSpec(_SampleInputSpec):
-    in_files = traits.List(File(exists=True), mandatory=True, desc="from ReadImages")
+class _BuildMatrixInputSpec(_SampleInputSpec, _ReadImagesInputSpec):
+    mem_mb = traits.Int(0, usedefault=True, nohash=True, desc="memory to stay within; 0 for any")
     modality = traits.Str("GM", usedefault=True, desc="the kind of map")
     space = traits.Str("", usedefault=True, desc="recorded in the model")
     tracer = traits.Str("", usedefault=True, desc="decides the scaling of PET")
@@ -125,21 +133,16 @@ class _MatrixStep(Step):
 
 
 class BuildMatrix(_MatrixStep):
-    """Quality control, the analysis mask, smoothing and scaling."""
+    """Quality control, the analysis mask, smoothing and scaling.
+
+    `in_files` are template-space images, or the output of `ReadImages`.
+    """
 
     label = "checking and smoothing images"
     input_spec = _BuildMatrixInputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs, kind = self.inputs, kind_named(self.inputs.modality)
-        images = [
-            [
-                stored(inputs.in_files[person[key]])
-                for key in ("image", "later_image")
-                if key in person
-            ]
-            for person in inputs.people
-        ]
         scaling = choose_scaling(
             kind, inputs.scaling, inputs.reference_region or None, inputs.tracer, inputs.units
         )
@@ -147,10 +150,15 @@ class BuildMatrix(_MatrixStep):
         options = MatrixOptions(
             kind, scaling, fwhm_mm, inputs.mask_file or None, inputs.space, inputs.tracer
         )
-        path = folder / _FILES["out_file"]
-        return self._save(
-            folder, build_matrix(path, self._sample(), images, options, inputs.num_threads)
-        )
+        with TemporaryDirectory(dir=folder) as scratch:
+            packed = _read(inputs, Path(scratch), inputs.mem_mb)
+            images = [
+                [packed[person[key]] for key in ("image", "later_image") if key in person]
+                for person in inputs.people
+            ]
+            path = folder / _FILES["out_file"]
+            built = build_matrix(path, self._sample(), images, options, inputs.num_threads)
+        return self._save(folder, built)
 
 
 class _JoinMatricesInputSpec(_SampleInputSpec):

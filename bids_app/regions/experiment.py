@@ -27,9 +27,7 @@ class Experiment:
         self.name = comparison.stem.removeprefix("group/")
         self.parts = parts or [self]
         self.nodes: dict[str, Node] = {}
-        self._mem_gb: float = sum(part._mem_gb for part in parts) or regions_gb(
-            comparison, settings
-        )
+        self.mem_gb: float = sum(part.mem_gb for part in parts) or regions_gb(comparison, settings)
 
     def add(self, step: str, interface: Any, mem_gb: float = 0.5, /, **sources: str) -> None:
         """Add a node. Each keyword names one of its inputs, and the "step.output" that feeds it."""
@@ -49,7 +47,7 @@ class Experiment:
         sources |= {"in_file": "matrix.out_file"} | {
             name: f"matrix.{name}" for name in ("design_file", "model_file")
         }
-        self.add(step, interface, self._mem_gb, **sources)
+        self.add(step, interface, self.mem_gb, **sources)
 
 
 def regions_gb(comparison: Comparison, settings: Settings) -> float:

@@ -65,25 +65,32 @@ def _with_matrices(
 ) -> list[Experiment]:
     scans = list(dict.fromkeys(scan for comparison in comparisons for scan in comparison.scans))
     positions = {scan: number for number, scan in enumerate(scans)}
-    reader = ReadImages(
-        in_files=[str(scan.path) for scan in scans],
-        mask_files=[str(scan.mask or "") for scan in scans],
-        frame_weights=[static_weights(scan, settings) for scan in scans],
-    )
-    read, experiments = Node(reader, f"read_{comparisons[0].modality}", mem_gb=0.5), []
+    images = {
+        "in_files": [str(scan.path) for scan in scans],
+        "mask_files": [str(scan.mask or "") for scan in scans],
+        "frame_weights": [static_weights(scan, settings) for scan in scans],
+    }
+    # Several contrasts share one unpacked copy on disk. A single one needs no such copy.
+    name, experiments = f"read_{comparisons[0].modality}", []
+    read = Node(ReadImages(**images), name, mem_gb=0.5) if len(comparisons) > 1 else None
     for comparison in comparisons:
         check_comparison(comparison, settings)
         builder = BuildMatrix(
             modality=comparison.modality,
             space=comparison.scans[0].space,
             fwhm_mm=smoothing_of(settings.regions.procedure, settings.analysis.fwhm_mm),
+            mem_mb=settings.execution.mem_mb or 0,
+            **({} if read else images),
             **scaling_inputs(comparison, settings),
             **_sample_inputs(comparison, settings, positions),
             **_given(mask_file=settings.regions.analysis_mask),
         )
         experiments.append(experiment := Experiment(workflow, comparison, settings))
-        experiment.nodes["read"] = read
-        experiment.add("matrix", builder, in_files="read.out_files")
+        if read:
+            experiment.nodes["read"] = read
+            experiment.add("matrix", builder, in_files="read.out_files")
+        else:
+            experiment.add("matrix", builder, experiment.mem_gb)
     return experiments
 
 

@@ -7,6 +7,7 @@ from neurofoci.imaging.resampling import resample
 
 FWHM_PER_SIGMA = float(np.sqrt(8 * np.log(2)))
 _STACK_VALUES = 2**21  # smoothed at once: 8 MB, which stays in the processor's cache
+_BAND = 16  # columns of a kernel that are multiplied at once
 
 
 def smooth(data: Array, grid: Grid, fwhm_mm: float) -> Array:
@@ -75,5 +76,19 @@ def _kernels(shape: tuple[int, ...], grid: Grid, fwhm_mm: float) -> list[Array]:
 def _apply(kernels: list[Array], data: Array) -> Array:
     result = np.ascontiguousarray(data, np.float32)
     for kernel in kernels:  # each product smooths the first axis and moves it to the end
-        result = result.reshape(len(kernel), -1).T @ kernel
+        lines = result.reshape(len(kernel), -1).T
+        result = np.empty((len(lines), kernel.shape[1]), np.float32)
+        for rows, columns in _bands(kernel):
+            np.matmul(lines[:, rows], kernel[rows, columns], out=result[:, columns])
     return result.reshape([kernel.shape[1] for kernel in kernels] or data.shape)
+
+
+def _bands(kernel: Array) -> list[tuple[slice, slice]]:
+    """The parts of a kernel that are not zero; or all of it, unless they are under half."""
+    bands, area = [], 0
+    for start in range(0, kernel.shape[1], _BAND):
+        rows = np.flatnonzero(kernel[:, start : start + _BAND].any(axis=1))
+        first, last = (rows[0], rows[-1]) if len(rows) else (0, 0)
+        bands.append((slice(first, last + 1), slice(start, start + _BAND)))
+        area += (last + 1 - first) * _BAND
+    return bands if 2 * area < kernel.size else [(slice(None), slice(None))]

@@ -26,11 +26,12 @@ from neurofoci.regions.building import (
     build_matrix,
     join_matrices,
 )
-from neurofoci.regions.images import Image, stored, unpacked
+from neurofoci.regions.images import Image
 from neurofoci.regions.matrix import Matrix
 from neurofoci.regions.model_file import save_model
 from neurofoci.regions.nuisance import checked_table, nuisance_record
 from neurofoci.regions.outcome import TwoGroups, outcome_of
+from neurofoci.regions.packing import pack_images
 from neurofoci.regions.prediction import Newcomer, score_people
 from neurofoci.regions.scaling import choose_scaling
 from neurofoci.regions.summaries import cluster_table
@@ -167,9 +168,10 @@ class Regions(BaseEstimator):
             fwhm_mm = stages.smoothing_of(self.procedure, self.fwhm)
             options = MatrixOptions(kind, scaling, fwhm_mm, mask, tracer=self.tracer)
             readers = [partial(Image.read, source) for visits in people for source in visits]
-            files = iter(unpacked(readers, path.parent, self.n_jobs))
-            images = [[stored(next(files)) for _ in visits] for visits in people]
+            packed = iter(pack_images(readers, path.parent, n_jobs=self.n_jobs))
+            images = [[next(packed) for _ in visits] for visits in people]
             built.append(build_matrix(target, sample, images, options, self.n_jobs))
+            del packed, images  # before the next kind of map is read
         if len(built) == 1:
             return built[0]
         models, tables, summaries = zip(

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from neurofoci.errors import InputError
-from neurofoci.imaging.grid import Array, Grid
+from neurofoci.imaging.grid import Array
 from neurofoci.imaging.masks import read_mask_on
 from neurofoci.imaging.nifti import Source
 from neurofoci.kinds import MapKind
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track
 from neurofoci.regions import safeguards
-from neurofoci.regions.cohort import Cohort, Loader, assemble_cohort
+from neurofoci.regions.cohort import Cohort, assemble_cohort
 from neurofoci.regions.covariates import Encoding, check_covariates
 from neurofoci.regions.design import Design
 from neurofoci.regions.images import check_resampling, common_grid
@@ -24,6 +24,7 @@ from neurofoci.regions.matrix import Matrix, write_matrix
 from neurofoci.regions.model import ImageModel, RegionsModel, Training, TrainingImages, observed
 from neurofoci.regions.nuisance import SITE, role_of
 from neurofoci.regions.outcome import Outcome
+from neurofoci.regions.packing import PackedImage
 from neurofoci.regions.scales import FWHM_MM, WIDER_MM
 from neurofoci.regions.scaling import Scaling, check_scaling
 
@@ -93,7 +94,7 @@ class BuiltMatrix:
 def build_matrix(
     path: Path,
     sample: Sample,
-    images: Sequence[Sequence[tuple[Loader, Grid]]],
+    images: Sequence[Sequence[PackedImage]],
     options: MatrixOptions,
     n_jobs: int = 1,
 ) -> BuiltMatrix:
@@ -178,14 +179,15 @@ def join_matrices(
 
 def _assemble(
     sample: Sample,
-    images: Sequence[Sequence[tuple[Loader, Grid]]],
+    images: Sequence[Sequence[PackedImage]],
     options: MatrixOptions,
     n_jobs: int,
 ) -> Cohort:
     for visit in zip(*images, strict=True):
-        check_resampling(sample.names, [grid for _, grid in visit], sample.outcome.values)
-    loaders, grids = zip(*(image for own in images for image in own), strict=True)
-    grid, fwhm_mm = common_grid(grids), FWHM_MM if options.fwhm_mm is None else options.fwhm_mm
+        check_resampling(sample.names, [image.grid for image in visit], sample.outcome.values)
+    loaders = [image for own in images for image in own]
+    grid = common_grid([image.grid for image in loaders])
+    fwhm_mm = FWHM_MM if options.fwhm_mm is None else options.fwhm_mm
     within = read_mask_on(options.mask, grid) if options.mask else None
     scaled, reference = options.scaling.method != "none", options.scaling.mask(grid)
     cohort = assemble_cohort(

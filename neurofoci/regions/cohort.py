@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid
@@ -53,11 +54,14 @@ def assemble_cohort(
     """
 
     def look_at(chosen: Sequence[Loader]) -> Survey:
-        def images() -> Iterator[Image]:
-            listed = track(chosen, "checking images")
-            return thread_map(lambda load: load().on(grid, not kind.has_true_zeros), listed, n_jobs)
+        def over_images(function: Callable[[Image], Any]) -> Iterator[Any]:
+            return thread_map(
+                lambda load: function(load().on(grid, not kind.has_true_zeros)),
+                track(chosen, "checking images"),
+                n_jobs,
+            )
 
-        return survey_cohort(images, grid, kind, within)
+        return survey_cohort(over_images, grid, kind, within)
 
     scaled = not kind.quantitative if scaled is None else scaled
     survey = first_look = look_at(loaders)

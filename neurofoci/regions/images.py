@@ -1,15 +1,10 @@
-"""One person's template-space image: read once, kept compactly, and put on the cohort's grid."""
+"""One person's template-space image: read, and put on the cohort's grid."""
 
-import json
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Self
 
 import numpy as np
-from isal import isal_zlib
 from nibabel.affines import apply_affine
 
 from neurofoci.errors import InputError
@@ -17,10 +12,7 @@ from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.masks import read_mask_on
 from neurofoci.imaging.nifti import Source, read_frames, read_header, read_volume
 from neurofoci.imaging.resampling import resample
-from neurofoci.parallel import thread_map
-from neurofoci.progress import track
 from neurofoci.regions.covariates import count_by_group, follows
-from neurofoci.regions.matrix import require_space
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,26 +53,6 @@ class Image:
             data, known = data * mask, known & mask
         return cls(data, known, volume.grid, mask is not None)
 
-    def save(self, path: Path) -> None:
-        """Write the non-zero voxels, uncompressed: for a work folder."""
-        filled = self.data != 0
-        header = {"shape": self.grid.shape, "axes": self.grid.stored_axes, "masked": self.masked}
-        with path.open("wb") as file:
-            file.write(json.dumps(header | {"affine": self.grid.affine.tolist()}).encode() + b"\n")
-            bits = isal_zlib.compress(np.packbits([filled, self.known]).data, 1)
-            file.writelines([len(bits).to_bytes(8), bits, self.data[filled].data])
-
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        with Path(path).open("rb") as file:
-            grid, masked = _read_saved_header(file)
-            packed = isal_zlib.decompress(file.read(int.from_bytes(file.read(8))))
-            bits = np.unpackbits(np.frombuffer(packed, np.uint8), count=2 * math.prod(grid.shape))
-            filled, known = bits.view(bool).reshape(2, *grid.shape)
-            data = np.zeros(grid.shape, np.float32)
-            data[filled] = np.fromfile(file, np.float32)
-        return cls(data, known, grid, masked)
-
     def on(self, grid: Grid, zero_is_missing: bool) -> "Image":
         """This image on `grid`. A voxel that would mix in a missing one is missing."""
         if self.grid.matches(grid):
@@ -90,25 +62,6 @@ class Image:
         known = resample(Volume(known.astype(np.float32), self.grid), grid, order) > 0.999
         data = resample(Volume(self.data, self.grid), grid, order)
         return Image(data * known, known, grid, self.masked)
-
-
-def unpacked(readers: Sequence[Callable[[], Image]], folder: Path, n_jobs: int = 1) -> list[Path]:
-    """Decompress each image once into `folder`, however many contrasts and passes use it."""
-
-    def unpack(number: int) -> Path:
-        readers[number]().save(path := folder / f"{number}.arrays")
-        return path
-
-    # The first image tells how much room the others need, and their matrix needs about as much.
-    first = unpack(0)
-    require_space(folder, (2 * len(readers) - 1) * first.stat().st_size)
-    return [first, *thread_map(unpack, track(range(1, len(readers)), "reading images"), n_jobs)]
-
-
-def stored(path: str | Path) -> tuple[Callable[[], Image], Grid]:
-    """How to load an unpacked image, and its grid."""
-    with Path(path).open("rb") as file:
-        return partial(Image.load, path), _read_saved_header(file)[0]
 
 
 def same_lattice(first: Grid, second: Grid) -> bool:
@@ -139,9 +92,3 @@ def check_resampling(names: Sequence[str], grids: Sequence[Grid], values: Array)
 
 def _faces(volume: Array) -> Array:
     return np.concatenate([volume.take([0, -1], axis).ravel() for axis in range(3)])
-
-
-def _read_saved_header(file: BinaryIO) -> tuple[Grid, bool]:
-    header = json.loads(file.readline())
-    grid = Grid(tuple(header["shape"]), np.array(header["affine"]), header["axes"])
-    return grid, header["masked"]

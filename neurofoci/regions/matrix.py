@@ -14,7 +14,7 @@ from neurofoci.parallel import thread_map
 
 Result = TypeVar("Result")
 Index = slice | Array
-_BLOCK_VALUES, _WINDOW_VALUES = 2**19, 2**23
+_BLOCK_VALUES, _WINDOW_VALUES, _SPARE_VALUES = 2**19, 2**23, 2**24
 
 
 class Matrix:
@@ -42,6 +42,11 @@ class Matrix:
         return cls(
             np.asarray(data), None if resident else lambda: pages.madvise(mmap.MADV_DONTNEED)
         )
+
+    @property
+    def spare_values(self) -> int:
+        """How many values a step may hold besides the matrix, to save passes over it."""
+        return max(_SPARE_VALUES, 0 if self._release else self._data.size // 8)
 
     def split(self, sizes: Sequence[int]) -> list["Matrix"]:
         """Its first `sizes[0]` voxels, the next `sizes[1]`, and so on, as they are stored."""

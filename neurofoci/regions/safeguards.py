@@ -129,7 +129,7 @@ def check_smoothness(smoothness: Array, names: Sequence[str], design: Design) ->
         is_smoother = smoothness > smoothness.mean()
         raise InputError(
             f"Some images are much smoother than the rest, and that goes with the {noun}: "
-            f"{count_by_group(is_smoother, values)}, such as {names[smoothness.argmax()]}. It "
+            f"{count_by_group(is_smoother, values)}, such as {names[int(smoothness.argmax())]}. It "
             "would look like an effect. Give images that are all smoothed alike, or not at all. "
             "If they come from different scanners, add a site column."
         )
@@ -143,9 +143,9 @@ def check_mirroring(asymmetries: Array, names: Sequence[str], design: Design) ->
         if mirrored.sum() >= 3 and follows(mirrored, values):
             raise InputError(
                 f"Some images are mirror images of the rest, and that goes with the {noun}: "
-                f"{count_by_group(mirrored, values)}, such as {names[mirrored.argmax()]}. It would "
-                "look like an effect. Check left and right in their headers. If you mirrored "
-                "them to bring lesions to one side, mirror the same share of the others."
+                f"{count_by_group(mirrored, values)}, such as {names[int(mirrored.argmax())]}. It "
+                "would look like an effect. Check left and right in their headers. If you "
+                "mirrored them to bring lesions to one side, mirror the same share of the others."
             )
 
 

@@ -17,7 +17,6 @@ from neurofoci.regions.stability import N_RESAMPLES, Resampled, ResamplingPlan, 
 PAPER_SIZES, PAPER_PIS = (30, 100, 300, 1000, 3000), (0.5, 0.7, 0.9)
 COMPACT_SIZES = (30, 100, 200, 400)  # the paper's signatures have up to 400 voxels
 _SCREEN = 4  # times the largest set: the most correlated voxels, which alone are resampled
-_BATCH_VALUES = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class SparseLearner:
     def train(
         self, design: Design, samples: Sequence[Array], seed: int, n_jobs: int
     ) -> Iterator[Trained]:
-        size = max(1, _BATCH_VALUES // (self.matrix.n_voxels * (N_INNER_FOLDS + 2)))
+        size = max(1, self.matrix.spare_values // (self.matrix.n_voxels * (N_INNER_FOLDS + 2)))
         for start in range(0, len(samples), size):
             batch = [TrainingSample(design, rows, seed) for rows in samples[start : start + size]]
             responses = [np.array([design.response(rows) for rows in t.samples]) for t in batch]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -13,7 +14,7 @@ from neurofoci.regions.detail import Probes
 from neurofoci.regions.images import Image
 from neurofoci.regions.patches import Patches
 
-Images = Callable[[], Iterator[Image]]
+OverImages = Callable[[Callable[[Image], Any]], Iterator[Any]]
 _TISSUE_SHARE = 0.15  # of the bright voxels' mean; near the usual 0.1 to 0.2 of VBM
 _NO_ZEROS = 1e-4  # of the brain: a map with fewer zeros comes from a program that writes none
 # Set on 178 sound and 3 failed grey-matter maps: robust standard deviations, and a drop in r.
@@ -95,25 +96,29 @@ class Survey:
         return reasons
 
 
-def survey_cohort(images: Images, grid: Grid, kind: MapKind, within: Array | None = None) -> Survey:
-    """`images` yields everyone on `grid`, afresh at each call."""
-    tissue, n_constant = _tissue(images, grid, within)
+def survey_cohort(
+    over_images: OverImages, grid: Grid, kind: MapKind, within: Array | None = None
+) -> Survey:
+    """`over_images` yields a function's result for everyone's image on `grid`."""
+    tissue, n_constant = _tissue(over_images, grid, within)
     cells, probes = Patches(tissue, grid), Probes(tissue, grid)
-    total, absent, zeroed = np.zeros(tissue.sum()), *np.zeros((2, tissue.sum()), bool)
-    means, zero_shares, levels, details = [], [], [], []
-    for image in images():
+
+    def measure(image: Image) -> tuple[Array, Array, Array, tuple[Any, ...]]:
         values = image.data[tissue]
-        zeros = values == 0
-        missing = ~covered(image, not kind.has_true_zeros)[tissue]
-        levels.append(_level(values))
-        relative = values / (levels[-1] or 1)
+        zeros, level = values == 0, _level(values)
+        missing = ~covered(image, False)[tissue] if kind.has_true_zeros else zeros
+        values /= level or 1
+        own = cells.pool(values, missing), zeros.mean(), level, *probes.measure(image.data)
+        return values, missing, zeros, own
+
+    total, absent, zeroed = np.zeros(tissue.sum()), *np.zeros((2, tissue.sum()), bool)
+    people = []
+    for relative, missing, zeros, own in over_images(measure):
         total += relative
         absent |= missing
         zeroed |= zeros
-        zero_shares.append(zeros.mean())
-        means.append(cells.pool(relative, missing))
-        details.append(probes.measure(image.data))
-    pooled = np.array(means)
+        people.append(own)
+    pooled, zero_shares, levels, *details = map(np.array, zip(*people, strict=True))
     zero_is_missing = not kind.has_true_zeros or float(min(zero_shares)) < _NO_ZEROS
     holes = cells.holes(pooled)
     pooled[holes] = np.nan
@@ -128,11 +133,11 @@ def survey_cohort(images: Images, grid: Grid, kind: MapKind, within: Array | Non
         int(lost.sum()),
         zero_is_missing,
         *_quality(pooled, cells),
-        np.array(levels),
+        levels,
         cells,
         pooled,
         tissue,
-        *map(np.array, zip(*details, strict=True)),
+        *details,
     )
 
 
@@ -156,15 +161,19 @@ def _level(values: Array) -> float:
     return float(np.abs(values).sum() / max(1, np.count_nonzero(values != 0)))
 
 
-def _tissue(images: Images, grid: Grid, within: Array | None) -> tuple[Array, int]:
+def _tissue(over_images: OverImages, grid: Grid, within: Array | None) -> tuple[Array, int]:
     """The voxels that hold tissue and vary, and how many were left out as constant."""
-    total, first = np.zeros(grid.shape, np.float32), next(images())
-    varies = np.zeros(grid.shape, bool)
-    for image in images():
+    first = next(over_images(lambda image: image))
+
+    def measure(image: Image) -> tuple[Array, Array]:
         sizes = np.abs(image.data)
         sizes *= np.float32(np.count_nonzero(sizes > 0) / (sizes.sum() or 1))
+        return sizes, image.data != first.data
+
+    total, varies = np.zeros(grid.shape, np.float32), np.zeros(grid.shape, bool)
+    for sizes, differs in over_images(measure):
         total += sizes
-        varies |= image.data != first.data
+        varies |= differs
     if within is None:
         within = first.known if first.masked else total > 0
         allowed = varies
@@ -175,8 +184,13 @@ def _tissue(images: Images, grid: Grid, within: Array | None) -> tuple[Array, in
             "The analysis mask is empty: no voxel differs between the images. Check that they "
             "are not blank or copies of one file, and that any mask lies over them."
         )
-    bright = np.percentile(total[allowed], 98)
-    return allowed & (total > _TISSUE_SHARE * bright), int(np.sum(within & ~varies))
+    return bright_part(total * allowed), int(np.sum(within & ~varies))
+
+
+def bright_part(sizes: Array) -> Array:
+    """Where an image of absolute values holds tissue."""
+    filled = sizes[sizes > 0]
+    return sizes > _TISSUE_SHARE * (np.percentile(filled, 98) if filled.size else 0)
 
 
 def _with_margin(missing: Array) -> Array:

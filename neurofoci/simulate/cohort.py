@@ -77,7 +77,7 @@ class SimulatedCohort:
         local = _field(rng, self.brain, self.grid, _LOCAL_FWHM_MM)
         change = self._loadings[row] @ self._patterns + _LOCAL_SD * local
         if years:
-            rates = np.float32([_PROGRESS_PER_YEAR * self._loadings[row, 0], -_LOSS_PER_YEAR])
+            rates = np.array([_PROGRESS_PER_YEAR * self._loadings[row, 0], -_LOSS_PER_YEAR])
             change += years * rates @ self._patterns[:2]
             change += _RESCAN_SD * _field(rng, self.brain, self.grid, _LOCAL_FWHM_MM)
         return unmask(self._gains[row] * self._anatomy * np.exp(change), self.brain)

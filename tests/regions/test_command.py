@@ -17,6 +17,7 @@ from bids_app.cli.simulated_bids import write_cohorts
 from neurofoci.errors import InputError
 from neurofoci.regions import stages
 from neurofoci.regions.model_file import load_model
+from neurofoci.regions.packing import PackedImage
 from neurofoci.simulate.cohort import Region, simulate_cohort
 from nipype_interfaces import regions_cohort
 
@@ -282,4 +283,12 @@ def test_too_little_room_is_refused_before_the_images_are_read(
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
     assert analyse(study[0], tmp_path / "out", "--work-dir", tmp_path / "work") == 74
     assert "--work-dir" in capsys.readouterr().err
-    assert len(list(tmp_path.glob("work/**/*.arrays"))) <= 1
+    assert not list(tmp_path.glob("work/**/*.arrays"))
+
+
+def test_one_contrast_writes_little_besides_its_matrix(study, tmp_path, monkeypatch):
+    saved, real = [], PackedImage.saved
+    monkeypatch.setattr(PackedImage, "saved", lambda *a: saved.append(a[1]) or real(*a))
+    assert analyse(study[0], tmp_path / "out") == 0 and not saved
+    assert analyse(study[0], tmp_path / "small", "--mem-mb", 400) == 0 and len(saved) > 20
+    assert metrics(tmp_path / "out") == metrics(tmp_path / "small")
