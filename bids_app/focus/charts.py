@@ -11,6 +11,7 @@ from neurofoci.imaging.grid import Array
 
 _TIME = "Time from the start of the run (s)"
 _NAMED = 4
+_NAME_GAP = 0.06  # of the axis, so that no number hides another
 _TRACES = {  # a chart's name: its column, its title, and the least top of its axis
     "displacement": ("framewise_displacement", "Displacement (mm)", 0.5),
     "change": ("volume_change", "Signal change (×)", 2.0),
@@ -26,6 +27,7 @@ def scores(table: pd.DataFrame, threshold: float) -> Chart:
     chart.upright(threshold, "threshold", INK)
     table = table.dropna(subset="score").sort_values("score", ascending=False)
     is_candidate = table["rank"].notna() | (table["classification"] == "focus")
+    named_at = np.inf
     for row, own in enumerate([table[is_candidate], table[~is_candidate]]):
         for place, (shift, one) in enumerate(
             zip(scatter_offsets(len(own)), own.itertuples(), strict=True)
@@ -34,7 +36,8 @@ def scores(table: pd.DataFrame, threshold: float) -> Chart:
             if is_focus := one.classification == "focus":
                 style = (VERMILION, "diamond")
             chart.points(one.score, row + shift, *style, [f"component {one.component}"])
-            if not row and place < _NAMED:
+            if not row and place < _NAMED and named_at - one.score > _NAME_GAP * (x.high - x.low):
+                named_at = one.score
                 chart.label(str(one.component), one.score, shift - (0.16 if is_focus else 0.1))
     return chart
 

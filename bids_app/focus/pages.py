@@ -7,7 +7,8 @@ from bids_app.focus.agreement import agreement
 from bids_app.focus.group_report import draw_table, focus_methods
 from bids_app.focus.people import read_people
 from bids_app.focus.person_report import draw_person
-from bids_app.focus.report import draw_run
+from bids_app.focus.report import draw_run, verdicts_shown
+from bids_app.inputs.checks import CHILD_TEMPLATE
 from bids_app.preprocess.results import Registration
 from bids_app.reports.page import Page
 
@@ -16,10 +17,15 @@ def participant_part(page: Page, registrations: list[Registration]) -> dict[str,
     """The entries that participant.html reads, for the person whose page this is."""
     person = next(iter(read_people(page.output_dir, page.name)), None)
     results = person.runs if person else []
+    spaces = [result.metrics["space"] for result in results]
     return {
         "person": person and draw_person(page, person, registrations),
         "agreement": agreement(results) if len(results) > 1 else None,
-        "runs": [draw_run(page, result, registrations) for result in results],
+        "runs": [
+            draw_run(page, result, registrations) | verdicts
+            for result, verdicts in zip(results, verdicts_shown(results), strict=True)
+        ],
+        "child_template": next(filter(CHILD_TEMPLATE.search, spaces), None),
         "ways": focus_methods(results),
     }
 

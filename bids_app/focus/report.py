@@ -1,23 +1,25 @@
 """One run's focus analysis, read from its files and drawn."""
 
-import shlex
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bids_app.focus import charts, files
+from bids_app.focus import charts, files, glossary
 from bids_app.focus.picture import focus_picture, warped_anatomy
 from bids_app.focus.results import RunResult
 from bids_app.preprocess.report import on_template
 from bids_app.preprocess.results import Registration
 from bids_app.reports.packing import pack_underlay, pack_z_map
 from bids_app.reports.page import Figure, Page, records
-from neurofoci.focus.features import FEATURES, PEAK_COLUMNS, SECOND_COLUMNS
+from neurofoci.focus.features import PEAK_COLUMNS
 from neurofoci.focus.files import read_mixing
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.preparation.quality import LIMITS
+from neurofoci.focus.selection.person import judge_person
+from neurofoci.focus.selection.reader import shown_verdicts
 from neurofoci.focus.timecourses.spectra import power_spectra
+from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_frames, read_header, read_volume
 from neurofoci.tables import read_json, read_own_table
@@ -27,7 +29,7 @@ _LEAST_Z = 2.0
 
 
 def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -> dict[str, Any]:
-    metrics, name = result.metrics, result.name
+    metrics, name = _with_reader(result), result.name
     table = read_own_table(result.path(files.FEATURES))
     series = read_own_table(result.path(files.TIMESERIES))
     mixing, times_s = read_mixing(result.path(files.MIXING)), series["time_s"].to_numpy()
@@ -62,8 +64,26 @@ def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -
         "coverage": _coverage_rows(metrics["quality"].get("coverage_by_part", {})),
         "components": _best_first(table),
         "explorer": explorer,
-        "command": shlex.join(["neurofoci-tools", "relabel", "OUT_DIR", f"{name}_labels.tsv"]),
     }
+
+
+def verdicts_shown(results: list[RunResult]) -> list[dict[str, dict[int, str]]]:
+    """For each of a person's runs, its components' verdicts now, and without any reader."""
+    runs = [result.saved.decided() for result in results]
+    alone = [run.with_overrides({}) if run.is_relabelled else run for run in runs]
+    return [
+        {"verdicts": shown_verdicts(runs, index), "automatic": shown_verdicts(alone, index)}
+        for index in range(len(runs))
+    ]
+
+
+def _with_reader(result: RunResult) -> dict[str, Any]:
+    """The run's metrics. In those of release 0.1.0, the summary may not mention the reader."""
+    if not result.metrics["overridden"] or "automatic" in result.metrics:
+        return result.metrics
+    saved = result.saved
+    verdict, _ = judge_person([saved.decided()], lambda _, n: saved.z_map(n), load_atlas())
+    return result.metrics | {"summary": verdict["summary"]}
 
 
 def _pictures(
@@ -97,11 +117,14 @@ def _best_first(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _features(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Whichever numbers the table holds, besides those that the page shows elsewhere."""
-    elsewhere = ["component", "score", "rank", "focus_number", *PEAK_COLUMNS, *SECOND_COLUMNS]
+    elsewhere = ["component", "score", "rank", "focus_number", *PEAK_COLUMNS]
+    elsewhere += [name for name in table if name.startswith("second_")]
     numeric = table.drop(columns=elsewhere, errors="ignore").select_dtypes("number")
     return [
         {
-            "title": FEATURES.get(name, name.replace("_", " ")),
+            "title": glossary.TITLES.get(name, name.replace("_", " ")),
+            "meaning": glossary.MEANINGS.get(name, ""),
+            "isShare": name in glossary.SHARES,
             "column": name,
             "values": [round(float(f"{v:.3g}"), 4) + 0 if np.isfinite(v) else None for v in values],
         }

@@ -12,6 +12,7 @@ from bids_app.reports.cuts import Cut
 from bids_app.reports.layers import Layer, Overlay
 
 _CHARACTERS_ACROSS = 72
+_SIDE_LETTERS = 2.6  # times the other text, so that L and R can be read on a phone
 _AIM_MM = 14, 26
 
 
@@ -22,7 +23,7 @@ def mosaic(cuts: Sequence[Cut], *rows: Sequence[Layer]) -> bytes:
     width, height = sum(tile.width for tile in tiles[0]), max(tile.height for tile in tiles[0])
     em = max(width // _CHARACTERS_ACROSS, 14)
     keys = [[layer for layer in layers if isinstance(layer, Overlay)] for layers in rows]
-    row_height = height + 4 * em
+    row_height = height + 5 * em
     sheet = _Sheet(width, len(rows) * row_height + 2 * em * sum(map(len, keys)), em)
     top = 0
     for row, overlays in zip(tiles, keys, strict=True):
@@ -58,15 +59,17 @@ class _Sheet:
     def __init__(self, width: int, height: int, em: int) -> None:
         self._image, self._em = Image.new("L", (width, height), BLACK), em
         self._draw, self._font = ImageDraw.Draw(self._image), ImageFont.load_default(em)
+        self._large = ImageFont.load_default(round(_SIDE_LETTERS * em))
 
     def place(self, cut: Cut, tile: Image.Image, left: int, top: int, height: int) -> None:
         em = self._em
-        self._image.paste(tile, (left, top + 2 * em + (height - tile.height) // 2))
+        self._image.paste(tile, (left, top + 3 * em + (height - tile.height) // 2))
         if left:
-            self._draw.line([(left, top + em // 2), (left, top + height + 3 * em)], WHITE // 3, 2)
+            self._draw.line([(left, top + em // 2), (left, top + height + 4 * em)], WHITE // 3, 2)
         for share, letter in zip((0.17, 0.83), cut.ends, strict=True):
-            self._text(letter, left + share * tile.width, top + 1.2 * em, "mm")
-        self._text(cut.title, left + tile.width / 2, top + height + 2.8 * em, "mm", WHITE * 4 // 5)
+            place = round(left + share * tile.width), round(top + 1.7 * em)
+            self._draw.text(place, letter, WHITE, self._large, "mm")
+        self._text(cut.title, left + tile.width / 2, top + height + 3.8 * em, "mm", WHITE * 4 // 5)
 
     def key(self, overlay: Overlay, top: int) -> None:
         em, right = self._em, self._image.width - 4 * self._em

@@ -16,6 +16,7 @@ from bids_app.engine.publishing import (
 )
 from bids_app.engine.runner import Runner
 from bids_app.engine.workers import Workers
+from bids_app.reports.group_link import update_group_links
 from neurofoci.errors import InputError
 
 Drawer = Callable[[Path, str], dict[str, bytes]]
@@ -47,7 +48,9 @@ def publish_reports(
         if stale:
             runner.failures |= _publish_all(output_dir, stale, drawer(), n_jobs)
         pages += [name for name in present if _job_name(name) not in runner.failures]
-    return [output_dir / f"{name}.html" for name in pages]
+    paths = [output_dir / f"{name}.html" for name in pages]
+    update_group_links(output_dir, output_dir.glob("sub-*.html") if group else paths)
+    return paths
 
 
 def _job_name(name: str) -> str:
@@ -64,9 +67,11 @@ def _fingerprint(output_dir: Path, name: str) -> str | None:
     ]
     if not any(path.name.endswith(("_metrics.json", "focus_summary.json")) for path in paths):
         return None
+    links = None
     if name == GROUP:
-        paths += [*output_dir.glob("sub-*.html"), *output_dir.glob("sub-*/**/*_metrics.json")]
-    return fingerprint_of(None, {str(path.relative_to(output_dir)): path for path in paths})
+        paths += output_dir.glob("sub-*/**/*_metrics.json")
+        links = sorted(page.name for page in output_dir.glob("sub-*.html"))
+    return fingerprint_of(links, {str(path.relative_to(output_dir)): path for path in paths})
 
 
 def _publish_all(

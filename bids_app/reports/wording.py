@@ -1,5 +1,6 @@
 """Numbers and names as the pages write them."""
 
+import html
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -49,6 +50,11 @@ def opening(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def css_text(text: str) -> str:
+    """For a string in a style sheet, where no character of it can end the string or the sheet."""
+    return "".join(c if c.isalnum() else f"\\{ord(c):06x}" for c in html.unescape(text))
+
+
 FILTERS: dict[str, Callable[..., str]] = {
     function.__name__: function
     for function in (
@@ -61,5 +67,6 @@ FILTERS: dict[str, Callable[..., str]] = {
         counted,
         listed,
         opening,
+        css_text,
     )
 }

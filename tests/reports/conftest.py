@@ -54,6 +54,12 @@ def own_foci(foci, tmp_path):
     return shutil.copytree(foci, tmp_path / "out")
 
 
+@pytest.fixture
+def out(analysed, tmp_path):
+    """A copy of the results of one patient, whose focus no reader has touched."""
+    return shutil.copytree(analysed, tmp_path / "out")
+
+
 @pytest.fixture(scope="session")
 def browser():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):

@@ -1,11 +1,18 @@
 """The pages' controls, in headless Chromium. `visit` fails on any request or console message."""
 
+import io
+import json
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
+from scipy import ndimage
 
-from bids_app.focus.results import read_results
-from tests.commands import components, file_of, tool, verdict, voxels
+from tests.commands import components, file_of, verdict, voxels
 from tests.reports import studies
 from tests.reports.studies import COVARIATE, PATIENTS, REFERENCE
 
@@ -84,7 +91,7 @@ def test_choosing_a_component_shows_its_own_evidence(foci, visit):
     row = saved.loc[number]
     page.locator(f"tr[data-component='{number}'] td").first.click()
 
-    assert page.locator(".detail h4").inner_text().split()[:2] == ["Component", str(number)]
+    assert page.locator(".chosen h4").inner_text().split()[:2] == ["Component", str(number)]
     assert page.locator(".why").inner_text().lower().startswith(row["reason"].lower())
     assert point_of(page) == row[["peak_x_mm", "peak_y_mm", "peak_z_mm"]].tolist()
     peak = voxels(foci, "desc-ica_components.nii.gz", "sub-02")[..., number - 1].max()
@@ -102,7 +109,7 @@ def test_choosing_a_component_shows_its_own_evidence(foci, visit):
     page.keyboard.press(
         "ArrowUp" if page.locator("[aria-current]:last-child").count() else "ArrowDown"
     )
-    assert page.locator(".detail h4").inner_text().split()[1] != str(number)
+    assert page.locator(".chosen h4").inner_text().split()[1] != str(number)
 
 
 def test_a_runner_up_opens_among_the_components(foci, visit):
@@ -112,32 +119,56 @@ def test_a_runner_up_opens_among_the_components(foci, visit):
     assert page.locator("tr[aria-current]").get_attribute("data-component") == str(number)
 
 
-def test_saved_verdicts_are_what_relabel_reads(own_foci, visit, tmp_path):
-    first, second = verdict(own_foci)["selected"], verdict(own_foci)["runners_up"][0]["component"]
-    page = visit(own_foci / "sub-01.html")
-    assert page.locator(".save").is_disabled()
-    page.get_by_label(f"Verdict on component {second}", exact=True).select_option("focus")
-    with page.expect_download() as download:
-        page.locator(".save").click()
-    path = tmp_path / download.value.suggested_filename
-    download.value.save_as(path)
+def test_the_menus_name_the_map_that_is_shown_after_going_back(left_cohort, visit):
+    page = visit(left_cohort / "group.html")
+    page.select_option("[name=overlay]", "Selection probability")
+    page.goto("data:text/html,elsewhere")
+    page.go_back()
+    assert read_out(page).startswith(page.locator("[name=overlay]").input_value())
 
-    (result,) = read_results(own_foci, "sub-01")
-    assert (
-        page.locator(".saving code").inner_text() == f"neurofoci-tools relabel OUT_DIR {path.name}"
+
+def test_a_page_that_travels_alone_saves_its_figures(left_cohort, visit, tmp_path):
+    page = visit(Path(shutil.copy(left_cohort / "group.html", tmp_path)))
+    for kind in ("PNG", "SVG"):
+        with page.expect_download() as download:
+            page.get_by_role("link", name=f"Save {kind}").first.click()
+        original = left_cohort / "group/figures" / download.value.suggested_filename
+        saved, expected = download.value.path().read_bytes(), original.read_bytes()
+        if kind == "SVG":
+            saved, expected = map(ElementTree.canonicalize, (saved, expected))
+        assert saved == expected
+
+
+def test_no_table_overflows_a_laptop_screen(left_cohort, foci, visit):
+    for path in (left_cohort / "group.html", foci / "group.html", foci / "sub-01.html"):
+        page = visit(path)
+        page.set_viewport_size({"width": 1280, "height": 720})
+        hidden = "all => all.map(box => box.scrollWidth - box.clientWidth)"
+        assert max(page.locator(".scroll, .list").evaluate_all(hidden)) <= 1
+
+
+def test_left_and_right_can_be_read_on_a_phone(foci, visit):
+    page = visit(foci / "sub-01.html")
+    page.set_viewport_size({"width": 390, "height": 720})
+    page.wait_for_function("() => innerWidth === 390")
+    for picture in (page.locator("figure img").first, page.locator(".detail .planes")):
+        picture.scroll_into_view_if_needed()
+        read_out(page)
+        ink = np.asarray(Image.open(io.BytesIO(picture.screenshot())).convert("L"))[2:, 9:-9] > 110
+        (letters,) = ndimage.find_objects(ndimage.label(ink.any(axis=1))[0])[0]
+        assert 8 <= letters.stop - letters.start <= 20
+
+
+def test_every_printed_page_is_named(own_foci, visit):
+    name = 'sub-a"}<b>&é'
+    studies.write_preprocessing(own_foci, name, "RAS", "left")
+    studies.draw(own_foci, people=[name])
+    page = visit(own_foci / f"{name}.html")
+    margins = page.evaluate(
+        """[...document.styleSheets[0].cssRules].filter((rule) => rule instanceof CSSPageRule)
+            .flatMap((rule) => [...rule.cssRules]).map((margin) => margin.style.content)"""
     )
-    assert path.name == "sub-01_task-rest_labels.tsv"
-    assert path.read_text().splitlines() == ["run\tdecomposition\tcomponent\tclassification"] + [
-        f"sub-01_task-rest\t{result.decomposition_id}\t{number}\t{given}"
-        for number, given in sorted({first: "signal", second: "focus"}.items())
-    ]
-
-    assert tool("relabel", own_foci, path) == 0
-    page = visit(own_foci / "sub-01.html")
-    row = page.locator(f"tr[data-component='{second}']")
-    assert row.locator("select").input_value() == "focus"
-    assert row.locator(".automatic").inner_text() == "signal"
-    assert "A reader chose it" in page.locator(".answer").inner_text()
+    assert json.dumps(name, ensure_ascii=False) in margins
 
 
 def test_the_group_page_leads_to_each_participant(foci, visit):
@@ -145,6 +176,8 @@ def test_the_group_page_leads_to_each_participant(foci, visit):
     links = page.locator("#focus-table a").evaluate_all("all => all.map(link => link.href)")
     assert links == [(foci / f"{person}.html").as_uri() for person in studies.RUNS]
     assert visit(foci / "sub-03.html").locator(".answer").inner_text().startswith("Inconclusive")
+    back = visit(foci / "sub-03.html").get_by_role("link", name="Group report")
+    assert back.evaluate("link => link.href") == (foci / "group.html").as_uri()
 
 
 def test_print_has_every_reason_and_a_phone_needs_no_sideways_scrolling(foci, left_cohort, visit):

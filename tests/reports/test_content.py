@@ -1,6 +1,7 @@
 """What the pages say, against the files that they were drawn from."""
 
 import json
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -170,6 +171,22 @@ def test_runs_that_disagree_are_said_to(own_foci):
     assert "on opposite sides" in text
     assert text.index("on opposite sides") < text.index("Time course")
     assert len(list(own_foci.glob("sub-01/figures/*_desc-focus.png"))) == 2
+
+
+def test_a_template_of_children_is_pointed_out(out):
+    assert "children" not in words(out / "sub-01.html")
+    studies.edit_json(file_of(out, "desc-focus_metrics.json"), space="MNIPediatricAsym")
+    studies.draw(out)
+    assert "MNIPediatricAsym is a template of children" in words(out / "sub-01.html")
+
+
+def test_a_headline_gives_the_side_and_explains_a_result_below_chance(right_cohort, tmp_path):
+    out = shutil.copytree(right_cohort, tmp_path / "out")
+    studies.edit_json(next(out.glob("group/*same*_metrics.json")), balanced_accuracy=0.3)
+    studies.draw(out)
+    top, rest = words(out / "group.html").split("All experiments")
+    assert re.search(r"largest stable cluster has \d+ voxels on the right, peak in \w+", top)
+    assert rest.count("below chance does not mean a reversed effect") == 1
 
 
 def test_a_failed_registration_is_shown_first(own_foci):

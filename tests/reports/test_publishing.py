@@ -45,6 +45,16 @@ def test_reports_only_draws_the_same_pages_with_any_threads(own_foci):
     assert {path: path.read_bytes() for path in before} == before
 
 
+def test_a_participant_links_to_the_group_page_only_while_there_is_one(out, patient):
+    (out / "group.html").unlink()
+    assert neurofoci(patient, out, "participant") == 0
+    assert "group.html" not in (out / "sub-01.html").read_text()
+    figure = file_of(out, "desc-focus.png").stat().st_mtime_ns
+    studies.draw(out)
+    assert 'href="group.html"' in (out / "sub-01.html").read_text()
+    assert file_of(out, "desc-focus.png").stat().st_mtime_ns == figure
+
+
 def test_whoever_has_no_results_gets_no_page(tmp_path):
     (tmp_path / "group/permutations").mkdir(parents=True)
     assert studies.draw(tmp_path, people=["sub-01"]) == ([], {})

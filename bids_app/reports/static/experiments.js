@@ -6,13 +6,14 @@ for (const card of document.querySelectorAll(".browse")) {
   const chosen = (name) => card.querySelector(`[name=${name}]`).selectedIndex;
   const layers = () => ({ underlay: underlays[chosen("underlay")].key, overlay: overlays[chosen("overlay")] });
   card.onchange = () => viewer.show(layers());
+  window.addEventListener("pageshow", card.onchange); // on Back, a browser may restore the menus
   viewer.show({ point: start, ...layers() });
   for (const table of card.querySelectorAll(".clusters")) {
     markCurrent(table.tBodies[0].rows[0]);
     onPick(table, (row) => {
       markCurrent(row);
       viewer.show({ point: row.dataset.peak.split(" ").map(Number) });
-      viewer.root.scrollIntoView({ block: "nearest" });
     });
+    table.tBodies[0].addEventListener("click", () => viewer.root.scrollIntoView({ block: "nearest" }));
   }
 }

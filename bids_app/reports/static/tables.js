@@ -22,21 +22,32 @@ function sortTable(table, header) {
   table.tBodies[0].append(...rows.map(([, row]) => row));
 }
 
-/** Calls `choose` with the row that is clicked, or reached with the keyboard. */
+/**
+ * Calls `choose` with the row that is clicked or gets the keyboard's focus, so that the row in use
+ * is always the one that is shown. The keys that would change a closed menu move among the rows.
+ */
 function onPick(table, choose) {
-  table.tBodies[0].addEventListener("click", (event) => choose(event.target.closest("tr")));
-  table.tBodies[0].addEventListener("keydown", (event) => {
-    const row = event.target;
-    const next = { Enter: row, ArrowUp: row.previousElementSibling, ArrowDown: row.nextElementSibling }[event.key];
-    if (!row.matches("tr") || !next?.offsetParent) return;
+  const body = table.tBodies[0];
+  for (const type of ["click", "focusin"]) body.addEventListener(type, (event) => choose(event.target.closest("tr")));
+  body.addEventListener("keydown", (event) => {
+    const rows = [...body.rows].filter((row) => row.offsetParent);
+    const step = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -rows.length, End: rows.length, ArrowLeft: 0, ArrowRight: 0 }[event.key];
+    if (step === undefined || event.altKey) return;
     event.preventDefault();
-    next.focus();
+    const next = rows[Math.min(Math.max(rows.indexOf(event.target.closest("tr")) + step, 0), rows.length - 1)];
+    if (!step) return;
+    next.focus({ preventScroll: true });
+    next.scrollIntoView({ block: "nearest" });
     choose(next);
   });
 }
 
+/** Only this row is a stop of the Tab key, which so leaves the table in one or two presses. */
 function markCurrent(row) {
-  for (const other of row.parentNode.rows) other.ariaCurrent = other === row ? "true" : null;
+  for (const other of row.parentNode.rows) {
+    other.ariaCurrent = other === row ? "true" : null;
+    for (const stop of [other, ...other.querySelectorAll("select")]) stop.tabIndex = other === row ? 0 : -1;
+  }
 }
 
 function element(tag, properties = {}, ...children) {

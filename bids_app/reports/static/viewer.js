@@ -4,15 +4,16 @@
 const SHARED = JSON.parse(document.getElementById("shared").textContent);
 const ACROSS_AND_UP = [[1, 2], [0, 2], [0, 1]];
 const MARGIN_MM = 18;
+const LEAST_LETTER_PX = 13;
 const unpacked = new WeakMap();
 
 const minus = (value) => String(value).replaceAll("-", "−");
+const bytesOf = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
 
 class Volume {
   static of(packed) {
     if (!unpacked.has(packed)) {
-      const bytes = Uint8Array.from(atob(packed.data), (letter) => letter.charCodeAt(0));
-      const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+      const stream = new Blob([bytesOf(packed.data)]).stream().pipeThrough(new DecompressionStream("deflate"));
       const codes = new Response(stream).arrayBuffer();
       unpacked.set(packed, codes.then((buffer) => new Volume(packed, new Int8Array(buffer))));
     }
@@ -63,18 +64,25 @@ function overlayColour(value, overlay) {
 }
 
 class Plane {
-  constructor(axis, scale, letterMm) {
+  constructor(axis, scale) {
     const { low, high } = SHARED.box;
     [this.across, this.up] = ACROSS_AND_UP[axis];
-    Object.assign(this, { axis, scale, letterMm, left: low[this.across], top: high[this.up] });
+    Object.assign(this, { axis, scale, left: low[this.across], top: high[this.up] });
     this.width = high[this.across] - this.left;
     this.height = this.top - low[this.up];
+    this.canvas = element("canvas", { width: this.width * scale, role: "img" });
+    this.canvas.ariaLabel = ["Sagittal", "Coronal", "Axial"][axis] + " slice";
+    this.canvas.style.flex = `${this.width} 1 0`;
+  }
+
+  /** Leaves room above and below for letters of this size. */
+  fit(letterMm) {
+    const { low, high } = SHARED.box;
+    this.letterMm = letterMm;
     this.margin = Math.max(MARGIN_MM, 1.4 * letterMm);
     this.fullHeight = high[1] - low[1] + 2 * this.margin;
     this.offset = (this.fullHeight - this.height) / 2;
-    this.canvas = element("canvas", { width: this.width * scale, height: this.fullHeight * scale, role: "img" });
-    this.canvas.ariaLabel = ["Sagittal", "Coronal", "Axial"][axis] + " slice";
-    this.canvas.style.flex = `${this.width} 1 0`;
+    this.canvas.height = this.fullHeight * this.scale;
   }
 
   draw(point, underlay, map, overlay, withCross) {
@@ -144,9 +152,21 @@ class Viewer {
     this.root = root;
     this.output = root.querySelector("output");
     this.state = {};
-    this.planes = [0, 1, 2].map((axis) => new Plane(axis, this.output ? 4 : 2, letterMm));
+    this.planes = [0, 1, 2].map((axis) => new Plane(axis, this.output ? 4 : 2));
     root.querySelector(".planes").append(...this.planes.map((plane) => plane.canvas));
     if (this.output) this.planes.forEach((plane) => this.listen(plane));
+    this.fit(letterMm);
+    window.addEventListener("resize", () => this.fit(letterMm) && this.show({}));
+  }
+
+  /** Letters grow as the picture shrinks, so that L and R stay readable. True if they changed. */
+  fit(leastMm) {
+    const widthMm = this.planes.reduce((sum, plane) => sum + plane.width, 0);
+    const widthPx = this.root.querySelector(".planes").clientWidth || Infinity;
+    const letterMm = Math.max(leastMm, Math.ceil((LEAST_LETTER_PX * widthMm) / widthPx));
+    if (letterMm === this.planes[0].letterMm) return false;
+    for (const plane of this.planes) plane.fit(letterMm);
+    return true;
   }
 
   /** Changes any of `point`, `underlay` (a key) and `overlay`. */

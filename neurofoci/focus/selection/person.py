@@ -191,7 +191,7 @@ def _summary(verdict: dict[str, Any], runs: Sequence[DecidedRun]) -> str:
         opening,
         "A reader chose it." * (len(foci) == 1 and foci[0]["by_reader"]),
         "A reader chose the first." * (len(foci) > 1 and foci[0]["by_reader"]),
-        sentences.reader(verdict),
+        sentences.reader(verdict, bool(foci) and foci[0]["by_reader"]),
         sentences.other_side(verdict),
         f"Take care: {_problems(runs)}." if doubtful else "",
         _outvoted(verdict),

@@ -53,13 +53,14 @@ def outcome(verdict: Finding) -> str:
     return listed([f"a possible {kind(focus)} {place(focus)}" for focus in foci])
 
 
-def reader(verdict: Finding) -> str:
-    """That a reader took part, and what the method had said. Empty if no reader did."""
-    if not verdict["automatic"]:
+def reader(verdict: Finding, is_named: bool) -> str:
+    """That a reader decided, unless that `is_named` already, and what the method had said."""
+    if not verdict.get("automatic"):
         return ""
     if (before := outcome(verdict["automatic"])) == outcome(verdict):
         return "A reader changed some verdicts, and the method alone gives the same result."
-    return f"This follows a reader's decision. The method alone found {before}."
+    decided = "" if is_named else "This follows a reader's decision."
+    return joined(decided, f"The method alone found {before}.")
 
 
 def bilateral(patterns: Sequence[Finding]) -> str:

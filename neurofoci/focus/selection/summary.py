@@ -72,7 +72,8 @@ def summarise(
         },
         "caution": CAUTION,
     }
-    parts = _summary(result, quality), sentences.other_side(result), sentences.reader(result)
+    text = _summary(result, quality)
+    parts = text, sentences.reader(result, "a reader" in text), sentences.other_side(result)
     return result | {"summary": sentences.joined(*parts)}
 
 
