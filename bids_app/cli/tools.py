@@ -13,6 +13,7 @@ TOOLS = {  # each one's module in bids_app, and what it does
     "demo": ("cli.demo", "run both analyses on simulated data and compare with what was planted"),
     "simulate": ("cli.simulate", "write a BIDS dataset with known truth"),
     "predict": ("regions.predict", "score new people with a saved regions model"),
+    "figures": ("cli.figures", "draw the stable maps and foci at print quality, for a paper"),
     "train": ("focus.train", "train a focus model"),
     "relabel": ("cli.relabel", "override the verdicts on a run's components"),
     "export": (

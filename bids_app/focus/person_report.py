@@ -2,17 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
-from bids_app.focus import files
 from bids_app.focus.people import PersonResult
-from bids_app.focus.picture import map_picture, warped_anatomy
+from bids_app.focus.picture import map_picture, spike_response, warped_anatomy
 from bids_app.inputs.names import as_label
 from bids_app.preprocess.results import Registration
 from bids_app.reports.page import Page
 from neurofoci.focus.selection.person import MAX_FOCUS_MAPS
 from neurofoci.imaging.grid import Volume
-from neurofoci.imaging.nifti import read_volume
 
 
 def draw_person(
@@ -36,8 +32,7 @@ def draw_person(
     spikes = dict(metrics.get("spikes", {}))
     for kind, found in spikes.items():
         if found["status"] == "focus":
-            z = read_volume(person.path(files.spike_map(as_label(kind))))
-            z = Volume(np.sign(found["z"]) * z.data, z.grid)
+            z = spike_response(person, kind)
             title = "z of the response" if found["z"] > 0 else "z of the deactivation"
             stem = f"label-{as_label(kind)}_desc-spikes"
             spikes[kind] = found | drawn(stem, z, found, title, low=found["threshold"])

@@ -7,8 +7,9 @@ import numpy as np
 from nibabel.affines import apply_affine
 
 from bids_app.focus import files
+from bids_app.focus.people import PersonResult
 from bids_app.focus.results import RunResult
-from bids_app.inputs.names import read_entities
+from bids_app.inputs.names import as_label, read_entities
 from bids_app.preprocess.results import Registration
 from bids_app.reports.cuts import Box, through
 from bids_app.reports.layers import TEMPLATE, Overlay, Underlay
@@ -48,7 +49,7 @@ def map_picture(
     """A template-space map through a point. `warped` is the person's T1w on the template."""
     underlay, under = (Underlay.of(warped), _WARPED) if warped else (TEMPLATE, _GENERIC)
     x_mm, y_mm, z_mm = peak_mm
-    return Picture(mosaic(through((x_mm, y_mm, z_mm)), [underlay, _above(z, title, low)]), under)
+    return Picture(mosaic(through((x_mm, y_mm, z_mm)), [underlay, above(z, title, low)]), under)
 
 
 def focus_picture(output_dir: Path, result: RunResult, warped: Volume | None) -> Picture:
@@ -57,6 +58,12 @@ def focus_picture(output_dir: Path, result: RunResult, warped: Volume | None) ->
     if png := _on_own_t1w(output_dir, result, title, through(tuple(peak_mm))[0].side):
         return Picture(png, _NATIVE)
     return map_picture(read_volume(result.path(files.FOCUS_MAP)), peak_mm, title, warped)
+
+
+def spike_response(person: PersonResult, kind: str) -> Volume:
+    """The z map for one type of spike, turned so that the response that was found is positive."""
+    z = read_volume(person.path(files.spike_map(as_label(kind))))
+    return Volume(np.sign(person.metrics["spikes"][kind]["z"]) * z.data, z.grid)
 
 
 def _on_own_t1w(output_dir: Path, result: RunResult, title: str, side: str) -> bytes | None:
@@ -70,8 +77,8 @@ def _on_own_t1w(output_dir: Path, result: RunResult, title: str, side: str) -> b
     peak = np.unravel_index(z.data.argmax(), z.data.shape)
     box = Box.around(z.data != 0, z.grid, 14)
     cuts = through(tuple(apply_affine(z.grid.affine, peak)), box, side)
-    return mosaic(cuts, [Underlay.of(read_volume(t1w)), _above(z, title, Z_THRESHOLD)])
+    return mosaic(cuts, [Underlay.of(read_volume(t1w)), above(z, title, Z_THRESHOLD)])
 
 
-def _above(z: Volume, title: str, low: float) -> Overlay:
+def above(z: Volume, title: str, low: float) -> Overlay:
     return Overlay(z, title, low, max(float(np.ceil(z.data.max())), low + 1))

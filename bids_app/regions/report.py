@@ -111,11 +111,7 @@ def _brain(page: Page, result: Result, clusters: pd.DataFrame) -> tuple[Figure, 
         read_volume(file.of(result.stem))
         for file in (files.EFFECT, files.SELECTION, files.MEAN, files.STABLE, files.SELECTED)
     )
-    title = "Stable voxels" if len(clusters) else "No stable voxel"
-    if result.has(files.EVIDENCE):
-        headline = _shown(f"{title} (z)", read_volume(files.EVIDENCE.of(result.stem)), stable, 1)
-    else:
-        headline = _shown(f"{title} (partial r)", effect, stable, 10)
+    headline = stable_overlay(result)
     shares = Overlay(selection, "Selection probability", _LEAST_SHARE, 1, "share")
     weights = stable.data + 1e-4 * selection.data + 1e-9 * (effect.data != 0)
     cuts = [_aimed(cut, clusters) for cut in fullest_levels(weights, effect.grid, _N_SLICES)]
@@ -133,6 +129,15 @@ def _brain(page: Page, result: Result, clusters: pd.DataFrame) -> tuple[Figure, 
     }
     description = "Axial slices with the stable voxels and the selection probabilities"
     return page.picture(f"{result.stem.name}_desc-slices", png, description), viewer
+
+
+def stable_overlay(result: Result) -> Overlay:
+    """The stable voxels, coloured by their evidence; in release 0.1.0, by their correlation."""
+    stable = read_volume(files.STABLE.of(result.stem))
+    title = "Stable voxels" if stable.data.any() else "No stable voxel"
+    if result.has(files.EVIDENCE):
+        return _shown(f"{title} (z)", read_volume(files.EVIDENCE.of(result.stem)), stable, 1)
+    return _shown(f"{title} (partial r)", read_volume(files.EFFECT.of(result.stem)), stable, 10)
 
 
 def _aimed(cut: Cut, clusters: pd.DataFrame) -> Cut:

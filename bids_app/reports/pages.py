@@ -17,6 +17,7 @@ from bids_app.engine.publishing import (
 from bids_app.engine.runner import Runner
 from bids_app.engine.workers import Workers
 from bids_app.reports.group_link import update_group_links
+from bids_app.reports.paper import retire_figures
 from neurofoci.errors import InputError
 
 Drawer = Callable[[Path, str], dict[str, bytes]]
@@ -36,8 +37,9 @@ def publish_reports(
     n_jobs = options.n_threads
     if options.mem_mb:
         n_jobs = max(min(n_jobs, options.mem_mb // _MEM_MB_PER_PAGE), 1)
-    pages = []
-    for names in [list(dict.fromkeys(participant_ids)), [GROUP] if group else []]:
+    pages, people = [], list(dict.fromkeys(participant_ids))
+    retire_figures(output_dir, ["*"] if group else people, runner.shelf)
+    for names in [people, [GROUP] if group else []]:
         prints = {name: _fingerprint(output_dir, name) for name in names}
         present = {name: fingerprint for name, fingerprint in prints.items() if fingerprint}
         stale = {

@@ -1,0 +1,46 @@
+"""A person's foci, and their responses to marked spikes, for the figures of a paper."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bids_app.focus import files
+from bids_app.focus.people import PersonResult
+from bids_app.focus.picture import above, spike_response, warped_anatomy
+from bids_app.inputs.names import as_label
+from bids_app.preprocess.results import read_registrations
+from bids_app.reports.paper import PaperMap
+from neurofoci.focus.maps import Z_THRESHOLD
+from neurofoci.focus.selection import sentences
+from neurofoci.focus.selection.person import MAX_FOCUS_MAPS
+from neurofoci.imaging.grid import Volume
+
+_CAUTION = "The method has not been validated on patients."
+
+
+def person_maps(person: PersonResult) -> Iterator[PaperMap]:
+    name, metrics = person.participant_id, person.metrics
+    registrations = read_registrations(person.stem.parents[1], name)
+    anatomy = warped_anatomy(person.best_run, registrations)
+    sources = [person.path(files.POOLED), *(run.path(files.VERDICT) for run in person.runs)]
+
+    def shown(
+        label: str, title: str, z: Volume, low: float, found: dict[str, Any], note: str
+    ) -> PaperMap:
+        kept = Volume(np.where(z.data > low, z.data, 0), z.grid)
+        peaks = {f"{found['side'].capitalize()}, {found['region']}": found["peak_mm"]}
+        overlay, note = above(kept, "z", low), sentences.joined(note, _CAUTION)
+        stem = f"{name}_{label}"
+        return PaperMap(name, stem, f"{name}: {title}", overlay, peaks, sources, note, anatomy)
+
+    reader = sentences.reader(metrics, is_named=False)
+    for number, focus in enumerate(foci := metrics["foci"][:MAX_FOCUS_MAPS], 1):
+        title = f"possible epileptic {sentences.kind(focus)}"
+        title += f" {number} of {len(metrics['foci'])}" * (len(foci) > 1)
+        yield shown(f"focus-{number}", title, person.z_map(number), Z_THRESHOLD, focus, reader)
+    for kind, found in metrics.get("spikes", {}).items():
+        if found["status"] == "focus":
+            title = f"{'response' if found['z'] > 0 else 'deactivation'} after {kind} events"
+            z, note = spike_response(person, kind), "The family-wise error is 5%."
+            yield shown(f"label-{as_label(kind)}", title, z, found["threshold"], found, note)
