@@ -22,9 +22,9 @@ _N_SHORTLISTED = 22  # for each scale and each way of standing out
 _APART_MM = 16.0
 _ALIKE = 0.55  # the correlation at which two places show one source
 _MIN_MERIT = 1.0
-# A run that holds only fast noise has no local source. The log likelihood ratio of its best place
-# stayed under 2 in simulation, and was over 20 in each of four real people.
-_MIN_EVIDENCE = 3.0
+# A run that holds only fast noise has no local source. The mean log likelihood ratio of its best
+# places was at most 0.5 in simulation, and over 10 in each of four real people.
+_MIN_EVIDENCE = 1.2
 # The log odds of spikes that a unit of local evidence, and of prominence, is worth.
 _EVIDENCE_WEIGHT, _PROMINENCE_WEIGHT = 0.15, 4.0
 _SAME_SOURCE, _DUPLICATE = 0.45, 0.8  # correlations with a component here, and with any
@@ -47,7 +47,7 @@ def find_local_sources(
     places_mm, courses, distinctness, evidence = map(
         np.array, zip(*_candidates(sample, mixing, network), strict=True)
     )
-    if evidence.max() < _MIN_EVIDENCE:
+    if evidence.mean() < _MIN_EVIDENCE:
         return []
     courses = standardise(courses.T)
     own_odds, odds = (_as_events(network.either_way(c, tr_s)[0]) for c in (mixing, courses))
