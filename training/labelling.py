@@ -19,7 +19,7 @@ _RECOVERED = 0.5  # the correlation in time
 def analyse(
     simulated: SimulatedRun, networks: Networks | None = None
 ) -> tuple[PreparedRun, Components]:
-    """With the default settings. The simulated series is overwritten."""
+    """Prepare and decompose a run with the default settings. Its series is overwritten."""
     run = prepare(
         simulated.series, simulated.mask, simulated.grid, simulated.tr_s, motion=simulated.motion
     )

@@ -73,7 +73,7 @@ def build_models(
 
 
 def training_scenario(seed: int) -> Scenario:
-    """One seed in three is a patient, with three foci so that a run teaches three times as much.
+    """One seed in three is a patient, with three foci to give more examples for each run.
 
     A few of the others have generalised discharges, which are no focus.
     """
@@ -87,7 +87,7 @@ def training_scenario(seed: int) -> Scenario:
 
 
 def _training_focus(rng: np.random.Generator) -> PlantedFocus:
-    """Some have seizures, and some propagate strongly."""
+    """A random focus. Some have seizures, and some propagate strongly."""
     focus, chance = draw_focus(rng), rng.random()
     if chance < 0.12:
         return draw_seizures(rng, focus)
@@ -98,7 +98,10 @@ def _training_focus(rng: np.random.Generator) -> PlantedFocus:
 
 
 def training_run(seed: int, real: list[LabelledRun], networks: Networks) -> pd.DataFrame:
-    """Three in four borrow real time courses; one in five lacks motion."""
+    """The labelled features of one simulated run.
+
+    Three runs in four use real time courses, and one in five is analysed without its motion.
+    """
     scenario = training_scenario(seed)
     simulated = simulate_run(seed, scenario, real[seed * 5 % len(real)] if seed % 4 else None)
     run, components = analyse(simulated, networks)
@@ -134,7 +137,7 @@ def _focus_targets(run: pd.DataFrame) -> Array:
 
 
 def _fit_artefact_filter(runs: list[pd.DataFrame], trained_on: str) -> Model:
-    """Foci outweigh all other signal, and the threshold lets 99% of the recovered ones through."""
+    """Foci weigh more than other signal, and the threshold keeps 99% of the recovered ones."""
     table = pd.concat(runs, ignore_index=True)
     neural = table["source"].isin(NEURAL_KINDS) | table["recovered"]
     table["target"] = np.select([neural, table["source"] == "none"], [-1, 0], 1)

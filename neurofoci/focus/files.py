@@ -69,7 +69,7 @@ def write_rows(
 def read_components(
     maps_path: str | Path, mixing_path: str | Path, mask_path: str | Path, tr_s: float
 ) -> Components:
-    """From desc-ica_components, desc-ica_mixing and desc-ica_mask."""
+    """Read the files desc-ica_components, desc-ica_mixing and desc-ica_mask."""
     volume = read_volume(mask_path)
     mask = volume.data > 0
     return Components(

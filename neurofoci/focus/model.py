@@ -47,7 +47,7 @@ class Model:
     relative: bool = False
 
     def contributions(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Of each feature to the score of each component of one run."""
+        """What each feature adds to the score of each component of one run."""
         inputs = model_inputs(features, list(self.curves), self.relative)
         parts = {name: curve.at(inputs[name].to_numpy()) for name, curve in self.curves.items()}
         return pd.DataFrame(parts, features.index)

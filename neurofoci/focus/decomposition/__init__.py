@@ -62,7 +62,7 @@ def extend_decomposition(run: PreparedRun, mixing: Array) -> tuple[Array, dict[s
 
 
 def n_own_components(record: dict[str, Any]) -> int:
-    """Of desc-ica_decomposition.json: all but those that `extend_decomposition` added."""
+    """The number of components in a record, without those that `extend_decomposition` added."""
     return record["n_components"] - len(record.get("local_copies", ()))
 
 

@@ -1,4 +1,4 @@
-"""What one place does that the rest of the brain does not explain.
+"""The background model: the part of a local signal that the rest of the brain does not explain.
 
 Networks, tasks and artefacts recur in many places, so their time courses make up the covariance
 between volumes, taken over places. A local contrast is modelled as that background plus a
@@ -20,6 +20,7 @@ from neurofoci.imaging.grid import Array
 
 _SEGMENT_S = 440.0  # longer runs are modelled in parts, which keeps the cost linear in their length
 _TOP_HZ = 0.25  # a haemodynamic response has no power above this
+# The next two were chosen on simulated and planted foci, by how many were recovered.
 _LOADING = 0.02  # mean eigenvalues added to the diagonal
 _THERMAL = 0.7  # of the median eigenvalue: the part of the background that nothing can predict
 _VARIANCES = np.append(0, np.logspace(-1.5, 2.5, 13)).astype(np.float32)  # over the background's
@@ -95,7 +96,7 @@ class Background:
         return cls([_Segment.of(contrasts, slice(a, b), tr_s) for a, b in pairwise(edges)])
 
     def fit(self, courses: Array, near: Array) -> LocalFit:
-        """For float32 columns from one place, against all places but those flagged `near`."""
+        """Fit float32 columns from one place. Places flagged `near` are not in the background."""
         parts = [segment.diagonalised(near) for segment in self.segments]
         white = [
             axes.T @ (segment.basis.T @ courses[segment.volumes])

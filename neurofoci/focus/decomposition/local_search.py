@@ -92,7 +92,7 @@ def _candidates(
 
 
 def _less_overlaps(courses: Array, mixing: Array) -> Array:
-    """The courses of one place without the two components that show most there.
+    """The time courses of one place, with the two most similar components regressed out.
 
     The background model leaves some of a network that is much stronger here than elsewhere.
     """
@@ -111,10 +111,10 @@ def _as_events(log_odds: Array) -> Array:
 
 
 def _shortlist(signals: LocalSignals) -> tuple[Array, Array, Array]:
-    """The places, cleaned courses and distinctness of the contrasts worth the network's time.
+    """The contrasts that stand out most: their places, cleaned time courses and distinctness.
 
-    Dense spikes give a place variance of its own or a level above its surround, and sparse
-    ones skew its matched filter.
+    Frequent spikes give a place more variance than its background or its surround has. Rare
+    spikes make the output of its matched filter skewed.
     """
     shape = (len(signals.scales), len(signals.places_mm))
     evidence, skew, level = np.zeros((3, *shape))

@@ -1,4 +1,4 @@
-"""Each place of the brain less its surround, at three scales: what only happens there."""
+"""Local contrasts: the signal at each place minus the signal around it, at three scales."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ _CELL_MM = 8.5  # of a body-centred lattice, which leaves no voxel 5 mm from a p
 _PLACE_MM, _NEAR_MM, _WIDE_MM = 3.5, 5.0, 9.0
 SIZES_MM, _SURROUND = (3.0, 4.5, 6.5, 9.0), 1.7
 _REACH_MM = 34.0
+# The sizes here were chosen on simulated and planted foci, by how many were recovered.
 _OWN_MM = 24.0  # contrasts this close to a focus still hold its time course
 _RING_MM, _N_COMPARED = 20.0, 90  # the ring is so many places, from this distance outwards
 # In the first, coarse pass the places of each of 16 blocks share a background.
@@ -47,7 +48,10 @@ class VoxelSample:
 
 @dataclass(frozen=True, eq=False)
 class LocalSignals:
-    """`scales` holds a float32 array of shape (n_places, n_volumes) for each scale."""
+    """The local contrasts of a run, at the points of a lattice.
+
+    `scales` holds a float32 array of shape (n_places, n_volumes) for each scale.
+    """
 
     sample: VoxelSample
     places_mm: Array
@@ -74,7 +78,7 @@ class LocalSignals:
         return values - self._wide @ (self._wide @ values)
 
     def peaks(self, values: Array, count: int) -> Array:
-        """The highest places that no neighbour outdoes, so that one source takes only one."""
+        """The indices of the highest local maxima, so that one source gives only one place."""
         found = np.flatnonzero(values >= np.append(values, -np.inf)[self._neighbours].max(axis=1))
         return found[np.argsort(-values[found])[:count]]
 
@@ -91,7 +95,7 @@ class LocalSignals:
             yield places, self.background.fit(courses, np.isfinite(gaps_mm))
 
     def fit_at(self, place_mm: Array, courses: Array) -> LocalFit:
-        """Of contrasts at one place, against the rest of the brain."""
+        """Fit contrasts at one place, with the rest of the brain as their background."""
         return self.background.fit(courses, cdist([place_mm], self.places_mm)[0] < _OWN_MM)
 
     def fit_with_neighbours(self, place_mm: Array, courses: Array) -> tuple[LocalFit, float, float]:
@@ -114,7 +118,7 @@ class LocalSignals:
         return fit.first(courses.shape[1]), excess, prominence
 
     def contrasts_around(self, place_mm: Array) -> Array:
-        """A column for each of a few centres at the first of `SIZES_MM`, then at the second..."""
+        """Local contrasts, a column for each of a few nearby centres, ordered by `SIZES_MM`."""
         coordinates_mm = self.sample.coordinates_mm
         near = cdist([place_mm], coordinates_mm)[0] < _REACH_MM
         squares = cdist(coordinates_mm[near], place_mm + _SHIFTS_MM, "sqeuclidean").astype("f4")

@@ -85,4 +85,5 @@ def discharges_in(
 
 
 def _key(trial_type: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", trial_type).casefold().split())
+    """Letter case, spacing and a closing full stop do not make another type."""
+    return " ".join(unicodedata.normalize("NFKC", trial_type).casefold().rstrip(".,; ").split())

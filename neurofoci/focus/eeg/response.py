@@ -51,7 +51,10 @@ class SpikeResponse:
 
 
 def respond(kind: str, runs: Sequence[SpikeRun], atlas: Atlas, seed: int = 0) -> SpikeResponse:
-    """Of the usable runs that have such events, on the grid of the first."""
+    """The response to one type of discharge, from the usable runs that have such events.
+
+    The map is on the grid of the first of them.
+    """
     rng, models = np.random.default_rng(seed), {}
     for run in runs:
         if RunQuality(**run.record["quality"]).is_usable and len(run.events[kind].onsets_s):

@@ -113,7 +113,10 @@ def _at_peaks(signals: LocalSignals, course: Array, row: pd.Series) -> dict[str,
 
 
 def sizes(series: Array, components: Components, anatomy: MaskGeometry) -> dict[str, Array]:
-    """From the regression weights around each peak, in standard deviations of a typical voxel."""
+    """Each component's amplitude and extent, from its regression weights around the peak.
+
+    Amplitudes are in standard deviations of a typical voxel.
+    """
     typical = np.median(series[:, ::20].std(axis=0)) + 1e-30
     unmixing, rows = np.linalg.pinv(components.mixing, rcond=1e-5).astype(np.float32), []
     for z, weights in zip(components.maps, unmixing, strict=True):

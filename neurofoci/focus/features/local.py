@@ -1,7 +1,7 @@
 """Features of the place at a component's peak, measured on the run and not on the map.
 
-A z map flatters a small component, whose time course came from the very voxels that it is tested
-on. These features ask instead how far the place departs from the rest of the brain.
+The z map of a small component is too high, because its time course came from the voxels that it
+is tested on. These features ask instead how far the place departs from the rest of the brain.
 """
 
 from typing import Any
@@ -31,7 +31,7 @@ _WEIGHING = np.array([0.3, 3.0, 10.0])
 
 
 def local_features(signals: LocalSignals, course: Array, peak_mm: Array) -> dict[str, float]:
-    """Of one component, whose standardised `course` has events upwards."""
+    """The `LOCAL_COLUMNS` of one component, whose standardised `course` has events upwards."""
     raw = signals.contrasts_around(peak_mm)
     fit, excess, prominence = signals.fit_with_neighbours(peak_mm, raw)
     match = course @ standardise(fit.cleaned) / len(course)

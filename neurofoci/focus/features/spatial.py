@@ -57,7 +57,7 @@ class MaskGeometry:
 
 
 def spatial_features(z: Array, anatomy: MaskGeometry) -> dict[str, Any]:
-    """Of one map, given as the z values of the mask's voxels."""
+    """The features of one map, which is given as the z values of the mask's voxels."""
     peak = max(float(z.max()), 1e-6)
     energy = np.maximum(np.abs(z) - min(max(0.25 * peak, 2.5), 0.9 * peak), 0) ** 2 + 1e-12
     raised = np.where(z > 0, energy, 1e-12)

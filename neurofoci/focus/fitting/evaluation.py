@@ -18,7 +18,7 @@ class Overlap:
 
 
 def overlap(z: Array, onset_zone: Array, grid: Grid) -> Overlap:
-    """Of a 3D z map with a mask on the same grid. A patient is found when `anywhere` holds."""
+    """How a 3D z map overlaps a mask on its grid. A patient is found when `anywhere` holds."""
     if not (z[onset_zone] > Z_THRESHOLD).any():
         return Overlap(False, False)
     return Overlap(True, bool((peak_cluster(z, grid, Z_THRESHOLD) & onset_zone).any()))

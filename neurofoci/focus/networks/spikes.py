@@ -33,7 +33,7 @@ class SpikeNetwork:
     weights: dict[str, Array]
 
     def log_odds(self, courses: Array, tr_s: float) -> Array:
-        """Of spikes that raise each column: a row each, with a column per rival."""
+        """The log odds of upward spikes: a row for each course, and a column for each rival."""
         return self._apply(views(courses, tr_s), tr_s)
 
     def either_way(self, courses: Array, tr_s: float) -> tuple[Array, Array]:

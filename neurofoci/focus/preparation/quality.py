@@ -1,4 +1,4 @@
-"""Whether a run can show a focus, and whether it can speak against one."""
+"""The quality gate: whether a run can show a focus, and whether it can rule one out."""
 
 from dataclasses import dataclass, field
 
@@ -17,7 +17,7 @@ _GREY_MATTER_MM3 = 1.09e6  # the template's, where it is more than half of a vox
 
 @dataclass(frozen=True)
 class Limit:
-    """Past `doubtful`, a focus that is found stands but none cannot be ruled out."""
+    """Past `doubtful`, a run can still show a focus, but cannot rule one out."""
 
     doubtful: float
     unusable: float

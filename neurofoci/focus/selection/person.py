@@ -82,7 +82,10 @@ def judge_person(
 
 
 def _pooled_map(place: Place, foci: list[Place], read_map: MapReader) -> FocusMap:
-    """On the grid of the best run. Two foci in one component share its map, but not its mask."""
+    """The mean map of a focus, on the grid of its best run.
+
+    Two foci in one component share its map, and each gets the nearer voxels of the mask.
+    """
     rows = place.best_of_each_run
     best, *others = map(read_map, rows["run"], rows["component"])
     stack = np.array([best.data, *(resample(other, best.grid) for other in others)])
@@ -158,7 +161,7 @@ def _best_coverage(runs: Sequence[DecidedRun]) -> dict[str, float]:
 
 
 def _with_agreement(response: dict[str, Any], foci: list[dict[str, Any]]) -> dict[str, Any]:
-    """`focus` is the blind focus at the response's peak, or made of components that follow it."""
+    """Add `agrees`, and as `focus` the number of the blind focus near the response's peak."""
     if response["status"] != "focus":
         return response | {"agrees": None, "focus": None}
     following = {(one["run"], one["component"]) for one in response["components"]}
@@ -208,7 +211,7 @@ def _problems(runs: Sequence[DecidedRun]) -> str:
 
 
 def _outvoted(verdict: dict[str, Any]) -> str:
-    """A run's own focus that does not hold for the person is still worth a word."""
+    """A sentence on the runs whose own focus is too weak to count for the person."""
     held = {
         (one["run"], number)
         for focus in verdict["foci"]

@@ -101,7 +101,7 @@ def _supporters(table: pd.DataFrame, threshold: float, usable: bool) -> pd.DataF
 
 
 def _sides(rows: pd.DataFrame) -> list[str]:
-    """Of a small ball around each peak, since the map as a whole has two places."""
+    """The side of each peak, since the map as a whole has two places."""
     return [side_of(x_mm + np.linspace(-8, 8, 5)) for x_mm in rows["peak_x_mm"]]
 
 

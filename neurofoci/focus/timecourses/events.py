@@ -15,11 +15,12 @@ from neurofoci.focus.timecourses.haemodynamics import RESPONSE_S, double_gamma, 
 from neurofoci.focus.timecourses.spectra import autocorrelation, standardise
 from neurofoci.imaging.grid import Array
 
-_PEAKS_S = (3.5, 5.0, 7.0)
-_MEMORY_S = 6.0
+# These were chosen on simulated time courses.
+_PEAKS_S = (3.5, 5.0, 7.0)  # of the response shapes that are tried
+_MEMORY_S = 6.0  # the order of the autoregressive model, in seconds
 _NOISE_FLOOR = 0.03
 _FADE_S = 14.0
-_N_PURSUED = 12
+_N_PURSUED = 12  # events, at most, that matching pursuit fits
 _EVENT_COST = 4.5  # in log likelihood: an event must stand 3 standard deviations out
 _EVENT_Z = 2.5
 _HALF_RISE_S, _SHORTEST_S = 6.0, 6.0  # of the response to a long event
@@ -49,7 +50,7 @@ def tapered(courses: Array, tr_s: float) -> Array:
 
 
 def measure_events(courses: Array, tr_s: float) -> Events:
-    """Of courses that events raise."""
+    """The evidence of brief events in each column, whose events must point upwards."""
     courses = standardise(courses)
     columns = np.arange(courses.shape[1])
     weights = inverse_spectra(autocorrelation(courses), tr_s)
@@ -113,7 +114,7 @@ def recurrence(activity: Array) -> float:
 
 
 def _peak_heights(activity: Array) -> Array:
-    """In standard deviations of the activity's lower half, which events leave alone; else 0."""
+    """The height of each local maximum, in standard deviations of the lower half; 0 elsewhere."""
     quiet, low = np.quantile(activity, [0.5, 0.16])
     padded = np.pad(activity, 1, constant_values=-np.inf)
     peaks = (activity > padded[:-2]) & (activity >= padded[2:])
@@ -133,7 +134,7 @@ def whitening_taps(correlations: Array, tr_s: float, floor: float = _NOISE_FLOOR
 
 
 def inverse_spectra(correlations: Array, tr_s: float) -> Array:
-    """One over the power of that fit."""
+    """The inverse power spectrum of the autoregressive fit that `whitening_taps` undoes."""
     taps = whitening_taps(correlations, tr_s)
     return np.abs(np.fft.rfft(taps, 2 * len(correlations), axis=0)) ** 2
 

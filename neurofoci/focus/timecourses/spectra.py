@@ -42,6 +42,6 @@ def power_spectra(courses: Array, tr_s: float) -> tuple[Array, Array]:
 
 
 def autocorrelation(courses: Array) -> Array:
-    """Of standardised courses, at every lag from 0."""
+    """The autocorrelation of standardised columns, at every lag from 0."""
     power = np.abs(np.fft.rfft(courses, 2 * len(courses), axis=0)) ** 2
     return np.fft.irfft(power, axis=0)[: len(courses)] / len(courses)
