@@ -19,6 +19,7 @@ from neurofoci.regions import safeguards
 from neurofoci.regions.cohort import Cohort, assemble_cohort
 from neurofoci.regions.covariates import Encoding, check_covariates
 from neurofoci.regions.design import Design
+from neurofoci.regions.detail import share_their_sides
 from neurofoci.regions.images import check_resampling, common_grid
 from neurofoci.regions.matrix import Matrix, write_matrix
 from neurofoci.regions.model import ImageModel, RegionsModel, Training, TrainingImages, observed
@@ -235,6 +236,7 @@ def _blank_part(cohort: Cohort, options: MatrixOptions) -> ImageModel:
         survey.zero_is_missing,
         float(np.median(survey.levels)),
         WIDER_MM if options.fwhm_mm is None else (),
+        share_their_sides(survey.asymmetries),
     )
     return ImageModel(images, cohort.preparation, 0 * survey.typical)
 

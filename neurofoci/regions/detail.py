@@ -5,15 +5,18 @@ from nibabel.affines import apply_affine
 
 from neurofoci.imaging.grid import Array, Grid
 
-_STEP_MM, _MIDLINE_MM = 2.0, 8.0
+_STEP_MM, _SURROUND_MM, _MIDLINE_MM = 2.0, 8.0, 8.0
 _MOST_PAIRS, _FEWEST_PAIRS = 4000, 320
 _BLOCKS = 4, 2, 2  # from back to front, from bottom to top, and from the side to the midline
 # Of 16 blocks. By chance, 0.2% of people reach this; a lesion lies in only a few of the blocks.
-_OPPOSED_BLOCKS = 14
+_OPPOSED_BLOCKS, _AGREEING_BLOCKS = 14, 3  # the second is the most that may be opposed
 
 
 class Probes:
-    """Voxels spread over the tissue in mirrored pairs, each with its neighbours along the axes."""
+    """Voxels spread over the tissue in mirrored pairs, with their neighbours along the axes.
+
+    What they measure does not depend on an image's gain.
+    """
 
     def __init__(self, tissue: Array, grid: Grid) -> None:
         flat, rng = np.flatnonzero(tissue), np.random.default_rng(0)
@@ -24,24 +27,40 @@ class Probes:
         midline = np.linalg.inv(grid.affine)[0, 3]
         twice = round(2 * midline + 0.01 * np.sign(grid.shape[0] - 1 - 2 * midline))
         pairs = np.array([left, left * [-1, 1, 1] + [twice, 0, 0]])
-        steps = np.diag(np.maximum(1, np.round(_STEP_MM / grid.voxel_sizes_mm)).astype(int))
-        voxels = pairs + np.multiply.outer(np.arange(-2, 3), steps)[:, :, None, None]
-        index = np.ravel_multi_index(tuple(np.moveaxis(voxels, -1, 0)), grid.shape, mode="clip")
-        inside = np.flatnonzero(tissue.ravel()[index].all(axis=(0, 1, 2)))[:_MOST_PAIRS]
-        self._index = index[..., inside[_in_blocks(left[inside])]]
 
-    def measure(self, data: Array) -> tuple[float, Array]:
-        """An image's smoothness, and its asymmetry at each pair. Neither depends on a gain.
+        def around(voxels: Array, step_mm: float, counts: list[int]) -> Array:
+            """Flat indices of shape (counts, axes, sides, pairs)."""
+            steps = np.diag(np.maximum(1, np.round(step_mm / grid.voxel_sizes_mm)).astype(int))
+            moved = voxels + np.multiply.outer(counts, steps)[:, :, None, None]
+            return np.ravel_multi_index(tuple(np.moveaxis(moved, -1, 0)), grid.shape, mode="clip")
 
-        Smoothness is the log of how much more the image curves over two steps than over one.
-        """
-        if self._index.shape[-1] < _FEWEST_PAIRS:
-            return 0.0, np.empty(0, np.int8)
-        first, before, centre, after, last = data.ravel()[self._index]
-        near, far = before + after - 2 * centre, first + last - 2 * centre
-        sizes = [np.abs(curvature).mean(dtype=float) + 1e-30 for curvature in (far, near)]
-        left, right = np.sign(far.sum(axis=0)).astype(np.int8)
-        return float(np.log(sizes[0] / sizes[1])), left - right
+        lines = around(pairs, _STEP_MM, [-2, -1, 0, 1, 2])
+        inside = tissue.ravel()[lines]
+        self._lines = lines[..., np.flatnonzero(inside.all(axis=(0, 1, 2)))[:_MOST_PAIRS]]
+        pairs = pairs[:, np.flatnonzero(inside[2, 0].all(axis=0))[:_MOST_PAIRS]]
+        pairs = pairs[:, _in_blocks(pairs[0])]
+        near = [-1, 1] if grid.voxel_sizes_mm.max() < _STEP_MM + 1 else [0, 0]
+        self._centres = around(pairs, _STEP_MM, near)
+        self._surrounds = around(pairs, _SURROUND_MM, [-1, 1])
+
+    def smoothness(self, data: Array) -> float:
+        """The log of how much more the image curves over two steps than over one."""
+        if self._lines.shape[-1] < _FEWEST_PAIRS:
+            return 0.0
+        first, before, centre, after, last = data.ravel()[self._lines]
+        far, near = (
+            np.abs(ends - 2 * centre).mean(dtype=float) + 1e-30
+            for ends in (first + last, before + after)
+        )
+        return float(np.log(far / near))
+
+    def asymmetry(self, data: Array) -> Array:
+        """At each pair: whether the left voxel is brighter than its surround, less the right's."""
+        if self._centres.shape[-1] < _FEWEST_PAIRS:
+            return np.empty(0, np.int8)
+        contrasts = data.ravel()[self._centres] - data.ravel()[self._surrounds]
+        left, right = np.sign(contrasts.sum(axis=(0, 1))).astype(np.int8)
+        return left - right
 
 
 def _in_blocks(voxels: Array) -> Array:
@@ -54,10 +73,22 @@ def _in_blocks(voxels: Array) -> Array:
 
 
 def opposed(asymmetries: Array, reference: Array) -> Array:
-    """Who has, all over the brain, the opposite asymmetry of the `reference` people."""
-    votes = np.zeros(len(asymmetries), int)
+    """Who has, all over the brain, the opposite asymmetry of most of the `reference` people."""
+    counts = _opposed_blocks(asymmetries, reference)
+    return (counts >= _OPPOSED_BLOCKS) & (np.median(counts[reference]) <= _AGREEING_BLOCKS)
+
+
+def share_their_sides(asymmetries: Array) -> bool:
+    """Whether everyone has one clear pattern of asymmetry, by which a mirror image would show."""
+    counts = _opposed_blocks(asymmetries, np.ones(len(asymmetries), bool))
+    any_opposed = counts.max() >= _OPPOSED_BLOCKS
+    return bool(asymmetries.size and np.median(counts) <= _AGREEING_BLOCKS and not any_opposed)
+
+
+def _opposed_blocks(asymmetries: Array, reference: Array) -> Array:
+    counts = np.zeros(len(asymmetries), int)
     for block in np.array_split(asymmetries, np.prod(_BLOCKS), axis=1):
         values = block.astype(np.float32)
         own_part = reference * np.vecdot(values, values)
-        votes += values @ values[reference].sum(axis=0) < own_part
-    return votes >= _OPPOSED_BLOCKS
+        counts += values @ values[reference].sum(axis=0) < own_part
+    return counts

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from neurofoci.errors import InputError
-from neurofoci.imaging.grid import Array
+from neurofoci.imaging.grid import Array, unmask
 from neurofoci.kinds import MapKind
 from neurofoci.regions.covariates import Encoding, with_intercept
+from neurofoci.regions.detail import Probes, opposed
 from neurofoci.regions.images import Image
 from neurofoci.regions.patches import Patches
 from neurofoci.regions.preparation import Preparation
@@ -26,7 +27,8 @@ class TrainingImages:
     """The images of one kind that a model was trained on.
 
     `min_likeness`, `zero_is_missing` and `level`, the median intensity, come from their survey.
-    `wider_mm` are the further smoothings that were searched.
+    `wider_mm` are the further smoothings that were searched. With `has_sides`, they all had the
+    asymmetries of their mean.
     """
 
     kind: MapKind
@@ -36,6 +38,7 @@ class TrainingImages:
     zero_is_missing: bool
     level: float
     wider_mm: Sequence[float] = ()
+    has_sides: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,18 @@ class ImageModel:
     def _patches(self) -> Patches:
         return Patches(self.preparation.mask, self.preparation.grid)
 
+    @cached_property
+    def _probes(self) -> tuple[Probes, Array]:
+        """And the asymmetry that they find in the training's mean image."""
+        own = self.preparation
+        probes = Probes(own.mask, own.grid)
+        return probes, probes.asymmetry(unmask(own.typical, own.mask))
+
+    def _is_mirrored(self, image: Image) -> bool:
+        probes, usual = self._probes
+        both = np.array([probes.asymmetry(image.data * self.preparation.mask), usual])
+        return bool(opposed(both, reference=np.array([False, True]))[0])
+
     @property
     def is_signed(self) -> bool:
         return is_signed(self.preparation.typical)
@@ -71,6 +86,8 @@ class ImageModel:
         missing = ~covered(image, training.zero_is_missing)[preparation.mask]
         means, typical = (patches.pool(part, missing) for part in (values, preparation.typical))
         missing |= patches.holes(np.array([means, typical * training.level]))[0][patches.of_voxel]
+        if training.has_sides and self._is_mirrored(image):
+            raise InputError("left and right are swapped, compared with the training images")
         likeness, (limit, local_limit) = patches.likeness(means, typical), training.min_likeness
         if likeness < limit and patches.local_likeness(means, typical) < local_limit:
             raise InputError(

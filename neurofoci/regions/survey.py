@@ -108,8 +108,8 @@ def survey_cohort(
         zeros, level = values == 0, _level(values)
         missing = ~covered(image, False)[tissue] if kind.has_true_zeros else zeros
         values /= level or 1
-        own = cells.pool(values, missing), zeros.mean(), level, *probes.measure(image.data)
-        return values, missing, zeros, own
+        detail = probes.smoothness(image.data), probes.asymmetry(image.data)
+        return values, missing, zeros, (cells.pool(values, missing), zeros.mean(), level, *detail)
 
     total, absent, zeroed = np.zeros(tissue.sum()), *np.zeros((2, tissue.sum()), bool)
     people = []

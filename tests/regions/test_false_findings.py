@@ -167,7 +167,7 @@ def test_a_smoothed_copy_is_a_copy(sixty):
         fit(sixty, images)
 
 
-@pytest.mark.parametrize(("n_patients", "n_controls"), [(30, 0), (21, 5), (15, 15)])
+@pytest.mark.parametrize(("n_patients", "n_controls"), [(30, 0), (21, 5), (15, 15), (9, 9)])
 @pytest.mark.parametrize("step", ["smoother", "mirror images"])
 def test_a_step_that_no_name_tells_of_must_not_go_with_the_groups(
     sixty, step, n_patients, n_controls
@@ -188,6 +188,12 @@ def test_lesions_on_opposite_sides_are_no_mirror_images(sixty):
     sides = [blob(sixty, (x, -20, 0), sigma_mm=25) for x in (-45, 45)]
     images = sixty.images * (1 - 0.7 * np.repeat(sides, 30, axis=0))
     assert fit(sixty, images).metrics_["balanced_accuracy"] > 0.95
+
+
+def test_a_mirrored_newcomer_gets_no_score(everyone, sixty):
+    model = fit(sixty, sixty.images)
+    with pytest.raises(InputError, match="left and right are swapped"):
+        model.predict([to_image(everyone.images[100, ::-1], everyone.grid)])
 
 
 def test_a_model_of_few_people_accepts_other_healthy_ones(everyone):
