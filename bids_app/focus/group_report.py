@@ -10,7 +10,6 @@ from bids_app.focus.results import RunResult
 from bids_app.reports.page import records
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.maps import Z_THRESHOLD
-from neurofoci.focus.selection import sentences
 from neurofoci.tables import read_json, read_own_table
 
 
@@ -22,11 +21,10 @@ def draw_table(output_dir: Path) -> dict[str, Any]:
     for row in people:
         person = now.get(row["participant_id"])
         row["by_reader"] = bool(person and any(run.metrics["overridden"] for run in person.runs))
-        automatic = person.metrics.get("automatic") if person else None
-        row["automatic"] = automatic and sentences.outcome(automatic)
-        row["automatic_status"] = automatic["status"] if automatic else row["status"]
-        responses = person.metrics.get("spikes", {}) if person else {}
-        row["spikes"] = [sentences.spikes(*response) for response in responses.items()]
+        metrics = person.metrics if person else {"foci": []}
+        row["automatic"], row["spikes"] = metrics.get("automatic"), metrics.get("spikes", {})
+        row["automatic_status"] = (row["automatic"] or row)["status"]
+        row["other_sides"] = sorted({focus["side"] for focus in metrics["foci"]} - {row["side"]})
         row["outdated"] = not person or (row["status"], row["side"], row["n_runs"]) != (
             person.metrics["status"],
             person.metrics["side"],

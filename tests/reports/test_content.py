@@ -171,6 +171,7 @@ def test_runs_that_disagree_are_said_to(own_foci):
     assert "on opposite sides" in text
     assert text.index("on opposite sides") < text.index("Time course")
     assert len(list(own_foci.glob("sub-01/figures/*_desc-focus.png"))) == 2
+    assert re.search("also (left|right)", words(own_foci / "group.html"))
 
 
 def test_a_template_of_children_is_pointed_out(out):

@@ -89,8 +89,8 @@ def test_each_round_has_its_own_file_and_the_last_can_undo_the_first(analysed, o
     page, first = visit(out / "sub-01.html"), verdict(out)["selected"]
     menu(page, first).select_option("signal")
     assert tool("relabel", out, save(page, out.parent)) == 0
-    for name in ("sub-01.html", "group.html"):
-        assert "The method alone found a possible focus on the left" in words(out / name)
+    assert "The method alone found a possible focus on the left" in words(out / "sub-01.html")
+    assert "no focus by a reader The method alone: left" in words(out / "group.html")
     answer = visit(out / "sub-01.html").locator(".answer").inner_text()
     assert f"a reader rejected component {first}" in answer
     assert f"{verdict(analysed)['score']:.2f}" not in answer
