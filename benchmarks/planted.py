@@ -90,14 +90,5 @@ def cohort_with_loss(
     )
 
 
-def spread_out(maps: Maps, is_patient: Array, factor: Array | float) -> Maps:
-    """Patients differ `factor` times as much from what is usual for their age and sex."""
-    terms = np.column_stack([np.ones(len(is_patient)), maps.covariates])
-    usual = np.tensordot(terms @ np.linalg.pinv(terms), maps.images, 1).astype(np.float32)
-    images = maps.images.copy()
-    images[is_patient] = (usual + (maps.images - usual) * factor)[is_patient]
-    return Maps(images, maps.grid, maps.people)
-
-
 def distance_mm(truth: Array, grid: Grid) -> Array:
     return ndimage.distance_transform_edt(~truth, sampling=grid.voxel_sizes_mm)

@@ -99,8 +99,8 @@ class Catalogue:
         if absent := [label for label in options.participants if not self._has("sub", label)]:
             there = sorted(path.name for path in root.glob("sub-*/")) or self._people.ids
             raise NothingSelectedError(
-                f"{root} has no participant {listing(absent)}. "
-                f"It has {listing([person[4:] for person in there]) or 'no sub-* folder'}."
+                f"{root} has no participant {listing(absent)}. It has "
+                f"{listing([person[4:] for person in there]) or 'no sub-* folder'}."
             )
         if absent := [label for label in options.sessions if not self._has("ses", label)]:
             text = f"{root} has no session {listing(absent)}."

@@ -89,9 +89,9 @@ def measured(role: str, cells: Sequence[Cell], people: People) -> tuple[list[flo
             ]
         )
         raise InputError(
-            f"{cells[wrong.index[0]].path}, column {cells[0].column}: "
-            f"{named} {why}. Correct the cells, write n/a "
-            "for an unknown value, or state the column's Units in participants.json."
+            f"{cells[wrong.index[0]].path}, column {cells[0].column}: {named} {why}. Correct the "
+            "cells, write n/a for an unknown value, or state the column's Units in "
+            "participants.json."
         )
     if factor != 1:
         notes.append(

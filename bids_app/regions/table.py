@@ -69,8 +69,8 @@ def _findings(result: Result) -> list[str]:
         f"{one['column']} (p = {one['p']:.1g})" for one in m["other_columns"] if one["p"] < 0.05
     ]:
         lines.append(
-            "Not removed, and related to the "
-            f"{'group' if result.has_groups else 'outcome'}: {listing(linked, 6)}."
+            f"Not removed, and related to the {'group' if result.has_groups else 'outcome'}: "
+            f"{listing(linked, 6)}."
         )
     if excluded := [f"{who} ({why.split(':')[0]})" for who, why in m["excluded"].items()]:
         lines.append(f"Left out: {listing(excluded, 6)}.")

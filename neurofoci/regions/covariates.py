@@ -134,8 +134,8 @@ def count_by_group(trait: Array, values: Array) -> str:
     if values.dtype != bool:
         return f"{trait.sum()} of {len(trait)} people"
     return (
-        f"{trait[values].sum()} of {values.sum()} patients and "
-        f"{trait[~values].sum()} of {(~values).sum()} others"
+        f"{trait[values].sum()} of {values.sum()} patients and {trait[~values].sum()} of "
+        f"{(~values).sum()} others"
     )
 
 

@@ -135,10 +135,9 @@ def _shift_message(model: RegionsModel, found: list[str]) -> str | None:
         return None
     fix = "name some of them who are known to be healthy with --local-controls"
     return (
-        "The new cohort has shifted from the one that the model "
-        f"was trained on: {' and '.join(found)}. "
-        "Another scanner or pipeline can do that, and the scores cannot then be trusted. Prepare "
-        "the images as in training, or "
+        "The new cohort has shifted from the one that the model was trained on: "
+        f"{' and '.join(found)}. Another scanner or pipeline can do that, and the scores cannot "
+        "then be trusted. Prepare the images as in training, or "
         f"{fix if model.training.has_groups else 'train a model that includes this site'}."
     )
 

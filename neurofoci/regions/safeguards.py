@@ -44,12 +44,10 @@ def check_on_template(tissue: Array, grid: Grid, is_whole: bool) -> None:
     if not (inside > 0.8 if is_part else is_centred and (inside > 0.8 or seen[brain].mean() > 0.8)):
         x, y, z = offset
         raise InputError(
-            "The brain in these images does not lie on the MNI "
-            f"template's: its centre is ({x:.0f}, "
-            f"{y:.0f}, {z:.0f}) mm away, and {max(1 - inside, 0):.0%} "
-            "of it lies outside. Sides and "
-            "region names would be wrong. Restore the images' affine, with its origin at the "
-            "anterior commissure, or normalise them to an MNI template."
+            "The brain in these images does not lie on the MNI template's: its centre is "
+            f"({x:.0f}, {y:.0f}, {z:.0f}) mm away, and {max(1 - inside, 0):.0%} of it lies "
+            "outside. Sides and region names would be wrong. Restore the images' affine, with its "
+            "origin at the anterior commissure, or normalise them to an MNI template."
         )
 
 
@@ -110,10 +108,10 @@ def check_copies(
     ]:
         more = f"; and {len(pairs) - 30} more pairs" if len(pairs) > 30 else ""
         raise InputError(
-            "These images are copies or near copies, as of one "
-            f"person: {'; '.join(pairs[:30])}{more}. "
-            "A person who stands twice makes any result look real. Keep one of each pair, or give "
-            "both the same value in a column for the person and name it with --cv-groups."
+            "These images are copies or near copies, as of one person: "
+            f"{'; '.join(pairs[:30])}{more}. A person who stands twice makes any result look real. "
+            "Keep one of each pair, or give both the same value in a column for the person and "
+            "name it with --cv-groups."
         )
     return {row: f"a copy of {names[first]}" for row, (first, same) in copies.items() if same}
 
