@@ -1,8 +1,11 @@
 """A reader reviews a run in the browser: the keyboard, saving, and what the pages then say."""
 
+import shutil
+
 import pytest
 
 from tests.commands import components, tool, verdict
+from tests.reports import studies
 from tests.reports.looking import words
 
 WINDOWS = [{"width": 1280, "height": 720}, {"width": 390, "height": 720}]
@@ -59,6 +62,22 @@ def test_name_reason_map_and_save_stay_in_view_along_the_list(analysed, visit, w
     assert len(walked) == len(components(analysed))
 
 
+@pytest.mark.parametrize("window", WINDOWS, ids=["laptop", "phone"])
+def test_the_brain_stays_in_view_along_the_clusters(left_cohort, tmp_path, visit, window):
+    out = shutil.copytree(left_cohort, tmp_path / "out")
+    path = next(out.glob("group/*_clusters.tsv"))
+    header, row = path.read_text().splitlines()[:2]
+    path.write_text("\n".join([header, *[row] * 10]))
+    studies.draw(out)
+    page = visit(out / "group.html")
+    page.set_viewport_size(window)
+    page.locator(".clusters tbody tr").first.focus()
+    for key in ["ArrowDown"] * 9 + ["ArrowUp"] * 9:
+        page.keyboard.press(key)
+        assert is_seen(page.locator(".planes"))
+        assert is_seen(page.locator("[aria-current] td").first)
+
+
 def test_the_keyboard_changes_no_verdict_by_accident_and_reaches_save(analysed, visit):
     page, number = visit(analysed / "sub-01.html"), verdict(analysed)["runners_up"][0]["component"]
     menu(page, number).select_option("artefact")
@@ -90,7 +109,7 @@ def test_each_round_has_its_own_file_and_the_last_can_undo_the_first(analysed, o
     menu(page, first).select_option("signal")
     assert tool("relabel", out, save(page, out.parent)) == 0
     assert "The method alone found a possible focus on the left" in words(out / "sub-01.html")
-    assert "no focus by a reader The method alone: left" in words(out / "group.html")
+    assert "no focus relabelled The method alone: left" in words(out / "group.html")
     answer = visit(out / "sub-01.html").locator(".answer").inner_text()
     assert f"a reader rejected component {first}" in answer
     assert f"{verdict(analysed)['score']:.2f}" not in answer
