@@ -16,9 +16,10 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 # Every target beside its peer. DATA is the folder of real data; without it, those rows are skipped.
-# WORK keeps the slow part of the focus rows for the next time.
+# WORK keeps the slow part of the focus rows for the next time. ONLY is speed or accuracy.
 bench: .venv/.installed
-	@$(BIN)/python -m benchmarks.targets $(if $(DATA),--data "$(DATA)") $(if $(WORK),--work "$(WORK)")
+	@$(BIN)/python -m benchmarks.targets $(if $(DATA),--data "$(DATA)") $(if $(WORK),--work "$(WORK)") \
+		$(if $(ONLY),--only $(ONLY))
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,6 @@
 """Every target beside its peer, as one Markdown table whose rows appear as they are measured.
 
-    python -m benchmarks.targets [--data DIR] [--work DIR]
+    python -m benchmarks.targets [--data DIR] [--work DIR] [--only speed|accuracy]
 
 Rows that time something have the machine to themselves; the accuracy rows then run two at a time.
 The rows on real data, and those on the accuracy of focus, need --data. --work keeps the latter's
@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -235,7 +236,7 @@ def rows_apart(measure: Callable[..., Iterator[Row]], *arguments: Path) -> list[
         return [Row(measure.__name__, "", "failed", met=False)]
 
 
-def all_rows(data: Path | None, work: Path) -> Iterator[Row]:
+def speed_rows() -> Iterator[Row]:
     for timed in (
         start_up,
         regions_growth,
@@ -246,6 +247,9 @@ def all_rows(data: Path | None, work: Path) -> Iterator[Row]:
         nested_analysis,
     ):
         yield from rows_apart(timed)
+
+
+def accuracy_rows(data: Path | None, work: Path) -> Iterator[Row]:
     untimed = [(ranking,), (further_ranking,), (null_cohorts, data)]
     untimed += [(real_accuracy, data), (planted_maps, data)] if data else []
     with ThreadPoolExecutor(2) as pool:
@@ -261,11 +265,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--work", type=Path)
+    parser.add_argument("--only", choices=["speed", "accuracy"])
     args = parser.parse_args()
     compile_sources()
     print("| What | Target | neurofoci | Peer | Ratio | Met |\n" + "|---" * 6 + "|", flush=True)
     with TemporaryDirectory() as scratch:
-        for row in all_rows(args.data, args.work or Path(scratch)):
+        parts = {
+            "speed": speed_rows(),
+            "accuracy": accuracy_rows(args.data, args.work or Path(scratch)),
+        }
+        for row in parts[args.only] if args.only else chain(*parts.values()):
             print(row, flush=True)
 
 
