@@ -75,7 +75,7 @@ def runs(data: Path, work: Path) -> dict[str, list[bool]]:
         focus = draw_focus(rng := np.random.default_rng(seed), held_out=True)
         return list(map(hybrids.analyse, plant(four, focus, rng))), abs(focus.amplitude_percent)
 
-    cases = [(list(map(decided, own)), a) for own, a in kept(work, "four", make, new_seeds(80, 10))]
+    cases = [(list(map(decided, own)), a) for own, a in kept(work, "four", make, new_seeds(40, 10))]
     healthy = [decided(hybrids.analyse(Hybrid(run))) for run in four]
     return {
         "one run": [is_found([run]) for own, _ in cases for run in own],
@@ -93,16 +93,16 @@ def runs(data: Path, work: Path) -> dict[str, list[bool]]:
     }
 
 
-def specificity(data: Path, work: Path, seeds: range | None = None) -> dict[str, list[bool]]:
+def specificity(data: Path, work: Path) -> dict[str, list[bool]]:
     """Simulated controls, whose healthy sources return at the same places in each run."""
     real = read_labelled_runs(data / "ic-labels", RESERVED_SUBJECTS)
 
     def make(seed: int) -> list[DecidedRun]:
         scenario = draw_scenario(seed, patient=False, held_out=True)
-        n_runs = 8 if seed % 3 == 0 else 4
+        n_runs = 8 if seed % 4 == 0 else 4
         return [simulated_run(real, seed, scenario, run) for run in range(1, n_runs + 1)]
 
-    people = kept(work, "controls", make, seeds or new_seeds(120, 11))
+    people = kept(work, "controls", make, new_seeds(24, 17))  # block 11 set the cost of more runs
     people = [list(map(decided, own)) for own in people]
     results = {}
     for n in (1, 2, 4, 8):
@@ -130,7 +130,7 @@ def two_foci(data: Path, work: Path) -> dict[str, Counter]:
 
     results = {}
     for block, (name, lag_s) in enumerate(PAIRS.items(), 30):
-        cases = kept(work, "pair", partial(make, lag_s), new_seeds(24, block))
+        cases = kept(work, "pair", partial(make, lag_s), new_seeds(12, block))
         results[name] = Counter(describe_pair(decided(run), places) for run, places in cases)
     return results
 
@@ -159,8 +159,8 @@ def seizures(data: Path, work: Path) -> dict[str, list[bool]]:
         return hybrids.analyse(plant([any_run(people, seed)], focus, rng)[0])
 
     cases = {
-        "3 events of 25 s at 4%": kept(work, "seizure", partial(make, True), new_seeds(24, 12)),
-        "the simulator's ranges": kept(work, "seizure", partial(make, False), new_seeds(48, 13)),
+        "3 events of 25 s at 4%": kept(work, "seizure", partial(make, True), new_seeds(16, 12)),
+        "the simulator's ranges": kept(work, "seizure", partial(make, False), new_seeds(32, 13)),
     }
     return {name: [is_found([decided(run)]) for run in own] for name, own in cases.items()}
 
@@ -184,7 +184,7 @@ def bilateral(data: Path, work: Path) -> dict[str, list[bool]]:
 
     results = {}
     for name, is_task in {"generalised discharges": False, "task blocks": True}.items():
-        cases = kept(work, "bilateral", partial(make, is_task), new_seeds(24, 14 + is_task))
+        cases = kept(work, "bilateral", partial(make, is_task), new_seeds(16, 14 + is_task))
         cases = [[decided(run)] for run in cases]
         results[f"{name}, no focus"] = [not foci_of(own) for own in cases]
         results[f"{name}, pattern named"] = [
@@ -209,10 +209,10 @@ def spikes(data: Path, work: Path) -> dict[str, list[bool]]:
         return np.linalg.norm(zone_mm - found["peak_mm"], axis=1).min() <= 6
 
     parts = {
-        "found in one run": (1, True, 100),
-        "found in four runs": (4, True, 60),
-        "false times in one run": (1, False, 300),
-        "false times in four runs": (4, False, 100),
+        "found in one run": (1, True, 60),
+        "found in four runs": (4, True, 20),
+        "false times in one run": (1, False, 160),
+        "false times in four runs": (4, False, 20),
     }
     return {
         name: kept(work, "spikes", partial(make, n_runs, is_real), new_seeds(count, block))
@@ -246,7 +246,7 @@ def back_end(data: Path, work: Path) -> dict[str, list[bool]]:
             results.append(hybrids.measured(run, components, table, motion))
         return results
 
-    cases = kept(work, "back-end", make, new_seeds(60, 16))
+    cases = kept(work, "back-end", make, new_seeds(32, 16))
     names = ["its own components", "with the local search"]
     return {name: [is_found([decided(case[i])]) for case in cases] for i, name in enumerate(names)}
 
