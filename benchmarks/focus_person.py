@@ -52,6 +52,16 @@ def main() -> None:
             print(f"{part.__name__}, {label}: {figure}")
 
 
+def headline(data: Path, work: Path) -> dict[str, float]:
+    """The figures that have a target."""
+    hits = {
+        "four_runs": runs(data, work)["four runs"],
+        "person_specificity": specificity(data, work)["4 runs"],
+        "spike_times": spikes(data, work)["found in four runs"],
+    }
+    return {name: float(np.mean(own)) for name, own in hits.items()}
+
+
 def foci_of(own: list[DecidedRun]) -> list[Place]:
     return [place for place in findings.places_in(own) if place.is_focus]
 

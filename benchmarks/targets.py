@@ -218,6 +218,15 @@ def focus_accuracy(data: Path, work: Path) -> Iterator[Row]:
         what = f"Focus, simulated runs: {score}"
         yield row(what, f"simulated_{score}", least, "the `thesis` model", f"thesis_{score}")
     yield row("Focus, hybrid runs: sensitivity", "hybrid_sensitivity", 0.8)
+    yield row("Focus, hybrid runs: sensitivity in the worst person", "worst_person", 0.6)
+    found |= benchmark("focus_person").headline(data, work)
+    yield row("Focus, four hybrid runs together: sensitivity", "four_runs", 0.95)
+    yield row("Focus, simulated people with four runs: specificity", "person_specificity", 0.95)
+    yield row("Focus, four hybrid runs with spike times: sensitivity", "spike_times", 0.95)
+    found |= benchmark("focus_denoising").headline(data, work)
+    for how, name, least in [("on average", "mean", 0.85), ("at worst", "min", 0.7)]:
+        what = f"Denoising: share of a planted response that is left, {how}"
+        yield row(what, f"neurofoci_{name}", least, "ICA-AROMA's rule", f"aroma_{name}")
     yield row("Artefact filter: recovered foci that survive", "survival", 0.98)
     what = "Artefact filter: AUC on unseen subjects"
     yield row(what, "filter_auc", 0.93, "ICA-AROMA's frequency rule", "aroma_auc")
