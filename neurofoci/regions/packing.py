@@ -18,8 +18,9 @@ from neurofoci.regions.matrix import require_space
 from neurofoci.regions.survey import bright_part
 
 SUFFIX = ".arrays"
-_HELD_SHARE = 1.2  # of the matrix to come, which leaves room within the stated memory
-_OTHER_MB = 400
+_HELD_SHARE = 1.3  # of the matrix to come, which leaves room within the stated memory
+_SLOT_SHARE = 1.15  # of the first image; a larger one goes to a file
+_OTHER_MB = 400  # that the process needs besides
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +79,16 @@ def pack_images(
     image_bytes = 4 * max(1, int(np.count_nonzero(first.data)))
     matrix_bytes = 4 * len(readers) * int(bright_part(np.abs(first.data)).sum())
     room = min(_HELD_SHARE * matrix_bytes, 1e6 * (mem_mb - _OTHER_MB) if mem_mb else math.inf)
-    n_held = int(np.clip(room // image_bytes, 0, len(readers)))
+    n_held = int(np.clip(room // (_SLOT_SHARE * image_bytes), 0, len(readers)))
     require_space(folder, (len(readers) - n_held) * image_bytes + matrix_bytes)
+    # One large array goes back to the system when it is freed, which many small ones do not.
+    slots = np.empty((n_held, int(_SLOT_SHARE * image_bytes / 4)), np.float32)
 
     def pack(number: int) -> PackedImage:
         packed = PackedImage.of(readers[number]() if number else first)
-        return packed if number < n_held else packed.saved(folder / f"{number}{SUFFIX}")
+        if number >= n_held or (size := np.asarray(packed.values).size) > slots.shape[1]:
+            return packed.saved(folder / f"{number}{SUFFIX}")
+        slots[number, :size] = packed.values
+        return replace(packed, values=slots[number, :size])
 
     return list(thread_map(pack, track(range(len(readers)), "reading images"), n_jobs))
