@@ -219,14 +219,14 @@ def spikes(data: Path, work: Path) -> dict[str, list[bool]]:
         return np.linalg.norm(zone_mm - found["peak_mm"], axis=1).min() <= 6
 
     parts = {
-        "found in one run": (1, True, 60),
-        "found in four runs": (4, True, 20),
-        "false times in one run": (1, False, 160),
-        "false times in four runs": (4, False, 20),
+        "found in one run": (1, True, new_seeds(60, 50)),
+        "found in four runs": (4, True, new_seeds(20, 41)),
+        "false times in one run": (1, False, new_seeds(200, 52)),
+        "false times in four runs": (4, False, new_seeds(20, 43)),
     }
     return {
-        name: kept(work, "spikes", partial(make, n_runs, is_real), new_seeds(count, block))
-        for block, (name, (n_runs, is_real, count)) in enumerate(parts.items(), 40)
+        name: kept(work, "spikes", partial(make, n_runs, is_real), seeds)
+        for name, (n_runs, is_real, seeds) in parts.items()
     }
 
 

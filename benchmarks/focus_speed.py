@@ -87,10 +87,8 @@ def runs_together() -> None:
 
 
 def write_person_runs(root: Path, people: list[str], scenario: Scenario) -> None:
-    """Copies of one run, which cost as much to analyse as different ones."""
-    run = simulate_run(0, scenario)
     for number, person in enumerate(people, 1):
-        write_run(root, person, run, {"run": str(number)})
+        write_run(root, person, simulate_run(0, scenario, run=number), {"run": str(number)})
 
 
 def main() -> None:

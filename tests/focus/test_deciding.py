@@ -102,7 +102,8 @@ def test_a_focus_on_one_side_does_not_hide_a_near_miss_on_the_other(scores, x_mm
     assert ("weaker candidate" in summary) == is_named
 
 
-def as_run(decided, mixing=None):
+def as_run(decided, mixing=None, seed=0):
+    mixing = np.random.default_rng(seed).normal(size=(50, 2)) if mixing is None else mixing
     record = {"tr_s": 2, "n_dummy": 0, "quality": vars(RunQuality("good", [], {}))}
     return DecidedRun("", decided, mixing, record, MODEL.threshold)
 
@@ -137,7 +138,7 @@ def test_a_summary_says_that_a_reader_decided_and_what_the_method_found(event_z,
     ],
 )
 def test_a_verdict_that_changes_nothing_is_no_override(scores, verdicts, overridden):
-    runs = [as_run(decide(table(own), MODEL)) for own in scores]
+    runs = [as_run(decide(table(own), MODEL), seed=n) for n, own in enumerate(scores)]
     assert sorted(real_overrides(runs, 0, verdicts)) == overridden
 
 

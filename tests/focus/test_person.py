@@ -77,6 +77,7 @@ def own(study, tmp_path):
 def test_every_focus_is_named_with_its_evidence_in_each_run(study):
     out = study / "out"
     result, foci = pooled(out), {focus["side"]: focus for focus in pooled(out)["foci"]}
+    assert "same acquisition" not in result["summary"]
     assert len(result["foci"]) == 2 and result["score"] == max(f["score"] for f in foci.values())
     assert foci["left"]["peak_mm"] == pytest.approx(LEFT, abs=8)
     assert foci["right"]["peak_mm"] == pytest.approx(RIGHT, abs=8)
@@ -197,6 +198,20 @@ def test_of_two_places_that_fire_together_the_earlier_leads(lag_s):
     (link,) = found.metrics_["links"]
     assert link["firing"] == "together" and link["lag_s"] == pytest.approx(2.5, abs=0.8)
     assert found.foci_[link["leader"] - 1]["side"] == ("left" if lag_s > 0 else "right")
+
+
+def test_two_versions_of_one_acquisition_count_once():
+    run = planted(simulate_run(3, RUNS["2"]), {LEFT: spike_times(1)})
+    data = np.stack(list(run.frames()), axis=-1)
+    noisier = data * np.random.default_rng(0).normal(1, 0.002, data.shape).astype(np.float32)
+    images = [nib.Nifti1Image(one, run.grid.affine) for one in (data, noisier)]
+    events = pd.DataFrame({"onset": spike_times(1), "trial_type": "spike"})
+    focus = Focus(run.tr_s, start_time=START_S, spikes="spike")
+    once = focus.fit(images[0], events=events).metrics_
+    twice = focus.fit(images, events=[events] * 2).metrics_
+    assert twice["score"] == pytest.approx(max(one["score"] for one in focus.run_metrics_))
+    assert twice["spikes"]["spike"]["z"] == once["spikes"]["spike"]["z"]
+    assert "run-2 is the same acquisition as run-1" in twice["summary"]
 
 
 def test_seizures_are_a_focus():

@@ -1,13 +1,41 @@
 """Whether time courses from elsewhere are a decomposition of this very run."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from neurofoci.focus.preparation import PreparedRun
+from neurofoci.focus.timecourses.spectra import standardise
 from neurofoci.imaging.grid import Array
 
 _ENOUGH_VOXELS = 10_000
 _MIN_DIMENSIONS = 20
 _MIN_SHARE = 1 / 3
+# The median correlation of each component with its best match in another decomposition. It was at
+# most 0.36 between runs of one person, 0.61 for one run processed in two ways, and 0.96 for copies.
+_SAME_ACQUISITION = 0.5
+_MOST_TRIMMED = 12  # volumes that one version of a run may lack at its start
+
+
+def acquisitions(mixings: Sequence[Array]) -> list[int]:
+    """For each run's time courses, the index of the first run that is the same acquisition.
+
+    A copied file, another reconstruction, or another pipeline's version is no new evidence.
+    """
+    firsts: list[int] = []
+    for index, mixing in enumerate(mixings):
+        same = (firsts[other] for other in range(index) if _is_same(mixings[other], mixing))
+        firsts.append(next(same, index))
+    return firsts
+
+
+def _is_same(first: Array, second: Array) -> bool:
+    if abs(len(first) - len(second)) > _MOST_TRIMMED:
+        return False
+    n_volumes = min(len(first), len(second))
+    fewer, more = sorted((first[-n_volumes:], second[-n_volumes:]), key=lambda one: one.shape[1])
+    correlations = np.abs(standardise(fewer).T @ standardise(more)) / n_volumes
+    return bool(np.median(correlations.max(axis=1)) > _SAME_ACQUISITION)
 
 
 def belongs_to(mixing: Array, run: PreparedRun) -> bool:

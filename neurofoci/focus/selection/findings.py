@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from neurofoci.focus.decomposition.matching import acquisitions
 from neurofoci.focus.features import PEAK_COLUMNS
 from neurofoci.focus.preparation.quality import RunQuality
 from neurofoci.focus.preparation.timing import Timeline
@@ -66,7 +67,8 @@ class DecidedRun:
 
 def places_in(runs: Sequence[DecidedRun]) -> list[Place]:
     tables, thresholds = [run.table for run in runs], [run.threshold for run in runs]
-    return find_places(tables, thresholds, [run.quality.is_usable for run in runs])
+    usable = [run.quality.is_usable for run in runs]
+    return find_places(tables, thresholds, usable, acquisitions([run.mixing for run in runs]))
 
 
 def describe_component(row: pd.Series, atlas: Atlas) -> dict[str, Any]:

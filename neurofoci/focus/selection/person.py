@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from nibabel.affines import apply_affine
 
+from neurofoci.focus.decomposition.matching import acquisitions
 from neurofoci.focus.features import PEAK_COLUMNS
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.preparation.coverage import unseen_parts
@@ -198,6 +199,7 @@ def _summary(verdict: dict[str, Any], runs: Sequence[DecidedRun]) -> str:
         sentences.other_side(verdict),
         f"Take care: {_problems(runs)}." if doubtful else "",
         _outvoted(verdict),
+        _repeated(runs),
         sentences.bilateral(verdict["generalised"]),
         unseen if usable and not foci else "",
         *(sentences.spikes(name, one) for name, one in verdict.get("spikes", {}).items()),
@@ -208,6 +210,16 @@ def _problems(runs: Sequence[DecidedRun]) -> str:
     if len(runs) == 1:
         return " and ".join(runs[0].quality.problems)
     return "; ".join(f"in {run.name}, {' and '.join(run.quality.problems)}" for run in runs)
+
+
+def _repeated(runs: Sequence[DecidedRun]) -> str:
+    """A sentence on each run that is another version of an earlier one."""
+    firsts = acquisitions([run.mixing for run in runs])
+    return " ".join(
+        f"{run.name} is the same acquisition as {runs[first].name}, so they count once."
+        for run, first in zip(runs, firsts, strict=True)
+        if runs[first] is not run and run.quality.is_usable
+    )
 
 
 def _outvoted(verdict: dict[str, Any]) -> str:

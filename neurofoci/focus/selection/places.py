@@ -51,20 +51,27 @@ class Place:
 
 
 def find_places(
-    tables: Sequence[pd.DataFrame], thresholds: Sequence[float], usable: Sequence[bool]
+    tables: Sequence[pd.DataFrame],
+    thresholds: Sequence[float],
+    usable: Sequence[bool],
+    acquisitions: Sequence[int] | None = None,
 ) -> list[Place]:
     """Every place with some support, a reader's choice first and then the best.
 
     Each table comes from `decide`. In a run that is not usable, only a reader's focus counts.
+    Runs with the same number in `acquisitions` count once, by their best component at each place.
     """
+    numbers = np.arange(len(tables)) if acquisitions is None else np.array(acquisitions)
+    n_usable = len(set(numbers[np.array(usable, bool)]))
     supporters = map(_supporters, tables, thresholds, usable)
     rows = pd.concat([own.assign(run=run) for run, own in enumerate(supporters)])
     rows = rows.sort_values(["by_reader", "margin", "is_second"], ascending=[False, False, True])
     places = []
     while len(rows):
         here = _at_first_place(rows)
-        margins = rows[here].drop_duplicates("run")["margin"].to_numpy()
-        places.append(Place(rows[here], pooled_margin(margins, sum(usable))))
+        _, firsts = np.unique(numbers[rows["run"][here]], return_index=True)
+        margins = rows["margin"].to_numpy()[here][firsts]
+        places.append(Place(rows[here], pooled_margin(margins, n_usable)))
         rows = rows[~here]
     return sorted(places, key=lambda place: (not place.by_reader, -place.margin))
 
