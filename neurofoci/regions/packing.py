@@ -86,9 +86,10 @@ def pack_images(
 
     def pack(number: int) -> PackedImage:
         packed = PackedImage.of(readers[number]() if number else first)
-        if number >= n_held or (size := np.asarray(packed.values).size) > slots.shape[1]:
+        values = np.asarray(packed.values)
+        if number >= n_held or values.size > slots.shape[1]:
             return packed.saved(folder / f"{number}{SUFFIX}")
-        slots[number, :size] = packed.values
-        return replace(packed, values=slots[number, :size])
+        slots[number, : values.size] = values
+        return replace(packed, values=slots[number, : values.size])
 
     return list(thread_map(pack, track(range(len(readers)), "reading images"), n_jobs))
