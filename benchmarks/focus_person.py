@@ -219,10 +219,10 @@ def spikes(data: Path, work: Path) -> dict[str, list[bool]]:
         return np.linalg.norm(zone_mm - found["peak_mm"], axis=1).min() <= 6
 
     parts = {
-        "found in one run": (1, True, new_seeds(60, 50)),
-        "found in four runs": (4, True, new_seeds(20, 41)),
-        "false times in one run": (1, False, new_seeds(200, 52)),
-        "false times in four runs": (4, False, new_seeds(20, 43)),
+        "found in one run": (1, True, new_seeds(60, 60)),
+        "found in four runs": (4, True, new_seeds(20, 61)),
+        "false times in one run": (1, False, new_seeds(200, 62)),
+        "false times in four runs": (4, False, new_seeds(20, 63)),
     }
     return {
         name: kept(work, "spikes", partial(make, n_runs, is_real), seeds)
@@ -245,7 +245,8 @@ def back_end(data: Path, work: Path) -> dict[str, list[bool]]:
         focus = draw_focus(rng := np.random.default_rng(seed), held_out=True)
         (hybrid,) = plant([any_run(people, seed)], focus, rng)
         run, motion, results = hybrid.run.prepared(), hybrid.run.motion, []
-        voxels = run.series[:, ::3].T / np.diff(run.series[:, ::3], axis=0).std(axis=0)[:, None]
+        sample = run.series[:, ::3].astype(float)
+        voxels = sample.T / (np.diff(sample, axis=0).std(axis=0)[:, None] + 1e-6)
         order = estimate_order(np.linalg.eigvalsh(voxels.T @ voxels).clip(0)[::-1])
         with warnings.catch_warnings(action="ignore"):
             own = FastICA(order, fun="cube", max_iter=60, random_state=0).fit(voxels).mixing_

@@ -1,4 +1,4 @@
-"""The usual EEG-fMRI model of one run, fitted at the true spike times and at shifted ones."""
+"""The usual EEG-fMRI model of one run, fitted at the true spike times and at surrogate ones."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -100,9 +100,17 @@ def _responses(train: Discharges, timeline: Timeline) -> Array:
 def _shifted(
     train: Discharges, timeline: Timeline, rng: np.random.Generator
 ) -> Iterator[Discharges]:
-    """Circular shifts of the train, which keep its rhythm."""
+    """Surrogate trains: the same events and intervals in a random order, shifted circularly.
+
+    Shifts alone keep the train's spectrum, so they resemble each other. They gave a false response
+    in 8% of real runs, where 5% was intended.
+    """
     start_s, length_s = timeline.times_s[0], len(timeline.times_s) * timeline.tr_s
     least_s = min(_LEAST_SHIFT_S + train.durations_s.mean(), length_s / 4)
+    by_time = np.argsort(train.onsets_s)
+    times_s, durations_s = train.onsets_s[by_time] - start_s, train.durations_s[by_time]
+    intervals_s = np.diff(times_s, append=times_s[0] + length_s).clip(0)
     for shift_s in rng.uniform(least_s, length_s - least_s, N_SHIFTS):
-        onsets_s = (train.onsets_s - start_s + shift_s) % length_s + start_s
-        yield Discharges(onsets_s, train.durations_s)
+        order = rng.permutation(len(times_s))
+        onsets_s = times_s[0] + shift_s + np.cumsum(intervals_s[order]) - intervals_s[order]
+        yield Discharges(onsets_s % length_s + start_s, durations_s[order])

@@ -1,10 +1,10 @@
 """The response to one type of discharge across a person's runs, and the components that follow it.
 
 The runs' z maps are added with fixed weights. Real noise is not what the model assumes, so the
-threshold is not taken from theory but from the highest z that shifted spike trains reach.
+threshold is not taken from theory but from the highest z that surrogate spike trains reach.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,8 +26,6 @@ from neurofoci.imaging.resampling import resample
 ALPHA = 0.05
 _LEAST_WEIGHT = 0.3  # of about 1.4 for one whole response: the run holds next to none of it
 _ACTIVATION_FIRST = 0.7  # an activation is named if it reaches this share of the deepest z
-_NEAR_SHIFTS_S = 4.0  # half the range of shifts that the four response shapes fit equally well
-_MOST_NEAR = 6  # as in the shortest usable run
 _RANKING = ["run", "component", "z", "p_fwe"]
 
 
@@ -75,7 +73,6 @@ def respond(kind: str, runs: Sequence[SpikeRun], atlas: Atlas, seed: int = 0) ->
     counted = _distinct(models, kind)
     mask = np.any([resample(run.mask, grid, order=0) for run in counted], axis=0)
     true, highest = _combined(counted, mask, grid)
-    highest = _with_near_shifts(highest, counted.values())
     shapes = np.abs(true).argmax(axis=0)
     z = Volume(unmask(np.choose(shapes, true), mask), grid)
     ranking = pd.concat([_ranking(run, model) for run, model in models.items()])
@@ -91,17 +88,6 @@ def _distinct(models: Mapping[SpikeRun, SpikeModel], kind: str) -> dict[SpikeRun
     for run, number in zip(models, acquisitions([run.mixing for run in models]), strict=True):
         firsts.setdefault((number, len(run.events[kind].onsets_s)), run)
     return {run: models[run] for run in firsts.values()}
-
-
-def _with_near_shifts(highest: Array, models: Iterable[SpikeModel]) -> Array:
-    """The null distribution, with the shifts near the true times counted as exceeding any z.
-
-    Those shifts are not fitted, because they would fit a true response. But a chance fit also
-    lasts for a few seconds of shift, so leaving them out makes a short run's threshold too low.
-    """
-    durations_s = [len(model.timeline.times_s) * model.timeline.tr_s for model in models]
-    n_near = round(N_SHIFTS * np.prod(_NEAR_SHIFTS_S / np.array(durations_s)))
-    return np.append(highest, np.full(np.clip(n_near - 1, 0, _MOST_NEAR), np.inf))
 
 
 def _combined(
@@ -159,6 +145,6 @@ def _ranking(run: SpikeRun, model: SpikeModel) -> pd.DataFrame:
     true, shifted = z[: len(PEAKS_S)], z[len(PEAKS_S) :]
     true = np.choose(np.abs(true).argmax(axis=0), true)
     highest = np.abs(shifted).reshape(N_SHIFTS, -1).max(axis=1)
-    p_values = _p_value(true, _with_near_shifts(highest, [model]))
+    p_values = _p_value(true, highest)
     cells = [run.name, np.arange(1, len(true) + 1), true.round(3), p_values]
     return pd.DataFrame(dict(zip(_RANKING, cells, strict=True)))
