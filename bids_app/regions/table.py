@@ -66,7 +66,7 @@ def _findings(result: Result) -> list[str]:
         lines.append(f"Within each site: {listing(within, 8)}.")
     lines.append(result.nuisance)
     if linked := [
-        f"{one['column']} (p = {one['p']:.1g})" for one in m["other_columns"] if one["p"] < 0.05
+        f"{one['column']} ({_p(one['p'])})" for one in m["other_columns"] if one["p"] < 0.05
     ]:
         lines.append(
             f"Not removed, and related to the {'group' if result.has_groups else 'outcome'}: "
@@ -75,3 +75,7 @@ def _findings(result: Result) -> list[str]:
     if excluded := [f"{who} ({why.split(':')[0]})" for who, why in m["excluded"].items()]:
         lines.append(f"Left out: {listing(excluded, 6)}.")
     return lines + m["notes"][-6:]
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.1g}"

@@ -1,7 +1,7 @@
 """A coarse view of images, in which missing patches and failed registrations stand out."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import linalg, ndimage
 
 from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.regions.scales import Cells
@@ -57,11 +57,15 @@ class Patches(Cells):
         usable = np.flatnonzero((means > 0).all(axis=0))
         if len(usable) < len(self.sizes) / 4:
             return np.ones(len(self.sizes), bool)
-        changes = np.log(means[:, usable], dtype=float)
+        changes = means[:, usable]
+        np.log(changes, out=changes)
         changes -= changes.mean(axis=0)
         changes -= np.median(changes, axis=1, keepdims=True)
         standard = changes / (changes.std(axis=0) + 1e-9)
-        patterns = np.linalg.eigh(standard @ standard.T)[1][:, -_N_PATTERNS:].T @ changes
+        gram, last = standard @ standard.T, len(means) - 1
+        del standard
+        main = linalg.eigh(gram, subset_by_index=(max(0, last + 1 - _N_PATTERNS), last))[1]
+        patterns = main.T @ changes
         chosen = np.ones(len(usable), bool)
         for _ in range(_STEADY_STEPS):
             distances = np.linalg.norm(patterns.T - patterns[:, chosen].mean(axis=1), axis=1)

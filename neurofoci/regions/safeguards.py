@@ -56,8 +56,8 @@ def find_copies(survey: Survey, rows: Array) -> dict[int, tuple[int, bool]]:
 
     Two images are of one person when they are far closer to each other than to anyone else.
     """
-    detail = _own_anatomy(survey, rows)
-    distances = 1 - detail @ detail.T
+    detail = _own_anatomy(survey)
+    distances = 1 - (detail @ detail.T)[np.ix_(rows, rows)]
     usual = np.quantile(distances, 0.5, axis=1, method="higher")
     copies = {}
     for row in range(1, len(distances)):
@@ -67,9 +67,9 @@ def find_copies(survey: Survey, rows: Array) -> dict[int, tuple[int, bool]]:
     return copies
 
 
-def _own_anatomy(survey: Survey, rows: Array) -> Array:
+def _own_anatomy(survey: Survey) -> Array:
     """Each image's detail at unit norm, less what the mean image has at any smoothing."""
-    patches, pooled = survey.patches, survey.pooled[rows]
+    patches, pooled = survey.patches, survey.pooled
     known = np.isfinite(pooled).all(axis=0)
     mean, sizes = np.where(known, pooled.mean(axis=0), 0), patches.sizes * known
     sums = (mean * sizes).astype(np.float32)[:, None]
@@ -82,7 +82,8 @@ def _own_anatomy(survey: Survey, rows: Array) -> Array:
         for values in (pooled, np.array(shared))
     )
     detail -= detail @ np.linalg.pinv(usual) @ usual
-    return detail / (np.linalg.norm(detail, axis=1, keepdims=True) + 1e-30)
+    detail /= np.sqrt(np.vecdot(detail, detail))[:, None] + 1e-30
+    return detail
 
 
 def check_copies(

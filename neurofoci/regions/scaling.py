@@ -28,6 +28,7 @@ _RATIOS = r"(?i)suv_?r|dvr|ratio|centiloid|unitless|bp_?nd"
 _CLEAR_P = 0.001
 _LEAST_CHANGE, _CEREBELLUM_CHANGE = 0.02, 0.05  # smaller shifts cannot make a map on their own
 _LEAST_SHARE = 0.1  # of the brain
+_MOST_VALUES = 4_000_000  # in a very large cohort, only some of the cells are looked at
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,11 @@ def check_scaling(cohort: Cohort, rows: Array, design: Design) -> None:
     `rows` are the images of the `design`'s people, among those of the cohort's survey.
     """
     survey, patches = cohort.survey, cohort.survey.patches
-    usable = (survey.pooled[rows] > 0).all(axis=0)
+    usable = (survey.pooled > 0)[rows].all(axis=0)
     if cohort.preparation.scaling != "mode" or usable.mean() < 0.5:
         return
-    raw = np.log(survey.pooled[rows][:, usable] * survey.levels[rows, None], dtype=float)
+    usable &= np.arange(len(usable)) % (1 + usable.sum() * len(rows) // _MOST_VALUES) == 0
+    raw = np.log(survey.pooled[np.ix_(rows, usable)] * survey.levels[rows, None], dtype=float)
     raw -= raw.mean(axis=0)
     gains = np.median(raw[:, survey.steady_patches[usable]], axis=1)
     scaled, response = raw - gains[:, None], design.response()

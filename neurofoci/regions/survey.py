@@ -119,6 +119,7 @@ def survey_cohort(
         zeroed |= zeros
         people.append(own)
     pooled, zero_shares, levels, *details = map(np.array, zip(*people, strict=True))
+    people.clear()
     zero_is_missing = not kind.has_true_zeros or float(min(zero_shares)) < _NO_ZEROS
     holes = cells.holes(pooled)
     pooled[holes] = np.nan
