@@ -145,7 +145,7 @@ class Config:
                 f"{self.path}: the {len(paths)} paths of {key} do not match its {len(entries)} "
                 "entries in _inputs, so whose they are is unknown. List both in the same order."
             )
-        return [Input(p, e.get("meta") or {}) for p, e in zip(paths, entries, strict=True)]
+        return [Input(p, _metadata(e)) for p, e in zip(paths, entries, strict=True)]
 
     def _link_image(self, folder: Path, key: str, image: Input) -> None:
         datatype, raw_ending, template_ending = IMAGES[key]
@@ -224,3 +224,10 @@ def _people(images: dict[str, list[Input]]) -> pd.DataFrame:
         for image in inputs
     ]
     return pd.DataFrame(rows)
+
+
+def _metadata(entry: dict[str, Any]) -> dict[str, Any]:
+    """brainlife drops a file's name, so only a tag or the metadata can tell a modulated map."""
+    tags = [*(entry.get("tags") or []), *(entry.get("datatype_tags") or [])]
+    is_modulated = "modulated" in (str(tag).lower() for tag in tags)
+    return ({"Modulated": True} if is_modulated else {}) | (entry.get("meta") or {})

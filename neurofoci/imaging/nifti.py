@@ -169,7 +169,7 @@ def _open(path: str | Path, mode: str) -> Iterator[Any]:
         if not str(path).endswith(".gz"):
             yield file
             return
-        # With no name and no time in the gzip header, equal images are equal files.
+        # The gzip header gets no name and no time, which would make equal images differ.
         with igzip.IGzipFile("", mode, compresslevel=1, fileobj=file, mtime=0) as stream:
             yield stream
 

@@ -15,6 +15,7 @@ from bids_app.cli.parser import parse_settings
 from bids_app.cli.plan import make_plan
 from bids_app.focus.workflow import init_focus_wf
 from tests.commands import file_of, neurofoci, validator_errors, verdict, voxels
+from tests.platforms.running import digest
 
 BIN = Path(sys.executable).parent
 KILL_AT = """
@@ -37,7 +38,7 @@ main(sys.argv[2:])
 
 def contents(out):
     files = (path for path in (out / "sub-01").rglob("*") if path.is_file())
-    return {path.name: path.read_bytes() for path in files}
+    return {path.name: digest(path) for path in files}
 
 
 def test_the_output_passes_the_bids_validator(analysed):

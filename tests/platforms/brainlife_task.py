@@ -6,6 +6,9 @@ import shutil
 import pandas as pd
 
 from neurofoci.imaging.template import SPACE
+from tests.platforms.running import STEM
+
+BY_NAME = {f"{STEM}_participants.tsv": None}  # it names the input files
 
 
 class Task:
@@ -28,6 +31,7 @@ class Task:
             person = meta.pop("participant_id")
             image = next((cohort / person).rglob("*_probseg.nii.gz"))
             self.config["gm"].append(self.add("gm", image, "gm.nii.gz", subject=person[4:], **meta))
+            self.config["_inputs"][-1]["tags"] = ["modulated"]
 
     def add_run(self, runs):
         func = runs / "sub-01" / "func"

@@ -1,5 +1,6 @@
 """Running commands as a user would, and comparing what they leave."""
 
+import gzip
 import hashlib
 import json
 import os
@@ -49,16 +50,17 @@ def run(*command, code=0, **options):
 def contents(folder, pattern="**/*"):
     """A digest of each file, hidden ones too. Logs depend on the time, so only names count."""
     return {
-        str(path.relative_to(folder)): None if path.parent.name == "logs" else _digest(path)
+        str(path.relative_to(folder)): None if path.parent.name == "logs" else digest(path)
         for path in folder.glob(pattern)
         if path.is_file()
     }
 
 
-def _digest(path):
+def digest(path):
     if path.name == "dataset_description.json":  # its relative links depend on where it lies
         return json.loads(path.read_text()) | {"NeurofociRelativeLinks": None}
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    data = path.read_bytes()  # equal data can be compressed to different bytes
+    return hashlib.sha256(gzip.decompress(data) if path.suffix == ".gz" else data).hexdigest()
 
 
 def results(folder):

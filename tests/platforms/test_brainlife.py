@@ -12,7 +12,7 @@ from bids_app.cli.parser import parse_settings
 from bids_app.cli.plan import make_plan
 from bids_app.platforms.brainlife import Config
 from bids_app.platforms.brainlife_product import write_product
-from tests.platforms.brainlife_task import Task
+from tests.platforms.brainlife_task import BY_NAME, Task
 from tests.platforms.running import REPOSITORY, STEM, contents, results, run
 from tests.trees import found, make_tree, write
 
@@ -34,13 +34,11 @@ def test_main_runs_regions_on_inputs_in_any_order(task, cohort, local_regions):
     before = contents(task.save().parent.parent / "staging")
     run(REPOSITORY / "main", cwd=task.folder, NEUROFOCI_IMAGE="")
     there, here = results(task.folder / "output"), results(local_regions)
-    by_name = {f"{STEM}_participants.tsv", f"{STEM}_metrics.json"}  # these tell the inputs' names
-    assert {name for name in there | here if there[name] != here[name]} <= by_name
+    assert there | BY_NAME == here | BY_NAME
     assert contents(task.folder.parent / "staging") == before
     metrics = json.loads((local_regions / f"{STEM}_metrics.json").read_text())
     assert f"balanced accuracy {metrics['balanced_accuracy']:.2f}" in task.product()[0]["msg"]
-    stable = local_regions / f"{STEM}_desc-stable_mask.nii.gz"
-    assert (task.folder / "mask/mask.nii.gz").read_bytes() == stable.read_bytes()
+    assert contents(task.folder / "mask")["mask.nii.gz"] == here[f"{STEM}_desc-stable_mask.nii.gz"]
     assert (task.folder / "product.json").stat().st_size < 10_000
 
 

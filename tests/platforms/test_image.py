@@ -15,7 +15,7 @@ from neurofoci import __version__
 from neurofoci.imaging.nifti import write_volume
 from neurofoci.imaging.template import template_grid, template_on
 from tests.platforms.annexed import annex, in_home
-from tests.platforms.brainlife_task import Task
+from tests.platforms.brainlife_task import BY_NAME, Task
 from tests.platforms.running import CONTRAST, IMAGE, REPOSITORY, STEM, needs, results, run
 
 pytestmark = pytest.mark.skipif(not IMAGE, reason="needs the image: tests/platforms/check-image.sh")
@@ -107,7 +107,7 @@ def plain_regions(cohort, tmp_path_factory):
 def test_brainlifes_main(cohort, plain_regions, tmp_path):
     (task := Task(tmp_path)).add_cohort(cohort)
     run(REPOSITORY / "main", cwd=task.save().parent, NEUROFOCI_IMAGE=IMAGE)
-    assert results(task.folder / "output") == results(plain_regions)
+    assert results(task.folder / "output") | BY_NAME == results(plain_regions) | BY_NAME
     assert task.product()[-1]["type"] == "image/png"
 
 
