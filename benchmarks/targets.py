@@ -211,7 +211,8 @@ def focus_accuracy(data: Path, work: Path) -> Iterator[Row]:
 
     def row(what: str, name: str, least: float, peer: str = "", peers_name: str = "") -> Row:
         ours, theirs = found[name], found.get(peers_name)
-        against, ratio = peer and f"{peer}: {theirs:.3f}", ours / theirs if theirs else None
+        against = peer and f"{peer}: {theirs:.3f}"
+        ratio = ours / theirs if theirs and theirs > 0 else None
         return Row(what, f"≥ {least:.2f}", f"{ours:.3f}", against, ratio, ours >= least)
 
     for score, least in [("sensitivity", 0.8), ("specificity", 0.95)]:
