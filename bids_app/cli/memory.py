@@ -10,7 +10,7 @@ from bids_app.options.settings import Settings
 from bids_app.preprocess.memory import preprocessing_gb
 from neurofoci.errors import UsageError
 
-_REGIONS_FLOOR_MB = 330  # measured with the matrix on disk; see docs/performance.md
+_REGIONS_FLOOR_MB = 440  # measured for 429 people at 2 mm, with the matrix on disk
 
 
 def scan_gb(scan: Scan, settings: Settings) -> float:

@@ -81,7 +81,8 @@ def check_scaling(cohort: Cohort, rows: Array, design: Design) -> None:
     usable = (survey.pooled > 0)[rows].all(axis=0)
     if cohort.preparation.scaling != "mode" or usable.mean() < 0.5:
         return
-    usable &= np.arange(len(usable)) % (1 + usable.sum() * len(rows) // _MOST_VALUES) == 0
+    step = 1 + int(usable.sum()) * len(rows) // _MOST_VALUES
+    usable = usable & (np.arange(len(patches.sizes)) % step == 0)
     raw = np.log(survey.pooled[np.ix_(rows, usable)] * survey.levels[rows, None], dtype=float)
     raw -= raw.mean(axis=0)
     gains = np.median(raw[:, survey.steady_patches[usable]], axis=1)

@@ -102,24 +102,25 @@ def mean_values(
     for kind, (matrix, space) in parts.items():
         ending, (labels, places) = f"_{kind}" * (len(parts) > 1), atlas.regions_on(space.grid)
         own = resample(numbers, space.grid, order=0)[space.mask].astype(int)
-        sets = np.column_stack([own, labels[space.mask] + len(names) + 1])
-        means = _means(matrix, sets, len(names) + len(places) + 2)
-        clusters.append(
-            pd.DataFrame(means[:, 1 : len(names) + 1], columns=names).add_suffix(ending)
-        )
-        regions.append(pd.DataFrame(means[:, len(names) + 2 :], columns=places).add_suffix(ending))
+        named = labels[space.mask].astype(int)
+        sets = np.column_stack([own, np.where(named, named + len(names), 0)]) - 1
+        means = _means(matrix, sets, len(names) + len(places))
+        clusters.append(pd.DataFrame(means[:, : len(names)], columns=names).add_suffix(ending))
+        regions.append(pd.DataFrame(means[:, len(names) :], columns=places).add_suffix(ending))
     return pd.concat(clusters, axis=1).dropna(axis=1), pd.concat(regions, axis=1).dropna(axis=1)
 
 
 def _means(matrix: Matrix, sets: Array, n_sets: int) -> Array:
-    """(people, sets), where `sets` has a row of set numbers for each voxel. An empty set
-    gives NaN."""
-    starts = np.arange(0, sets.size + 1, sets.shape[1])
-    members = sparse.csc_array((np.ones(sets.size), sets.ravel(), starts), (n_sets, len(sets)))
-    sums, sizes = (
-        [members @ matrix.person(row) for row in range(matrix.n_people)],
-        members.sum(axis=1),
+    """(people, sets), where `sets` has a row of set numbers for each voxel, or −1 for none.
+
+    An empty set gives NaN.
+    """
+    voxels, columns = np.nonzero(sets >= 0)
+    members = sparse.csr_array(
+        (np.ones(len(voxels)), (sets[voxels, columns], voxels)), (n_sets, len(sets))
     )
+    sums = [members @ matrix.person(row) for row in range(matrix.n_people)]
+    sizes = members.sum(axis=1)
     return sums / np.where(sizes > 0, sizes, np.nan)
 
 
