@@ -17,7 +17,10 @@ from typing import Any
 
 from bids_app.cli.main import limit_library_threads
 
-_MAIN = "import sys; from bids_app.cli.main import main; sys.exit(main(sys.argv[1:]))"
+_MAIN = (
+    "import os, sys; sys.path[0] = os.getcwd(); "  # Nipype changes the folder before late imports
+    "from bids_app.cli.main import main; sys.exit(main(sys.argv[1:]))"
+)
 FROM_CHECKOUT = [sys.executable, "-c", _MAIN]  # the command of the version in the current folder
 
 
