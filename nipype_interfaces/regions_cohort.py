@@ -22,7 +22,7 @@ from neurofoci.regions.images import Image
 from neurofoci.regions.matrix import Matrix
 from neurofoci.regions.model_file import load_model, save_model
 from neurofoci.regions.outcome import Numeric, Outcome, TwoGroups
-from neurofoci.regions.packing import SUFFIX, PackedImage, pack_images
+from neurofoci.regions.packing import ON_DISK_MB, SUFFIX, PackedImage, pack_images
 from neurofoci.regions.scales import as_volume
 from neurofoci.regions.scaling import SCALINGS, choose_scaling
 from neurofoci.tables import read_json, read_own_table, write_json, write_table
@@ -47,7 +47,7 @@ class ReadImages(Step):
     output_spec = _ReadImagesOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        return {"out_files": [str(one.values) for one in _read(self.inputs, folder, mem_mb=1)]}
+        return {"out_files": [str(one.values) for one in _read(self.inputs, folder, ON_DISK_MB)]}
 
 
 def _read(inputs: Any, folder: Path, mem_mb: int) -> list[PackedImage]:
@@ -151,7 +151,8 @@ class BuildMatrix(_MatrixStep):
             kind, scaling, fwhm_mm, inputs.mask_file or None, inputs.space, inputs.tracer
         )
         with TemporaryDirectory(dir=folder) as scratch:
-            packed = _read(inputs, Path(scratch), inputs.mem_mb)
+            # Within a mask, the matrix may be far smaller than the images.
+            packed = _read(inputs, Path(scratch), ON_DISK_MB if inputs.mask_file else inputs.mem_mb)
             images = [
                 [packed[person[key]] for key in ("image", "later_image") if key in person]
                 for person in inputs.people

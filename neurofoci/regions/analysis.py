@@ -31,7 +31,7 @@ from neurofoci.regions.matrix import Matrix
 from neurofoci.regions.model_file import save_model
 from neurofoci.regions.nuisance import checked_table, nuisance_record
 from neurofoci.regions.outcome import TwoGroups, outcome_of
-from neurofoci.regions.packing import pack_images
+from neurofoci.regions.packing import ON_DISK_MB, pack_images
 from neurofoci.regions.prediction import Newcomer, score_people
 from neurofoci.regions.scaling import choose_scaling
 from neurofoci.regions.summaries import cluster_table
@@ -168,7 +168,7 @@ class Regions(BaseEstimator):
             fwhm_mm = stages.smoothing_of(self.procedure, self.fwhm)
             options = MatrixOptions(kind, scaling, fwhm_mm, mask, tracer=self.tracer)
             readers = [partial(Image.read, source) for visits in people for source in visits]
-            packed = iter(pack_images(readers, path.parent, n_jobs=self.n_jobs))
+            packed = iter(pack_images(readers, path.parent, ON_DISK_MB if mask else 0, self.n_jobs))
             images = [[next(packed) for _ in visits] for visits in people]
             built.append(build_matrix(target, sample, images, options, self.n_jobs))
             del packed, images  # before the next kind of map is read

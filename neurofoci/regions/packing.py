@@ -21,6 +21,8 @@ SUFFIX = ".arrays"
 _HELD_SHARE = 1.3  # of the matrix to come, which leaves room within the stated memory
 _SLOT_SHARE = 1.15  # of the first image; a larger one goes to a file
 _OTHER_MB = 400  # that the process needs besides
+_USUAL_MB = 5000  # enough for the paper's size, and safe on a laptop
+ON_DISK_MB = 1  # a `mem_mb` that holds no image in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,13 +74,13 @@ class PackedImage:
 def pack_images(
     readers: Sequence[Callable[[], Image]], folder: Path, mem_mb: int = 0, n_jobs: int = 1
 ) -> list[PackedImage]:
-    """Read each image. As many stay in memory as the matrix would fill, within `mem_mb` if that
-    is given. The others go to files in `folder`."""
+    """Read each image. As many stay in memory as the matrix would fill, within `mem_mb` or
+    else a few GB. The others go to files in `folder`."""
     # The first image tells how much room the others need, and the matrix.
     first = readers[0]()
     image_bytes = 4 * max(1, int(np.count_nonzero(first.data)))
     matrix_bytes = 4 * len(readers) * int(bright_part(np.abs(first.data)).sum())
-    room = min(_HELD_SHARE * matrix_bytes, 1e6 * (mem_mb - _OTHER_MB) if mem_mb else math.inf)
+    room = min(_HELD_SHARE * matrix_bytes, 1e6 * ((mem_mb or _USUAL_MB) - _OTHER_MB))
     n_held = int(np.clip(room // (_SLOT_SHARE * image_bytes), 0, len(readers)))
     require_space(folder, (len(readers) - n_held) * image_bytes + matrix_bytes)
     # One large array goes back to the system when it is freed, which many small ones do not.

@@ -190,6 +190,15 @@ def test_lesions_on_opposite_sides_are_no_mirror_images(sixty):
     assert fit(sixty, images).metrics_["balanced_accuracy"] > 0.95
 
 
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_mask_of_one_hemisphere_has_no_asymmetry_to_check(sixty, side):
+    mask = to_image(side * sixty.coordinates_mm[..., 0] > 10, sixty.grid)
+    imgs = [to_image(image, sixty.grid) for image in with_loss(sixty, HALF).images]
+    model = Regions(mask_img=mask).fit(imgs, HALF)
+    assert set(model.clusters_["side"]) == ({"left"} if side < 0 else set())
+    assert np.isfinite(model.decision_function(imgs[:3])).all()
+
+
 def test_a_mirrored_newcomer_gets_no_score(everyone, sixty):
     model = fit(sixty, sixty.images)
     with pytest.raises(InputError, match="left and right are swapped"):
