@@ -107,10 +107,11 @@ class Focus(BaseEstimator):
             *(_each(getattr(self, name), len(runs), name, shared=True) for name in _PER_RUN),
             strict=True,
         )
-        atlas = load_atlas(self.atlas)
+        atlas, model = load_atlas(self.atlas), Model.load(model_path(self.model))
         with threadpool_limits(1):
             done = [
-                self._analyse(f"run-{n}", atlas, types, *own) for n, own in enumerate(inputs, 1)
+                self._analyse(f"run-{n}", atlas, model, types, *own)
+                for n, own in enumerate(inputs, 1)
             ]
             for_spikes = [run.for_spikes for run in done]
             responses = {one: respond(one, for_spikes, atlas, self.random_state) for one in types}
@@ -136,6 +137,7 @@ class Focus(BaseEstimator):
         self,
         name: str,
         atlas: Atlas,
+        model: Model,
         types: list[str],
         img: Any,
         confounds: Any,
@@ -144,7 +146,7 @@ class Focus(BaseEstimator):
         start_s: float | None,
         mask_img: Any,
     ) -> _AnalysedRun:
-        bold, model = as_source(img, name), Model.load(model_path(self.model))
+        bold = as_source(img, name)
         header, sidecar = read_header(bold), _sidecar(bold)
         stated = t_r or sidecar.get("RepetitionTime", header.tr_s)
         tr_s = require_tr(bold, stated, "Give it in seconds as t_r.")

@@ -114,9 +114,10 @@ def build_matrix(
     rejected |= {int(kept[row]): why for row, why in copies.items()}
     kept, surveyed = np.delete(kept, list(copies)), np.delete(surveyed, list(copies))
     excluded = {names[row]: why for row, why in rejected.items()}
-    design = sample.take(kept).design(excluded)
+    analysed = sample.take(kept)
+    design = analysed.design(excluded)
     for visit in range(n_visits):
-        _check_alike(cohort, surveyed + visit, sample.take(kept).names, design, options)
+        _check_alike(cohort, surveyed + visit, analysed.names, design, options)
     years = np.broadcast_to(sample.people.get("years", 1.0), len(names))
 
     def row_of(person: int) -> Array:
