@@ -20,8 +20,8 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks import datasets, paths
-from benchmarks.measuring import apart, compile_sources, run_command
+from benchmarks.common import datasets, paths
+from benchmarks.common.measuring import apart, compile_sources, run_command
 
 RANKED_COHORT = 430, 2.0, 0.05  # people, voxel size, loss of grey matter
 FURTHER_SEEDS = range(101, 107)
@@ -103,7 +103,7 @@ def cores() -> Iterator[Row]:
 
 
 def ica() -> Iterator[Row]:
-    module = benchmark("focus_speed")
+    module = benchmark("focus.speed")
     found = module.measure(module.USUAL)
     what = "ICA of {n_voxels:,} voxels × {n_volumes} volumes, order {order}".format(**found)
     yield faster(what, 5, found["ica_s"], "`CanICA`, one start", found["canica_s"])
@@ -111,7 +111,7 @@ def ica() -> Iterator[Row]:
 
 
 def stability_map() -> Iterator[Row]:
-    module = benchmark("regions_speed")
+    module = benchmark("regions.speed")
     size = f"{module.N_PEOPLE} × {module.PAPER_VOXELS:,}"
     loop = f"literal loop, scaled from {module.TIMED_RESAMPLES} of 100 resamples"
     for kind, found in apart(module.stability_map).items():
@@ -124,7 +124,7 @@ def stability_map() -> Iterator[Row]:
 
 
 def nested_analysis() -> Iterator[Row]:
-    module = benchmark("regions_speed")
+    module = benchmark("regions.speed")
     found, peer = apart(module.whole_command), "`Decoder`, scaled from 1 of 10 folds"
     what = f"regions, whole command, {module.N_PEOPLE} × {found['n_voxels']:,}"
     yield faster(what, 30, found["command_s"], peer, found["decoder_s"])
@@ -145,7 +145,7 @@ def nested_analysis() -> Iterator[Row]:
 
 
 def ranking() -> Iterator[Row]:
-    found = benchmark("regions_ranking").precisions(*RANKED_COHORT, 0, ["Decoder", "FREM"])
+    found = benchmark("regions.ranking").precisions(*RANKED_COHORT, 0, ["Decoder", "FREM"])
     ours = found.pop("neurofoci")
     what = "Planted region, average precision, one cohort of {} at {:g} mm".format(*RANKED_COHORT)
     yield Row(what, "≥ 0.90", f"{ours:.3f}", met=ours >= 0.9)
@@ -156,7 +156,7 @@ def ranking() -> Iterator[Row]:
 
 def further_ranking() -> Iterator[Row]:
     """Cohorts differ much, and the peers are too slow to run on several."""
-    precisions = benchmark("regions_ranking").precisions
+    precisions = benchmark("regions.ranking").precisions
     ours = pd.Series(precisions(*RANKED_COHORT, seed, [])["neurofoci"] for seed in FURTHER_SEEDS)
     what, mean = (
         f"Planted region, average precision, mean of {len(ours)} further cohorts",
@@ -168,7 +168,7 @@ def further_ranking() -> Iterator[Row]:
 
 
 def null_cohorts(data: Path | None) -> Iterator[Row]:
-    module, name = benchmark("regions_error_rates"), "15 + 60, 1.5 times the spread"
+    module, name = benchmark("regions.error_rates"), "15 + 60, 1.5 times the spread"
     seeds = range(module.FIRST_SEED, module.FIRST_SEED + N_NULL_COHORTS)
     found = pd.DataFrame(module.masks(name, seed, data) for seed in seeds)
     what = f"{len(found)} {'real' if data else 'simulated'} null cohorts of {name}"
@@ -181,7 +181,7 @@ def null_cohorts(data: Path | None) -> Iterator[Row]:
 
 
 def planted_maps(data: Path) -> Iterator[Row]:
-    module = benchmark("regions_maps")
+    module = benchmark("regions.maps")
     seeds = range(module.FIRST_SEED, module.FIRST_SEED + N_PLANTED_COHORTS)
     for kinds, times in [(["narrow", "wide"], 2), (["lobe"], 1), (["hemisphere"], 1)]:
         each = [module.scores(data, kind, seed, True) for kind in kinds for seed in seeds]
@@ -196,7 +196,7 @@ def planted_maps(data: Path) -> Iterator[Row]:
 
 
 def real_accuracy(data: Path) -> Iterator[Row]:
-    module = benchmark("regions_accuracy")
+    module = benchmark("regions.accuracy")
     for measure, lead in [(module.groups, 0), (module.planted_losses, 5), (module.age, None)]:
         for task, results in measure(data):
             ours = (means := results.mean()).pop("neurofoci")
@@ -207,7 +207,7 @@ def real_accuracy(data: Path) -> Iterator[Row]:
 
 
 def focus_accuracy(data: Path, work: Path) -> Iterator[Row]:
-    found = benchmark("focus_accuracy").headline(data, work)
+    found = benchmark("focus.accuracy").headline(data, work)
 
     def row(what: str, name: str, least: float, peer: str = "", peers_name: str = "") -> Row:
         ours, theirs = found[name], found.get(peers_name)
@@ -220,11 +220,11 @@ def focus_accuracy(data: Path, work: Path) -> Iterator[Row]:
         yield row(what, f"simulated_{score}", least, "the `thesis` model", f"thesis_{score}")
     yield row("Focus, hybrid runs: sensitivity", "hybrid_sensitivity", 0.8)
     yield row("Focus, hybrid runs: sensitivity in the worst person", "worst_person", 0.6)
-    found |= benchmark("focus_person").headline(data, work)
+    found |= benchmark("focus.person").headline(data, work)
     yield row("Focus, four hybrid runs together: sensitivity", "four_runs", 0.95)
     yield row("Focus, simulated people with four runs: specificity", "person_specificity", 0.95)
     yield row("Focus, four hybrid runs with spike times: sensitivity", "spike_times", 0.95)
-    found |= benchmark("focus_denoising").headline(data, work)
+    found |= benchmark("focus.denoising").headline(data, work)
     for how, name, least in [("on average", "mean", 0.85), ("at worst", "min", 0.7)]:
         what = f"Denoising: share of a planted response that is left, {how}"
         yield row(what, f"neurofoci_{name}", least, "ICA-AROMA's rule", f"aroma_{name}")

@@ -1,6 +1,6 @@
 """The memory that focus needs, in GB: for the scheduler, `--mem-mb` and `--dry-run`.
 
-The constants give about 1.2 times the peaks that `python -m benchmarks.focus_speed --memory`
+The constants give about 1.2 times the peaks that `python -m benchmarks.focus.speed --memory`
 measures.
 """
 

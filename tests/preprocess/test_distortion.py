@@ -6,8 +6,8 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from benchmarks.preprocess_distortion import errors_mm
-from benchmarks.preprocess_fields import READOUT_S, distorted, field_hz, points_of, write_field_map
+from benchmarks.preprocess.distortion import errors_mm
+from benchmarks.preprocess.fields import READOUT_S, distorted, field_hz, points_of, write_field_map
 from bids_app.cli.pages import draw_page
 from bids_app.cli.parser import parse_settings
 from bids_app.inputs.dataset import Dataset

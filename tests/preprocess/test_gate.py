@@ -7,7 +7,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from benchmarks.preprocess_stress import low_contrast, real_person_and_mean, slices
+from benchmarks.preprocess.stress import low_contrast, real_person_and_mean, slices
 from bids_app.cli.pages import draw_page
 from neurofoci.errors import UsageError
 from neurofoci.imaging.grid import Volume

@@ -2,8 +2,8 @@
 
 import pytest
 
-from benchmarks.preprocess_atrophy import with_shrunken_brain
-from benchmarks.preprocess_registration import read_person
+from benchmarks.preprocess.atrophy import with_shrunken_brain
+from benchmarks.preprocess.registration import read_person
 from neurofoci.imaging.grid import Volume
 from neurofoci.preprocess.anatomy import Normalised, extract_brain
 from neurofoci.preprocess.head_size import measure_head

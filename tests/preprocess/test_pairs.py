@@ -10,8 +10,8 @@ import pytest
 from nibabel.affines import apply_affine
 from scipy import ndimage
 
-from benchmarks.preprocess_atrophy import scanned_again, with_local_loss
-from benchmarks.preprocess_registration import read_person
+from benchmarks.preprocess.atrophy import scanned_again, with_local_loss
+from benchmarks.preprocess.registration import read_person
 from bids_app.cli.pages import draw_page
 from bids_app.cli.parser import parse_settings
 from bids_app.cli.plan import make_plan

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import planted
+from benchmarks.common import planted
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from benchmarks import planted
+from benchmarks.common import planted
 from tests.commands import neurofoci
 
 GM = "anat/{}_space-MNI152NLin2009cAsym_label-GM_desc-modulated_probseg"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.regions_reference import literal_loop
+from benchmarks.regions.reference import literal_loop
 from neurofoci.regions import stability
 from neurofoci.regions.design import Design, Stream
 from neurofoci.regions.matrix import Matrix

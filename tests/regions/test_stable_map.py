@@ -5,10 +5,10 @@ import pytest
 from nilearn.mass_univariate._utils import calculate_tfce
 from scipy import ndimage
 
-from benchmarks import planted
-from benchmarks.peer_maps import tfce
-from benchmarks.regions_error_rates import NULLS, null_cohort
-from benchmarks.regions_reference import prepare, prepare_simulated
+from benchmarks.common import planted
+from benchmarks.common.peer_maps import tfce
+from benchmarks.regions.error_rates import NULLS, null_cohort
+from benchmarks.regions.reference import prepare, prepare_simulated
 from neurofoci.regions import stable_map as module
 from neurofoci.regions.design import Design
 from neurofoci.regions.matrix import Matrix, unit_rows

@@ -1,6 +1,6 @@
 """The stable mask beside max-T, cluster mass and TFCE, on losses planted in real maps.
 
-    python -m benchmarks.regions_maps --data DIR [--cohorts N] [--peer-cohorts N] [--strength X]
+    python -m benchmarks.regions.maps --data DIR [--cohorts N] [--peer-cohorts N] [--strength X]
 
 Each cohort has 50 + 50 people at 4 mm, with age and sex removed. Every method has a family-wise
 error of 5%. The peers are slow, so they may get only the first cohorts; ours is given for both.
@@ -14,9 +14,9 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks import planted
-from benchmarks.peer_maps import peer_maps
-from benchmarks.regions_reference import prepare
+from benchmarks.common import planted
+from benchmarks.common.peer_maps import peer_maps
+from benchmarks.regions.reference import prepare
 from neurofoci.imaging.smoothing import MaskedSmoother
 from neurofoci.regions.design import Design
 from neurofoci.regions.matrix import Matrix

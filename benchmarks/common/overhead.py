@@ -1,6 +1,6 @@
 """The seconds that Nipype and pybids add to one command, and those of the whole command.
 
-    python -m benchmarks.overhead BIDS_DIR OUT_DIR LEVEL [options of neurofoci]
+    python -m benchmarks.common.overhead BIDS_DIR OUT_DIR LEVEL [options of neurofoci]
 
 Counted are their imports and those that only they need, indexing, and all that the runner does
 outside our own steps.

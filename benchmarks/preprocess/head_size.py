@@ -1,6 +1,6 @@
 """Head size against DLMUSE's intracranial mask, and under known changes of the scan.
 
-python -m benchmarks.preprocess_head_size --data DIR
+python -m benchmarks.preprocess.head_size --data DIR
 """
 
 import argparse
@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks.preprocess_atrophy import with_shrunken_brain
-from benchmarks.preprocess_registration import held_out_people, read_person
-from benchmarks.preprocess_stress import moved, normalise, slices
+from benchmarks.preprocess.atrophy import with_shrunken_brain
+from benchmarks.preprocess.registration import held_out_people, read_person
+from benchmarks.preprocess.stress import moved, normalise, slices
 from neurofoci.imaging.grid import Volume, bounding_box
 from neurofoci.preprocess.head_size import measure_head
 from neurofoci.progress import track

@@ -1,6 +1,6 @@
 """Whether the stable mask, the p-value and the intervals keep their stated error rates.
 
-    python -m benchmarks.regions_error_rates masks|p-values|intervals [--data DIR]
+    python -m benchmarks.regions.error_rates masks|p-values|intervals [--data DIR]
 
 With --data, the noise is that of real grey-matter maps. Without, it is Gaussian, on the same grid.
 """
@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks import planted
-from benchmarks.regions_reference import held_out, prepare
+from benchmarks.common import planted
+from benchmarks.regions.reference import held_out, prepare
 from neurofoci.imaging.grid import Array
 from neurofoci.imaging.smoothing import smooth_columns
 from neurofoci.regions.covariates import CovariateFit

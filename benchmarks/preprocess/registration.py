@@ -1,6 +1,6 @@
 """Brain masks and the fine warp against DLMUSE labels, beside ANTsPy's SyN on one thread.
 
-    python -m benchmarks.preprocess_registration --data DIR --ants-python VENV/bin/python
+    python -m benchmarks.preprocess.registration --data DIR --ants-python VENV/bin/python
 
 DIR holds ixi-raw and ixi-raw-labels. ANTsPy caps numpy, so it has an environment of its own. It
 is given our bias-corrected, skull-stripped brains and the same 2 mm template.
@@ -72,7 +72,7 @@ def ants_syn(python: str, brain: Volume, labels: Volume) -> tuple[Array, float]:
         for path, volume in zip(paths, (template, brain, labels), strict=False):
             write_volume(path, volume.data, volume.grid)
         settings = {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1", "ANTS_RANDOM_SEED": "1"}
-        command = [python, str(Path(__file__).with_name("preprocess_ants.py")), *paths]
+        command = [python, str(Path(__file__).with_name("ants_peer.py")), *paths]
         seconds = float(subprocess.check_output(command, env=os.environ | settings))
         return read_volume(paths[-1]).data, seconds
 

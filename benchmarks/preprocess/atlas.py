@@ -1,6 +1,6 @@
 """How much grey matter the default atlas names, and how often its method names it rightly.
 
-    python -m benchmarks.atlas --data DIR
+    python -m benchmarks.preprocess.atlas --data DIR
 
 For the second, an atlas is made from half of the people and compared with the labels of the rest.
 """

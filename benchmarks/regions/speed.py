@@ -1,6 +1,6 @@
 """CPU time and memory of regions beside the literal loop and nilearn's Decoder, on one thread.
 
-    python -m benchmarks.regions_speed map|command
+    python -m benchmarks.regions.speed map|command
 
 The peers repeat identical work, so a stated part of it is timed and scaled up.
 """
@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from benchmarks.measuring import Cost, apart, run_command, run_function
-from benchmarks.paths import CONTRAST, neurofoci
-from benchmarks.regions_reference import literal_loop
+from benchmarks.common.measuring import Cost, apart, run_command, run_function
+from benchmarks.common.paths import CONTRAST, neurofoci
+from benchmarks.regions.reference import literal_loop
 from neurofoci.imaging.grid import Array
 from neurofoci.regions import stability
 from neurofoci.regions.design import Design, Stream

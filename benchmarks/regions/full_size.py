@@ -1,6 +1,6 @@
 """The paper's size through the command: 429 simulated T1w images at 1 mm, on two cores.
 
-    python -m benchmarks.regions_full_size WORK [--other CHECKOUT]
+    python -m benchmarks.regions.full_size WORK [--other CHECKOUT]
 
 WORK keeps the images, and needs about 20 GB. CHECKOUT is another version to run beside this one.
 """
@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from benchmarks.measuring import FROM_CHECKOUT, run_command
+from benchmarks.common.measuring import FROM_CHECKOUT, run_command
 from neurofoci.tables import read_json
 
 STUDY = ["group", "--modality", "T1w", "--contrast", "AD:CN", "--nprocs", "2"]
@@ -49,7 +49,7 @@ def main() -> None:
     if not (bids := args.work.resolve() / "bids").exists():
         cohort = ["--groups", "AD=198", "CN=231", "--modality", "T1w", "--voxel-mm", 1]
         run_command("neurofoci-tools", "simulate", "regions", bids, *cohort)
-    checkouts = {"this": Path(__file__).parents[1], "other": args.other}
+    checkouts = {"this": Path(__file__).parents[2], "other": args.other}
     rows = {name: measure(path, bids) for name, path in checkouts.items() if path}
     print(pd.DataFrame(rows).T.round(2).to_string())
 

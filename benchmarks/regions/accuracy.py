@@ -1,6 +1,6 @@
 """Held-out performance on real grey-matter maps, beside SVMs, ridge and DecoderRegressor.
 
-    python -m benchmarks.regions_accuracy --data DIR [groups] [planted] [age]
+    python -m benchmarks.regions.accuracy --data DIR [groups] [planted] [age]
 
 All get the same matrix, folds and in-fold covariate removal. The SVMs have C = 1 and balanced
 class weights, and are run on raw and on standardised voxels.
@@ -24,8 +24,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks import planted
-from benchmarks.regions_reference import held_out, prepare
+from benchmarks.common import planted
+from benchmarks.regions.reference import held_out, prepare
 from neurofoci.imaging.grid import Array, unmask
 from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design

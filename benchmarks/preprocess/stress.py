@@ -1,6 +1,6 @@
 """Real scans made harder, and real scans made wrong: what registers, and what is rejected.
 
-    python -m benchmarks.preprocess_stress --data DIR
+    python -m benchmarks.preprocess.stress --data DIR
 
 The shift is the median distance from where the unaltered scan's registration puts the brain.
 """
@@ -17,8 +17,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_limits
 
-from benchmarks.dynamic_pet import fdg_uptake, simulate_pet
-from benchmarks.preprocess_registration import GRID, grey_and_white, held_out_people, read_person
+from benchmarks.preprocess.dynamic_pet import fdg_uptake, simulate_pet
+from benchmarks.preprocess.registration import GRID, grey_and_white, held_out_people, read_person
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.nifti import read_header

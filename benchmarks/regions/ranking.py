@@ -1,6 +1,6 @@
 """Average precision with which each method's map ranks a planted region.
 
-    python -m benchmarks.regions_ranking
+    python -m benchmarks.regions.ranking
 
 The peers keep their defaults, get the same smoothed images with age and sex removed, and are
 ranked by the size of their weights. The voxels are coarse because the peers are slow.
@@ -18,7 +18,7 @@ from nilearn.decoding import Decoder, FREMClassifier, SpaceNetClassifier
 from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.regions_reference import prepare_simulated, residualised
+from benchmarks.regions.reference import prepare_simulated, residualised
 from neurofoci.imaging.grid import unmask
 from neurofoci.regions.stable_map import stable_map
 from neurofoci.simulate.cohort import simulate_cohort

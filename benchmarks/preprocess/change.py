@@ -1,6 +1,6 @@
 """Change between two sessions: one shared warp against two separate ones.
 
-    python -m benchmarks.preprocess_change --data DIR --work WORK
+    python -m benchmarks.preprocess.change --data DIR --work WORK
 
 Each real T1w is scanned again three times, in simulation: at baseline, with no change, and after
 the left hippocampus and amygdala have shrunk.
@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import ttest_1samp
 
-from benchmarks.preprocess_atrophy import scanned_again, with_local_loss
-from benchmarks.preprocess_registration import GRID, held_out_people, read_person
-from benchmarks.preprocess_stress import normalise
+from benchmarks.preprocess.atrophy import scanned_again, with_local_loss
+from benchmarks.preprocess.registration import GRID, held_out_people, read_person
+from benchmarks.preprocess.stress import normalise
 from bids_app.cli.parser import parse_settings
 from bids_app.cli.plan import make_plan
 from bids_app.engine.runner import open_runner

@@ -5,7 +5,7 @@ Each function imports its own libraries, which would otherwise count in the call
 
 from pathlib import Path
 
-from benchmarks.measuring import Cost, run_function
+from benchmarks.common.measuring import Cost, run_function
 
 
 def as_interfaces(bids: Path, options: list[str], work: Path) -> Cost:

@@ -1,6 +1,6 @@
 """A deficit planted in simulated dynamic PET on real anatomies, from raw files to the result.
 
-    python -m benchmarks.preprocess_pet --data DIR --work WORK
+    python -m benchmarks.preprocess.pet --data DIR --work WORK
 
 Every other person of each age group loses a fifth of the uptake in the left angular and
 supramarginal gyri, as DLMUSE labelled them on that person's own T1w. They also get less tracer.
@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from nibabel.affines import apply_affine
 
-from benchmarks.dynamic_pet import fdg_uptake, simulate_pet
-from benchmarks.preprocess_registration import TUNED_ON, grey_and_white, read_person
+from benchmarks.preprocess.dynamic_pet import fdg_uptake, simulate_pet
+from benchmarks.preprocess.registration import TUNED_ON, grey_and_white, read_person
 from bids_app.cli.main import main as neurofoci
 from neurofoci.confounds import MOTION_COLUMNS
 from neurofoci.imaging.grid import Array, Volume

@@ -1,6 +1,6 @@
 """The share of a whole command that goes to drawing its reports, and the size of the pages.
 
-    python -m benchmarks.reports --data DIR
+    python -m benchmarks.common.reports --data DIR
 
 DIR holds ixi-gm. Drawing is timed from the line that announces it to the line that names the pages.
 """

@@ -1,6 +1,6 @@
 """Wall time and memory of every command, at a small, a usual and a ten times larger size.
 
-    python -m benchmarks.paths [--data DIR] [regions] [focus] [train] [raw-T1w] [raw-bold]
+    python -m benchmarks.common.paths [--data DIR] [regions] [focus] [train] [raw-T1w] [raw-bold]
 
 All use one thread. The raw parts need DIR, which holds ixi-raw and studyforrest-raw.
 """
@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import datasets, warm
-from benchmarks.measuring import Cost, apart, compile_sources, run_command
+from benchmarks.common import datasets, warm
+from benchmarks.common.measuring import Cost, apart, compile_sources, run_command
 
 Costs = dict[str, Cost]
 PEOPLE = 20, 120, 1200
@@ -98,7 +98,7 @@ def overhead(bids: Path, *options: str) -> tuple[float, float]:
     runs = []
     for _ in range(3):
         with TemporaryDirectory() as out:
-            command = [sys.executable, "-m", "benchmarks.overhead", str(bids), out, *options]
+            command = [sys.executable, "-m", "benchmarks.common.overhead", str(bids), out, *options]
             theirs_s, whole_s = subprocess.check_output(command, stderr=subprocess.DEVNULL).split()
         runs.append((float(theirs_s), float(whole_s)))
     return min(runs, key=lambda run: run[1])

@@ -1,6 +1,6 @@
 """A known field applied to the real run's mean, for each kind of field map and each direction.
 
-    python -m benchmarks.preprocess_distortion --data DIR
+    python -m benchmarks.preprocess.distortion --data DIR
 
 Errors are in mm, in the brain voxels that the field moves by over 3 mm. The median over the brain
 is taken off first, since the registration to the T1w undoes it.
@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks.preprocess_fields import (
+from benchmarks.preprocess.fields import (
     KINDS,
     READOUT_S,
     distorted,

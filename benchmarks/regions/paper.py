@@ -1,6 +1,6 @@
 """The paper's six experiments, on simulated cohorts with its group sizes.
 
-    python -m benchmarks.regions_paper [options of neurofoci]
+    python -m benchmarks.regions.paper [options of neurofoci]
 
 The figures show that the table can be made; they say nothing about real patients.
 """

@@ -1,6 +1,6 @@
 """What denoising leaves of responses and of artefacts that are planted in real runs.
 
-    python -m benchmarks.focus_denoising --data DIR --work DIR
+    python -m benchmarks.focus.denoising --data DIR --work DIR
 
 The runs were acquired at a TR of 2 s. For a longer TR they are sampled more sparsely. For a shorter
 one they are interpolated, and get white noise at each voxel's own level in the new frequencies.
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks.focus_hybrids import RealRun, kept, new_seeds, read_arguments, real_people
+from benchmarks.focus.hybrids import RealRun, kept, new_seeds, read_arguments, real_people
 from neurofoci.focus.decomposition import decompose
 from neurofoci.focus.features.spatial import MaskGeometry
 from neurofoci.focus.maps import Components

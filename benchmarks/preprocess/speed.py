@@ -1,6 +1,6 @@
 """Raw scans through the command, beside a checkout of another version.
 
-    python -m benchmarks.preprocess_speed --data DIR --work WORK --other CHECKOUT
+    python -m benchmarks.preprocess.speed --data DIR --work WORK --other CHECKOUT
 
 The long run is the real one, repeated to 709 volumes. The PET is simulated, in a body scanner's
 field of view. Preprocessing ends when the terminal names the first step that follows it.
@@ -18,9 +18,9 @@ import numpy as np
 import pandas as pd
 from nibabel.affines import from_matvec
 
-from benchmarks.dynamic_pet import fdg_uptake, simulate_pet
-from benchmarks.measuring import FROM_CHECKOUT
-from benchmarks.preprocess_registration import grey_and_white, read_person
+from benchmarks.common.measuring import FROM_CHECKOUT
+from benchmarks.preprocess.dynamic_pet import fdg_uptake, simulate_pet
+from benchmarks.preprocess.registration import grey_and_white, read_person
 from neurofoci.imaging.grid import Grid, Volume
 from neurofoci.imaging.nifti import write_frames
 from neurofoci.preprocess.morphology import foreground
@@ -99,7 +99,7 @@ def main() -> None:
     rows = {
         (case, version): measure(checkout, root, args.work / "out", options + passed_on)
         for case, (root, options) in cases.items()
-        for version, checkout in {"other": args.other, "this": Path(__file__).parents[1]}.items()
+        for version, checkout in {"other": args.other, "this": Path(__file__).parents[2]}.items()
     }
     print(pd.DataFrame(rows).T.round(2).to_string())
 

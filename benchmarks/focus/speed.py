@@ -1,6 +1,6 @@
 """The embedded ICA and the whole command beside nilearn's CanICA, and a long run's memory.
 
-    python -m benchmarks.focus_speed [--long | --memory | --runs]
+    python -m benchmarks.focus.speed [--long | --memory | --runs]
 
 Everything runs on one thread. With --long it measures 1,200 volumes at 2 mm instead; with --memory,
 the peak beside the estimate at several sizes; with --runs, a person's runs together.
@@ -10,8 +10,8 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.measuring import apart, run_function
-from benchmarks.paths import neurofoci
+from benchmarks.common.measuring import apart, run_function
+from benchmarks.common.paths import neurofoci
 from bids_app.cli.simulated_bids import write_run, write_runs
 from bids_app.focus.memory import run_gb, spikes_gb
 from bids_app.inputs.scan import Scan

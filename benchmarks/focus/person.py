@@ -1,6 +1,6 @@
 """A person's verdict: several runs, several foci, seizures, spike times and another back end.
 
-    python -m benchmarks.focus_person --data DIR --work DIR [--only PART ...]
+    python -m benchmarks.focus.person --data DIR --work DIR [--only PART ...]
 
 Everything is planted in real healthy runs, except the part `specificity`, which is simulated.
 """
@@ -16,9 +16,9 @@ import numpy as np
 from sklearn.decomposition import FastICA
 from threadpoolctl import threadpool_limits
 
-from benchmarks import focus_hybrids as hybrids
-from benchmarks.focus_accuracy import simulated_run
-from benchmarks.focus_hybrids import Hybrid, RealRun, decided, kept, new_seeds, plant, share
+from benchmarks.focus import hybrids
+from benchmarks.focus.accuracy import simulated_run
+from benchmarks.focus.hybrids import Hybrid, RealRun, decided, kept, new_seeds, plant, share
 from neurofoci.focus.decomposition import extend_decomposition
 from neurofoci.focus.decomposition.ica import estimate_order
 from neurofoci.focus.eeg.events import Discharges

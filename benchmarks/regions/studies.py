@@ -1,6 +1,6 @@
 """Each kind of study through `Regions`, on real maps with a planted loss and with none.
 
-    python -m benchmarks.regions_studies --data DIR [--cohorts N]
+    python -m benchmarks.regions.studies --data DIR [--cohorts N]
 
 The maps are averaged to 6 mm. Age and sex are removed. A quarter as many cohorts have the loss.
 """
@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks import planted
-from benchmarks.planted import Maps
+from benchmarks.common import planted
+from benchmarks.common.planted import Maps
 from neurofoci import Regions
 from neurofoci.imaging.grid import Array
 from neurofoci.imaging.nifti import to_image

@@ -1,6 +1,6 @@
 """Raw T1w to a result: old against young in ixi-raw, and our masks against DLMUSE's labels.
 
-    python -m benchmarks.preprocess_cohort --data DIR --out OUT
+    python -m benchmarks.preprocess.cohort --data DIR --out OUT
 
 Whatever is up to date in OUT is not computed again.
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.preprocess_registration import TUNED_ON, dice, grey_and_white, read_person
+from benchmarks.preprocess.registration import TUNED_ON, dice, grey_and_white, read_person
 from bids_app.cli.main import main as neurofoci
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.template import SPACE

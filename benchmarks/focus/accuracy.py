@@ -1,6 +1,6 @@
 """Sensitivity and specificity of the shipped focus models on runs that they never saw.
 
-    python -m benchmarks.focus_accuracy --data DIR --work DIR
+    python -m benchmarks.focus.accuracy --data DIR --work DIR
 
 Each run is judged alone. Measured components are kept in `--work`, so a second call only decides
 again.
@@ -14,9 +14,9 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks import focus_hybrids as hybrids
-from benchmarks.focus_denoising import high_frequency_content
-from benchmarks.focus_hybrids import Hybrid, RealRun, decided, kept, measured, new_seeds, share
+from benchmarks.focus import hybrids
+from benchmarks.focus.denoising import high_frequency_content
+from benchmarks.focus.hybrids import Hybrid, RealRun, decided, kept, measured, new_seeds, share
 from neurofoci.focus.features import measure
 from neurofoci.focus.model import FOCUS_MODELS
 from neurofoci.focus.networks import shipped_networks
