@@ -8,7 +8,7 @@ from bids_app.cli.parser import parse_settings
 from bids_app.cli.simulated_bids import TRUTH, planted_path, write_cohorts, write_runs
 from bids_app.engine import terminal
 from bids_app.engine.derivative import DESCRIPTION
-from bids_app.focus.results import RunResult, read_results
+from bids_app.focus.results.runs import RunResult, read_results
 from bids_app.options.fields import path
 from bids_app.regions import files
 from neurofoci.imaging.atlas import load_atlas

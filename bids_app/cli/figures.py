@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from bids_app.engine import terminal
 from bids_app.engine.derivative import check_version, check_writable
-from bids_app.focus.paper import person_maps
-from bids_app.focus.people import read_people
+from bids_app.focus.report.paper_maps import person_maps
+from bids_app.focus.results.people import read_people
 from bids_app.options.fields import existing_path, number
 from bids_app.regions.paper import stable_maps
 from bids_app.regions.results import read_results

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bids_app.focus.pages import group_part, participant_part
+from bids_app.focus.report.sections import group_part, participant_part
 from bids_app.preprocess.report import draw_registration, preprocessing_steps
 from bids_app.preprocess.results import read_registrations
 from bids_app.regions.report import draw_experiments, regions_methods

@@ -124,7 +124,7 @@ def _without_rejected(comparison: Comparison, finder: Finder) -> Comparison:
 def _onset_zones(scans: list[Scan], settings: Settings) -> dict[str, Path] | None:
     if not settings.study.truth:
         return None
-    from bids_app.focus.onset_zones import find_zones
+    from bids_app.focus.results.onset_zones import find_zones
 
     if not (people := {scan.participant_id for scan in scans if scan.modality == "bold"}):
         raise UsageError("--truth scores the focus analysis. Add --modality bold.")

@@ -6,15 +6,15 @@ from bids_app.cli.stages import report
 from bids_app.engine import terminal
 from bids_app.engine.derivative import check_writable
 from bids_app.engine.runner import open_runner
-from bids_app.focus.kept_verdicts import Relabelling
-from bids_app.focus.published import add_results, chosen_results
-from bids_app.focus.reader_changes import describe_changes, verdicts_of
-from bids_app.focus.reader_labels import read_relabellings
-from bids_app.focus.results import RunResult
-from bids_app.focus.rollback import all_or_nothing
-from bids_app.focus.sources import recorded_scan, recorded_settings
+from bids_app.focus.results.group_table import refresh_table
+from bids_app.focus.results.runs import RunResult
+from bids_app.focus.results.sources import recorded_scan, recorded_settings
+from bids_app.focus.results.tool_arguments import add_results, chosen_results
+from bids_app.focus.review.changes import describe_changes, verdicts_of
+from bids_app.focus.review.kept_verdicts import Relabelling
+from bids_app.focus.review.label_files import read_relabellings
+from bids_app.focus.review.rollback import all_or_nothing
 from bids_app.focus.stage import follow_verdicts
-from bids_app.focus.table import refresh_table
 from bids_app.focus.workflow import relabel_job
 from bids_app.options.fields import existing_path
 from neurofoci.errors import UsageError, together

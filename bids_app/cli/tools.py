@@ -14,13 +14,13 @@ TOOLS = {  # each one's module in bids_app, and what it does
     "simulate": ("cli.simulate", "write a BIDS dataset with known truth"),
     "predict": ("regions.predict", "score new people with a saved regions model"),
     "figures": ("cli.figures", "draw the stable maps and foci at print quality, for a paper"),
-    "train": ("focus.train", "train a focus model"),
+    "train": ("focus.training.train", "train a focus model"),
     "relabel": ("cli.relabel", "override the verdicts on a run's components"),
     "export": (
-        "focus.export",
+        "focus.review.export",
         "write each run's components as a MELODIC-style folder, for FSLeyes",
     ),
-    "train-fix": ("focus.train_fix", "train a FIX model on relabelled runs"),
+    "train-fix": ("focus.training.train_fix", "train a FIX model on relabelled runs"),
     "brainlife": ("cli.brainlife", "run the config.json of a brainlife task"),
 }
 

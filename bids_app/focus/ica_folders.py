@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bids_app.engine.terminal import listing
-from bids_app.focus.run_names import entities_in
+from bids_app.focus.results.run_names import entities_in
 from bids_app.inputs.scan import Scan
 from neurofoci.errors import MissingInputError, UsageError
 from neurofoci.fsl.melodic import INNER_FOLDERS, MIX, outer_folder

@@ -6,8 +6,8 @@ measures.
 
 import math
 
-from bids_app.focus import files
-from bids_app.focus.results import RunResult
+from bids_app.focus.results import files
+from bids_app.focus.results.runs import RunResult
 from bids_app.inputs.scan import Scan
 from bids_app.options.focus import FocusOptions
 from bids_app.options.settings import Settings

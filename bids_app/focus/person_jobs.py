@@ -6,12 +6,12 @@ from pathlib import Path
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.engine.jobs import Job
-from bids_app.focus import files
+from bids_app.focus.event_files import find_events
 from bids_app.focus.memory import pooling_gb, spikes_gb
-from bids_app.focus.people import digest_of, person_stem, verdicts_digest
-from bids_app.focus.results import RunResult
-from bids_app.focus.sources import recorded_atlas, recorded_scan
-from bids_app.focus.spike_files import find_events
+from bids_app.focus.results import files
+from bids_app.focus.results.people import digest_of, person_stem, verdicts_digest
+from bids_app.focus.results.runs import RunResult
+from bids_app.focus.results.sources import recorded_atlas, recorded_scan
 from bids_app.inputs.names import as_label
 from bids_app.options.settings import Settings
 from neurofoci.focus.selection.person import MAX_FOCUS_MAPS

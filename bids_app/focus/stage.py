@@ -7,21 +7,21 @@ from bids_app.engine import terminal
 from bids_app.engine.jobs import Job
 from bids_app.engine.publishing import recorded_files
 from bids_app.engine.runner import Runner
-from bids_app.focus import files
-from bids_app.focus.agreement import publish_agreement
-from bids_app.focus.kept_verdicts import (
+from bids_app.focus.person_jobs import current_spikes, pooled_job, spikes_job
+from bids_app.focus.results import files
+from bids_app.focus.results.agreement import publish_agreement
+from bids_app.focus.results.group_table import earlier_failures, publish_table
+from bids_app.focus.results.onset_zones import find_zones
+from bids_app.focus.results.people import read_people, stored_verdict
+from bids_app.focus.results.runs import RunResult, by_participant, read_result, read_results
+from bids_app.focus.results.sources import described_scan
+from bids_app.focus.results.stale import retire_job, retire_stale_results
+from bids_app.focus.review.kept_verdicts import (
     Relabelling,
     carried_overrides,
     keep_courses,
     kept_overrides,
 )
-from bids_app.focus.onset_zones import find_zones
-from bids_app.focus.people import read_people, stored_verdict
-from bids_app.focus.person_jobs import current_spikes, pooled_job, spikes_job
-from bids_app.focus.results import RunResult, by_participant, read_result, read_results
-from bids_app.focus.sources import described_scan
-from bids_app.focus.stale import retire_job, retire_stale_results
-from bids_app.focus.table import earlier_failures, publish_table
 from bids_app.focus.workflow import focus_job, relabel_job
 from bids_app.inputs.scan import Scan
 from neurofoci.tables import read_json
@@ -104,10 +104,10 @@ def _onto_anatomy(runs: list[Scan], people: Iterable[list[RunResult]], runner: R
         if (scans := [s for run in own if (s := described_scan(run, settings)).to_t1w])
     ]
     if anatomies:
-        from bids_app.focus import native  # only now, since it loads ITK
+        from bids_app.focus import t1w_jobs  # only now, since it loads ITK
 
-        jobs = [native.native_focus_job(scan, settings) for scan in runs]
-        jobs += [job for pair in anatomies for job in native.native_pooled_jobs(*pair, settings)]
+        jobs = [t1w_jobs.native_focus_job(scan, settings) for scan in runs]
+        jobs += [job for pair in anatomies for job in t1w_jobs.native_pooled_jobs(*pair, settings)]
         runner.run(filter(None, jobs))
 
 

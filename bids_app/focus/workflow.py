@@ -6,10 +6,11 @@ from pathlib import Path
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.engine.jobs import Job
-from bids_app.focus import backends, files
-from bids_app.focus.kept_verdicts import Relabelling
+from bids_app.focus import backends
 from bids_app.focus.memory import fsl_gb, run_gb
-from bids_app.focus.sources import describe_sources, recorded_atlas
+from bids_app.focus.results import files
+from bids_app.focus.results.sources import describe_sources, recorded_atlas
+from bids_app.focus.review.kept_verdicts import Relabelling
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.focus.model import model_path

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from bids_app.engine.publishing import publish
-from bids_app.focus.results import headline
+from bids_app.focus.results.runs import headline
 from bids_app.regions import results as regions_results
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume

@@ -100,7 +100,7 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(sorted(_HERE.parent.glob("*/templates"))),
+        loader=FileSystemLoader(sorted(_HERE.parent.glob("**/templates"))),
         autoescape=True,
         undefined=StrictUndefined,
     )

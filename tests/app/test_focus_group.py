@@ -9,11 +9,11 @@ import pytest
 from nibabel.affines import from_matvec
 from scipy.stats import binomtest
 
-from bids_app.focus.agreement import agreement
-from bids_app.focus.onset_zones import find_zones
-from bids_app.focus.people import verdicts_digest
-from bids_app.focus.results import read_results
-from bids_app.focus.table import publish_table
+from bids_app.focus.results.agreement import agreement
+from bids_app.focus.results.group_table import publish_table
+from bids_app.focus.results.onset_zones import find_zones
+from bids_app.focus.results.people import verdicts_digest
+from bids_app.focus.results.runs import read_results
 from neurofoci.errors import InputError
 from tests.trees import write
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from fsl.data import fixlabels
 
-from bids_app.focus.kept_verdicts import kept_overrides
-from bids_app.focus.results import read_results
+from bids_app.focus.results.runs import read_results
+from bids_app.focus.review.kept_verdicts import kept_overrides
 from neurofoci.focus.features import PEAK_COLUMNS
 from tests.commands import components, file_of, neurofoci, tool, verdict, voxels
 from tests.trees import write

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from bids_app.focus.results import RunResult
-from bids_app.focus.training_labels import _from_table
+from bids_app.focus.results.runs import RunResult
+from bids_app.focus.training.epileptic_components import _from_table
 from neurofoci.errors import InputError
 from tests.trees import write
 

@@ -11,7 +11,7 @@ import pytest
 from nibabel.affines import apply_affine
 
 from bids_app.engine.runner import open_runner
-from bids_app.focus.native import native_focus_job
+from bids_app.focus.t1w_jobs import native_focus_job
 from tests.commands import file_of, neurofoci, validator_errors
 from tests.preprocess import phantom, study
 from tests.preprocess.phantom import MARKER_MM, rigid

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from bids_app.engine.terminal import listing
-from bids_app.focus.people import PersonResult
+from bids_app.focus.results.people import PersonResult
 from bids_app.inputs.names import NATIVE_SPACES, read_entities
 from neurofoci.errors import InputError, MissingInputError
 from neurofoci.focus.fitting.evaluation import Overlap, overlap

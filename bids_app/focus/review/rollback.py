@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from bids_app.engine import terminal
 from bids_app.engine.publishing import RECORDS
-from bids_app.focus import files
+from bids_app.focus.results import files
 
 _FOLLOWING = "desc-focus_ desc-pooled desc-denoised_ desc-reader_ desc-agreement_ desc-underlay_"
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from bids_app.focus.results import RunResult
+from bids_app.focus.results.runs import RunResult
 from bids_app.inputs.names import comparable
 from neurofoci.tables import column_key
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from nibabel.affines import apply_affine
 
-from bids_app.focus import files
-from bids_app.focus.people import PersonResult
-from bids_app.focus.results import RunResult
+from bids_app.focus.results import files
+from bids_app.focus.results.people import PersonResult
+from bids_app.focus.results.runs import RunResult
 from bids_app.inputs.names import as_label, read_entities
 from bids_app.preprocess.results import Registration
 from bids_app.reports.cuts import Box, through

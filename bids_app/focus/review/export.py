@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 
 from bids_app.engine import terminal
 from bids_app.engine.derivative import check_writable
-from bids_app.focus import files
-from bids_app.focus.published import add_results, chosen_results, components_of
-from bids_app.focus.reader_labels import EXPORT_MARK
-from bids_app.focus.results import RunResult
+from bids_app.focus.results import files
+from bids_app.focus.results.runs import RunResult
+from bids_app.focus.results.tool_arguments import add_results, chosen_results, components_of
+from bids_app.focus.review.label_files import EXPORT_MARK
 from bids_app.options.fields import path
 from neurofoci.errors import UsageError
 from neurofoci.fsl.labels import write_labels

@@ -9,13 +9,13 @@ from bids_app.engine import terminal
 from bids_app.engine.derivative import check_writable
 from bids_app.engine.jobs import Job
 from bids_app.engine.runner import open_runner
-from bids_app.focus import files
 from bids_app.focus.backends import fix_features
-from bids_app.focus.kept_verdicts import kept_overrides
 from bids_app.focus.memory import fsl_gb, run_gb
-from bids_app.focus.published import add_results, chosen_results
-from bids_app.focus.results import RunResult
-from bids_app.focus.sources import recorded_scan, recorded_settings
+from bids_app.focus.results import files
+from bids_app.focus.results.runs import RunResult
+from bids_app.focus.results.sources import recorded_scan, recorded_settings
+from bids_app.focus.results.tool_arguments import add_results, chosen_results
+from bids_app.focus.review.kept_verdicts import kept_overrides
 from bids_app.inputs.scan import Scan
 from neurofoci.errors import InputError, UsageError, together
 from neurofoci.fsl.fix import Installation

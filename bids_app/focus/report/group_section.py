@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from bids_app.focus import files
-from bids_app.focus.people import read_people
-from bids_app.focus.results import RunResult
+from bids_app.focus.results import files
+from bids_app.focus.results.people import read_people
+from bids_app.focus.results.runs import RunResult
 from bids_app.reports.page import records
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.maps import Z_THRESHOLD

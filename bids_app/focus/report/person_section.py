@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bids_app.focus.people import PersonResult
-from bids_app.focus.picture import map_picture, spike_response, warped_anatomy
+from bids_app.focus.report.pictures import map_picture, spike_response, warped_anatomy
+from bids_app.focus.results.people import PersonResult
 from bids_app.inputs.names import as_label
 from bids_app.preprocess.results import Registration
 from bids_app.reports.page import Page

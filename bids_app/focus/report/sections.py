@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from bids_app.focus import files
-from bids_app.focus.agreement import agreement
-from bids_app.focus.group_report import draw_table, focus_methods
-from bids_app.focus.people import read_people
-from bids_app.focus.person_report import draw_person
-from bids_app.focus.report import draw_run, verdicts_shown
+from bids_app.focus.report.group_section import draw_table, focus_methods
+from bids_app.focus.report.person_section import draw_person
+from bids_app.focus.report.run_section import draw_run, verdicts_shown
+from bids_app.focus.results import files
+from bids_app.focus.results.agreement import agreement
+from bids_app.focus.results.people import read_people
 from bids_app.inputs.checks import CHILD_TEMPLATE
 from bids_app.preprocess.results import Registration
 from bids_app.reports.page import Page

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from bids_app.engine.derivative import check_version
 from bids_app.engine.terminal import listing
-from bids_app.focus import files
-from bids_app.focus.results import RunResult, read_results
+from bids_app.focus.results import files
+from bids_app.focus.results.runs import RunResult, read_results
 from bids_app.options.fields import existing_path
 from neurofoci.errors import MissingInputError, NothingSelectedError
 from neurofoci.focus.files import read_components

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_app.focus import files
-from bids_app.focus.results import RunResult, by_participant, read_results
+from bids_app.focus.results import files
+from bids_app.focus.results.runs import RunResult, by_participant, read_results
 from neurofoci.focus.selection.person import judge_person
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Volume

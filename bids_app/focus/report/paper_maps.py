@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bids_app.focus import files
-from bids_app.focus.people import PersonResult
-from bids_app.focus.picture import above, spike_response, warped_anatomy
+from bids_app.focus.report.pictures import above, spike_response, warped_anatomy
+from bids_app.focus.results import files
+from bids_app.focus.results.people import PersonResult
 from bids_app.inputs.names import as_label
 from bids_app.preprocess.results import read_registrations
 from bids_app.reports.paper import PaperMap

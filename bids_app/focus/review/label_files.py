@@ -6,10 +6,16 @@ import numpy as np
 import pandas as pd
 
 from bids_app.engine.terminal import listing
-from bids_app.focus import files
-from bids_app.focus.kept_verdicts import Overrides, Relabelling, present_overrides
-from bids_app.focus.results import RunResult, read_results
-from bids_app.focus.run_names import Entities, entities_in, entities_of_row, runs_with, spelled
+from bids_app.focus.results import files
+from bids_app.focus.results.run_names import (
+    Entities,
+    entities_in,
+    entities_of_row,
+    runs_with,
+    spelled,
+)
+from bids_app.focus.results.runs import RunResult, read_results
+from bids_app.focus.review.kept_verdicts import Overrides, Relabelling, present_overrides
 from neurofoci.errors import InputError, UsageError
 from neurofoci.focus.decomposition import n_own_components
 from neurofoci.focus.files import read_mixing

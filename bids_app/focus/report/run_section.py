@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_app.focus import charts, files, glossary
-from bids_app.focus.picture import focus_picture, warped_anatomy
-from bids_app.focus.results import RunResult
+from bids_app.focus.report import charts, glossary
+from bids_app.focus.report.pictures import focus_picture, warped_anatomy
+from bids_app.focus.results import files
+from bids_app.focus.results.runs import RunResult
 from bids_app.preprocess.report import on_template
 from bids_app.preprocess.results import Registration
 from bids_app.reports.packing import pack_underlay, pack_z_map

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from bids_app.engine.derivative import DESCRIPTION, linked_datasets
-from bids_app.focus import files
-from bids_app.focus.results import RunResult
+from bids_app.focus.results import files
+from bids_app.focus.results.runs import RunResult
 from bids_app.inputs.names import read_entities
 from bids_app.inputs.scan import Scan
 from bids_app.options.general import InputOptions

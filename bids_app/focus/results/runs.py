@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_app.focus import files
+from bids_app.focus.results import files
 from bids_app.inputs.names import natural_order, participant_of
 from neurofoci.focus.files import SavedRun
 from neurofoci.tables import read_json

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from bids_app.engine.publishing import publish
-from bids_app.focus import files
-from bids_app.focus.results import RunResult
+from bids_app.focus.results import files
+from bids_app.focus.results.runs import RunResult
 from neurofoci.focus.files import read_mixing
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.tables import read_json, read_own_table

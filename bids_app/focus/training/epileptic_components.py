@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bids_app.engine import terminal
-from bids_app.focus import files
-from bids_app.focus.people import person_stem
 from bids_app.focus.person_jobs import current_spikes
-from bids_app.focus.published import all_results, components_of
-from bids_app.focus.results import RunResult, by_participant
+from bids_app.focus.results import files
+from bids_app.focus.results.people import person_stem
+from bids_app.focus.results.runs import RunResult, by_participant
+from bids_app.focus.results.tool_arguments import all_results, components_of
 from bids_app.inputs.names import NATIVE_SPACES, as_label, comparable, read_entities
 from neurofoci.errors import InputError, MissingInputError, UsageError
 from neurofoci.focus.fitting import site

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from bids_app.engine import terminal
 from bids_app.engine.derivative import check_writable
 from bids_app.engine.publishing import publish
-from bids_app.focus.table import describe_share
-from bids_app.focus.training_labels import labelled_runs
+from bids_app.focus.results.group_table import describe_share
+from bids_app.focus.training.epileptic_components import labelled_runs
 from bids_app.options.fields import existing_path, number, path
 from neurofoci.errors import UsageError
 from neurofoci.focus.fitting import site

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from bids_app.engine import terminal
 from bids_app.engine.jobs import Job
-from bids_app.focus import files
-from bids_app.focus.people import person_stem
-from bids_app.focus.results import RunResult
+from bids_app.focus.results import files
+from bids_app.focus.results.people import person_stem
+from bids_app.focus.results.runs import RunResult
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.preprocess.files import Sidecar, step_job

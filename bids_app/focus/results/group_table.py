@@ -8,11 +8,11 @@ import pandas as pd
 
 from bids_app.engine.publishing import Content, publish
 from bids_app.engine.terminal import counted
-from bids_app.focus import files
-from bids_app.focus.agreement import agreement
-from bids_app.focus.onset_zones import overlap_with
-from bids_app.focus.people import PersonResult, read_people
-from bids_app.focus.results import RunResult
+from bids_app.focus.results import files
+from bids_app.focus.results.agreement import agreement
+from bids_app.focus.results.onset_zones import overlap_with
+from bids_app.focus.results.people import PersonResult, read_people
+from bids_app.focus.results.runs import RunResult
 from bids_app.inputs.names import participant_of
 from bids_app.options.settings import Settings
 from neurofoci.errors import MissingInputError

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from bids_app.engine.publishing import publish
-from bids_app.focus import files
-from bids_app.focus.results import RunResult
+from bids_app.focus.results import files
+from bids_app.focus.results.runs import RunResult
 from neurofoci.focus.selection.person import SAME_PLACE_MM
 
 

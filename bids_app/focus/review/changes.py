@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from bids_app.focus.results import read_results
+from bids_app.focus.results.runs import read_results
 from neurofoci.focus.selection.reader import shown_verdicts
 
 Verdicts = dict[int, tuple[str, bool]]

@@ -6,9 +6,9 @@ from pathlib import Path
 from bids_app.engine import terminal
 from bids_app.engine.publishing import publish, record_name, recorded_files
 from bids_app.engine.runner import Runner
-from bids_app.focus import files
-from bids_app.focus.results import RunResult, read_results
-from bids_app.focus.sources import path_of
+from bids_app.focus.results import files
+from bids_app.focus.results.runs import RunResult, read_results
+from bids_app.focus.results.sources import path_of
 from bids_app.options.settings import Settings, dataset_roots
 from neurofoci.tables import is_annex_pointer, read_json
 

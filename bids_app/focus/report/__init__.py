@@ -1,0 +1,1 @@
+"""What focus draws on the participant's page, the group's page and figures for a paper."""

@@ -1,0 +1,1 @@
+"""Published focus results: their files, reading them back, and the group's table."""

@@ -1,0 +1,1 @@
+"""A reader's verdicts on components: reading, keeping and exporting them."""

@@ -1,0 +1,1 @@
+"""The tools that train a site's own models on published results."""
