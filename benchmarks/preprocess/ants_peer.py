@@ -1,4 +1,4 @@
-"""ANTsPy's side of `preprocess_registration`, which runs this file with ANTsPy's own Python.
+"""ANTsPy's side of `registration`, which runs this file with ANTsPy's own Python.
 
 Arguments: the template, a brain, its labels, and where to write them warped. Prints CPU seconds.
 """

@@ -7,15 +7,7 @@ from bids_app.engine.terminal import listing
 from bids_app.inputs.discovery import Finder
 from bids_app.inputs.scan import Scan
 from neurofoci.errors import NothingSelectedError
-
-_SPELLINGS = {  # the code, chemical and trade names of the tracers that dementia studies use
-    "FDG": "^FDG$|FLU(ORO)?2?DE(S)?OXYD?GLUCOSE",
-    "PIB": "^PIB$|PITTSBURGH",
-    "AV45": "^(AV45|FBP)$|FLORBETAPIR|AMYVID",
-    "FBB": "^FBB$|FLORBETABEN|NEURACEQ",
-    "FMM": "^FMM$|FLUTEMETAMOL|VIZAMYL",
-    "AV1451": "^(AV1451|T807|FTP)$|FLORTAUCIPIR|TAUVID",
-}
+from neurofoci.tracers import tracer_in, usual_name
 
 
 def of_tracers(scans: list[Scan], finder: Finder, wanted: tuple[str, ...]) -> list[Scan]:
@@ -23,7 +15,7 @@ def of_tracers(scans: list[Scan], finder: Finder, wanted: tuple[str, ...]) -> li
     if not wanted:
         return scans
     tracers = {scan: tracer_of(finder.with_metadata(scan)) for scan in scans}
-    if not (kept := [scan for scan in scans if tracers[scan] in map(tracer_named, wanted)]):
+    if not (kept := [scan for scan in scans if tracers[scan] in map(usual_name, wanted)]):
         found = listing(sorted(set(tracers.values())))
         raise NothingSelectedError(f"No PET scan has the tracer {listing(wanted)}. Found: {found}.")
     return kept
@@ -36,14 +28,8 @@ def tracer_of(scan: Scan) -> str:
     """
     stated = (scan.metadata.get(name) for name in ("TracerName", "Radiopharmaceutical"))
     name = scan.entities.get("trc") or next((text for text in stated if text and text != "n/a"), "")
-    in_acq = tracer_named(scan.entities.get("acq"))
-    return in_acq if not name and in_acq in _SPELLINGS else tracer_named(name)
-
-
-def tracer_named(name: object) -> str:
-    plain = re.sub(r"[\W_]", "", str(name or "unnamed").upper())
-    plain = re.sub("^(18F|F18|11C|C11|15O|O15)|(18F|F18|11C|C11)$", "", plain)
-    return next((usual for usual, text in _SPELLINGS.items() if re.search(text, plain)), plain)
+    in_acquisition = tracer_in(scan.entities.get("acq"))
+    return in_acquisition.name if in_acquisition and not name else usual_name(name)
 
 
 def units_of(scans: Iterable[Scan]) -> str:

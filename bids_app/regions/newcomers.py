@@ -11,7 +11,7 @@ from bids_app.inputs.checks import check_scans
 from bids_app.inputs.discovery import Finder
 from bids_app.inputs.people import People
 from bids_app.inputs.scan import Scan
-from bids_app.inputs.tracers import tracer_named, tracer_of
+from bids_app.inputs.tracers import tracer_of
 from bids_app.options.settings import Settings
 from bids_app.regions import making
 from bids_app.regions.cohort import cohort_scans
@@ -23,6 +23,7 @@ from neurofoci.errors import InputError, UsageError, together
 from neurofoci.imaging.template import SPACE
 from neurofoci.regions import nuisance
 from neurofoci.regions.model import RegionsModel, Training, TrainingImages
+from neurofoci.tracers import usual_name
 
 
 def as_trained(settings: Settings, model: RegionsModel, given: dict[str, Any]) -> Settings:
@@ -149,7 +150,7 @@ def _check_like_training(scan: Scan, images: TrainingImages, training: Training)
             f"{scan.path} {where}, and the model is in {images.space}. Give images from the "
             "pipeline that made the training images; --space chooses among several."
         )
-    if images.kind.has_tracer and images.tracer and tracer_of(scan) != tracer_named(images.tracer):
+    if images.kind.has_tracer and images.tracer and tracer_of(scan) != usual_name(images.tracer):
         raise InputError(
             f"{scan.path} has the tracer {tracer_of(scan)}, and the model {images.tracer}. "
             "Choose scans with --tracer-label."

@@ -1,6 +1,5 @@
 """Whether images are scaled and by what, so that the scaling invents no effect."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,16 +14,9 @@ from neurofoci.imaging.reference_regions import REFERENCE_REGIONS
 from neurofoci.kinds import MapKind
 from neurofoci.regions.cohort import Cohort
 from neurofoci.regions.design import Design
+from neurofoci.tracers import UNNAMED, is_ratio, tracer_in, usual_name
 
 SCALINGS = ("auto", "none", "mode")
-# Tracers by their usual reference region: that of the Centiloid scale for amyloid, and for tau
-# the cerebellar cortex.
-_USUAL_REGIONS = {
-    "cerebellum": "AMYLOID|PIB|PITTSBURGH|AV45|FLORBETA|FBB|FBP|FLUTEMETAMOL|"
-    "FMM|NAV4694|AZD4694|AMYVID|NEURACEQ|VIZAMYL",
-    "cerebellar-grey": "TAU|AV1451|T807|FTP|MK6240|PI2620|RO948|GTP1",
-}
-_RATIOS = r"(?i)suv_?r|dvr|ratio|centiloid|unitless|bp_?nd"
 _CLEAR_P = 0.001
 _LEAST_CHANGE, _CEREBELLUM_CHANGE = 0.02, 0.05  # smaller shifts cannot make a map on their own
 _LEAST_SHARE = 0.1  # of the brain
@@ -57,14 +49,13 @@ def choose_scaling(
         raise UsageError(f"Give either a reference region, or a scaling of {', '.join(SCALINGS)}.")
     if region or asked != "auto":
         return Scaling("region" if region else asked, region)
-    if kind.quantitative or re.search(_RATIOS, units):
+    if kind.quantitative or is_ratio(units):
         return Scaling("none")
-    name = re.sub(r"[\W_]", "", tracer.upper())
-    if not kind.has_tracer or "FDG" in name or name in ("", "UNNAMED"):
+    if not kind.has_tracer or usual_name(tracer) == UNNAMED:
         return Scaling("mode", checked=True)
-    for usual, tracers in _USUAL_REGIONS.items():
-        if re.search(tracers, name):
-            return Scaling("region", usual)
+    if known := tracer_in(tracer):
+        usual = known.reference_region
+        return Scaling("region", usual) if usual else Scaling("mode", checked=True)
     raise UsageError(
         f"The tracer is {tracer}, whose uptake may differ over most of the brain, so the images "
         f"cannot be scaled to each other. Give --reference-region ({', '.join(REFERENCE_REGIONS)}, "
