@@ -8,18 +8,21 @@ from nipype.interfaces.base import File, TraitedSpec, traits
 from neurofoci.imaging.masks import read_mask
 from neurofoci.imaging.nifti import read_header, read_volume
 from neurofoci.imaging.template import template_grid
-from neurofoci.preprocess import itk, morphometry, quality
-from neurofoci.preprocess.anatomy import (
-    WORKING_MM,
-    Normalised,
-    coarse_warp,
-    extract_brain,
-    fine_warp,
+from neurofoci.preprocess.anat.brain_extraction import extract_brain
+from neurofoci.preprocess.anat.grey_matter import modulated_grey
+from neurofoci.preprocess.anat.head_size import measure_head
+from neurofoci.preprocess.anat.native_space import onto_anatomy, underlay
+from neurofoci.preprocess.anat.template_maps import imaged_brain, matched_t1w, onto_template
+from neurofoci.preprocess.anat.template_warp import coarse_warp, fine_warp
+from neurofoci.preprocess.raw_images import read_head
+from neurofoci.preprocess.registration import itk
+from neurofoci.preprocess.registration.head import WORKING_MM, Normalised
+from neurofoci.preprocess.registration.morphology import naming
+from neurofoci.preprocess.registration.quality_control import (
+    COARSE_MINIMUM,
+    FINE_MINIMUM,
+    template_quality,
 )
-from neurofoci.preprocess.head_size import measure_head
-from neurofoci.preprocess.morphology import naming
-from neurofoci.preprocess.native import onto_anatomy, underlay
-from neurofoci.preprocess.reading import read_head
 from nipype_interfaces.base import Step, StepInputSpec
 from nipype_interfaces.preprocess_base import (
     JudgedInputSpec,
@@ -57,8 +60,8 @@ class NormaliseAnatomy(Step):
         with naming(self.inputs.in_file):
             anatomy, start = extract_brain(read_head(self.inputs.in_file), lesion)
         warp, grid = fine_warp(anatomy, start), template_grid(WORKING_MM)
-        registered = morphometry.onto_template(anatomy.brain(WORKING_MM), warp.forward(), grid)
-        judged = quality.template_quality(registered, anatomy, warp, quality.FINE_MINIMUM)
+        registered = onto_template(anatomy.brain(WORKING_MM), warp.forward(), grid)
+        judged = template_quality(registered, anatomy, warp, FINE_MINIMUM)
         brain_ml = anatomy.mask.sum() * anatomy.t1w.grid.voxel_volume_mm3 / 1000
         head = measure_head(Normalised(anatomy, warp.forward()))
         sizes = {
@@ -94,9 +97,9 @@ class CoarseT1w(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         person, grid = read_normalised(self.inputs), template_grid(self.inputs.voxel_mm)
         warp = coarse_warp(person.anatomy, itk.linear_part(person.transform))
-        mask = morphometry.imaged_brain(person.anatomy, warp.forward(), grid)
-        image = morphometry.matched_t1w(person.anatomy, warp.forward(), grid, mask)
-        judged = quality.template_quality(image, person.anatomy, warp, quality.COARSE_MINIMUM)
+        mask = imaged_brain(person.anatomy, warp.forward(), grid)
+        image = matched_t1w(person.anatomy, warp.forward(), grid, mask)
+        judged = template_quality(image, person.anatomy, warp, COARSE_MINIMUM)
         return {
             "transform_file": itk.write_transform(folder / "coarse.h5", warp.forward()),
             **save_images(folder, grid, out=image.data, mask=mask),
@@ -118,8 +121,8 @@ class ModulatedGrey(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         person, grid = read_normalised(self.inputs), template_grid(self.inputs.voxel_mm)
         inverse = itk.read_transform(self.inputs.to_t1w_file)
-        grey = morphometry.modulated_grey(person.anatomy, person.transform, inverse, grid)
-        mask = morphometry.imaged_brain(person.anatomy, person.transform, grid)
+        grey = modulated_grey(person.anatomy, person.transform, inverse, grid)
+        mask = imaged_brain(person.anatomy, person.transform, grid)
         return save_images(folder, grid, out=grey.data, mask=mask)
 
 

@@ -9,10 +9,10 @@ from nipype.interfaces.base import File, TraitedSpec, traits
 from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.masks import read_mask
 from neurofoci.imaging.nifti import read_volume, write_volume
-from neurofoci.preprocess.anatomy import Anatomy, Normalised
-from neurofoci.preprocess.coregistration import Coregistration
-from neurofoci.preprocess.itk import read_transform, write_transform
-from neurofoci.preprocess.quality import RegistrationQuality
+from neurofoci.preprocess.registration.coregistration import Coregistration
+from neurofoci.preprocess.registration.head import Anatomy, Normalised
+from neurofoci.preprocess.registration.itk import read_transform, write_transform
+from neurofoci.preprocess.registration.quality_control import RegistrationQuality
 from neurofoci.tables import write_json
 from nipype_interfaces.base import StepInputSpec
 

@@ -7,12 +7,12 @@ import numpy as np
 from nipype.interfaces.base import File, InputMultiObject, TraitedSpec, traits
 
 from neurofoci.imaging.nifti import read_volume, write_frames
-from neurofoci.preprocess.bold import flattened, realign, register_run
-from neurofoci.preprocess.distortion import Distortion
-from neurofoci.preprocess.field_maps import FieldImage, field_map_kind, read_distortion
-from neurofoci.preprocess.morphology import naming
-from neurofoci.preprocess.motion import Motion
-from neurofoci.preprocess.reading import read_run
+from neurofoci.preprocess.bold.raw_run import read_run
+from neurofoci.preprocess.bold.registered_run import flattened, realign, register_run
+from neurofoci.preprocess.fieldmaps.distortion import Distortion
+from neurofoci.preprocess.fieldmaps.field_images import FieldImage, field_map_kind, read_distortion
+from neurofoci.preprocess.registration.morphology import naming
+from neurofoci.preprocess.registration.realignment import Motion
 from neurofoci.tables import read_json, write_json, write_table
 from nipype_interfaces.base import Step, StepInputSpec
 from nipype_interfaces.preprocess_base import (

@@ -7,12 +7,12 @@ from typing import Any
 from nipype.interfaces.base import File, TraitedSpec, traits
 
 from neurofoci.imaging.template import template_grid
-from neurofoci.preprocess.anatomy import FINEST_MM
-from neurofoci.preprocess.change import paired_grey, paired_t1w
-from neurofoci.preprocess.itk import write_transform
-from neurofoci.preprocess.pairs import register_pair
-from neurofoci.preprocess.reading import read_head
-from neurofoci.preprocess.resolution import coarsened
+from neurofoci.preprocess.anat.change_maps import paired_grey, paired_t1w
+from neurofoci.preprocess.anat.session_pair import register_pair
+from neurofoci.preprocess.raw_images import read_head
+from neurofoci.preprocess.registration.head import FINEST_MM
+from neurofoci.preprocess.registration.itk import write_transform
+from neurofoci.preprocess.registration.regridding import coarsened
 from nipype_interfaces.base import Step
 from nipype_interfaces.preprocess_base import (
     JudgedInputSpec,

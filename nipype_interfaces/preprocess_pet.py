@@ -7,10 +7,9 @@ from nipype.interfaces.base import File, traits
 
 from neurofoci.imaging.nifti import read_header
 from neurofoci.imaging.template import template_grid
-from neurofoci.preprocess.frames import frame_weights
-from neurofoci.preprocess.morphology import naming
-from neurofoci.preprocess.pet import register_pet
-from neurofoci.preprocess.reading import read_pet_frames
+from neurofoci.preprocess.pet.frame_weights import frame_weights
+from neurofoci.preprocess.pet.static_image import read_pet_frames, register_pet
+from neurofoci.preprocess.registration.morphology import naming
 from neurofoci.tables import write_table
 from nipype_interfaces.base import Step
 from nipype_interfaces.preprocess_base import (

@@ -19,9 +19,10 @@ from neurofoci.imaging.atlas import default_structures
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.imaging.template import template_grid, template_mask
-from neurofoci.preprocess.anatomy import extract_brain, fine_warp
-from neurofoci.preprocess.itk import pull, voxel_centres
-from neurofoci.preprocess.morphology import dilate
+from neurofoci.preprocess.anat.brain_extraction import extract_brain
+from neurofoci.preprocess.anat.template_warp import fine_warp
+from neurofoci.preprocess.registration.itk import pull, voxel_centres
+from neurofoci.preprocess.registration.morphology import dilate
 from neurofoci.progress import track
 
 GRID = template_grid(1)

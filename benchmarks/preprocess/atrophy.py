@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.smoothing import smooth
-from neurofoci.preprocess.itk import voxel_centres
+from neurofoci.preprocess.registration.itk import voxel_centres
 
 _VENTRICLES = (51, 52)  # DLMUSE's labels; 1 is the fluid around the brain
 

@@ -25,8 +25,8 @@ from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_mask
-from neurofoci.preprocess import itk
-from neurofoci.preprocess.morphology import dilate
+from neurofoci.preprocess.registration import itk
+from neurofoci.preprocess.registration.morphology import dilate
 from neurofoci.tables import write_json
 
 PLANTED_LABELS, LOSS, FWHM_MM = (32, 48), 0.1, 8

@@ -27,9 +27,9 @@ from benchmarks.preprocess.fields import (
 )
 from bids_app.inputs.field_maps import suffix_of
 from neurofoci.imaging.nifti import read_volume
-from neurofoci.preprocess.field_maps import FieldImage, read_distortion
-from neurofoci.preprocess.itk import voxel_centres
-from neurofoci.preprocess.morphology import erode, foreground
+from neurofoci.preprocess.fieldmaps.field_images import FieldImage, read_distortion
+from neurofoci.preprocess.registration.itk import voxel_centres
+from neurofoci.preprocess.registration.morphology import erode, foreground
 from neurofoci.tables import read_json
 
 DIRECTIONS = ("i", "i-", "j", "j-", "k", "k-")

@@ -13,7 +13,7 @@ from benchmarks.preprocess.atrophy import with_shrunken_brain
 from benchmarks.preprocess.registration import held_out_people, read_person
 from benchmarks.preprocess.stress import moved, normalise, slices
 from neurofoci.imaging.grid import Volume, bounding_box
-from neurofoci.preprocess.head_size import measure_head
+from neurofoci.preprocess.anat.head_size import measure_head
 from neurofoci.progress import track
 
 

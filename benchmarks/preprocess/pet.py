@@ -21,8 +21,8 @@ from neurofoci.confounds import MOTION_COLUMNS
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume, write_frames
 from neurofoci.imaging.template import SPACE
-from neurofoci.preprocess import itk
-from neurofoci.preprocess.morphology import dilate, foreground
+from neurofoci.preprocess.registration import itk
+from neurofoci.preprocess.registration.morphology import dilate, foreground
 from neurofoci.progress import track
 from neurofoci.tables import read_json, write_json, write_table
 

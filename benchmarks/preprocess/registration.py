@@ -21,8 +21,9 @@ from threadpoolctl import threadpool_limits
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.imaging.template import template_grid, template_on
-from neurofoci.preprocess.anatomy import extract_brain, find_brain, fine_warp
-from neurofoci.preprocess.itk import linear, pull
+from neurofoci.preprocess.anat.brain_extraction import extract_brain, find_brain
+from neurofoci.preprocess.anat.template_warp import fine_warp
+from neurofoci.preprocess.registration.itk import linear, pull
 from neurofoci.progress import track
 
 TUNED_ON = ("sub-IXI015", "sub-IXI034", "sub-IXI167", "sub-IXI383")

@@ -23,7 +23,7 @@ from benchmarks.preprocess.dynamic_pet import fdg_uptake, simulate_pet
 from benchmarks.preprocess.registration import grey_and_white, read_person
 from neurofoci.imaging.grid import Grid, Volume
 from neurofoci.imaging.nifti import write_frames
-from neurofoci.preprocess.morphology import foreground
+from neurofoci.preprocess.registration.morphology import foreground
 from neurofoci.tables import read_json, write_json
 
 _LONG_VOLUMES, _PET_MARGINS = 709, [(124, 124), (116, 116), (27, 28)]

@@ -24,13 +24,15 @@ from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.nifti import read_header
 from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_mask
-from neurofoci.preprocess import itk, quality
-from neurofoci.preprocess.anatomy import Normalised, extract_brain, fine_warp
-from neurofoci.preprocess.bold import flattened
-from neurofoci.preprocess.coregistration import coregister
-from neurofoci.preprocess.morphology import foreground
-from neurofoci.preprocess.morphometry import onto_template
-from neurofoci.preprocess.reading import read_head, read_volumes
+from neurofoci.preprocess.anat.brain_extraction import extract_brain
+from neurofoci.preprocess.anat.template_maps import onto_template
+from neurofoci.preprocess.anat.template_warp import fine_warp
+from neurofoci.preprocess.bold.registered_run import flattened
+from neurofoci.preprocess.raw_images import read_head, read_volumes
+from neurofoci.preprocess.registration import itk, quality_control
+from neurofoci.preprocess.registration.coregistration import coregister
+from neurofoci.preprocess.registration.head import Normalised
+from neurofoci.preprocess.registration.morphology import foreground
 
 # A name, an image, and the matrix from the unaltered scan's points to its own.
 Case = tuple[str, Volume, Array]
@@ -95,16 +97,16 @@ def bold_cases(mean: Volume) -> Iterator[Case]:
     yield "WRONG: left and right exchanged", Volume(mean.data[::-1], mean.grid), SAME
 
 
-def normalise(t1w: Volume) -> tuple[Normalised, quality.RegistrationQuality]:
+def normalise(t1w: Volume) -> tuple[Normalised, quality_control.RegistrationQuality]:
     anatomy, start = extract_brain(t1w)
     warp = fine_warp(anatomy, start)
     warped = onto_template(anatomy.brain(2), warp.forward(), GRID)
-    judged = quality.template_quality(warped, anatomy, warp, quality.FINE_MINIMUM)
+    judged = quality_control.template_quality(warped, anatomy, warp, quality_control.FINE_MINIMUM)
     return Normalised(anatomy, warp.forward()), judged
 
 
 def report(
-    name: str, found: sitk.Transform, true_mm: Array, judged: quality.RegistrationQuality
+    name: str, found: sitk.Transform, true_mm: Array, judged: quality_control.RegistrationQuality
 ) -> None:
     shift = np.median(np.linalg.norm(brain_points(found) - true_mm, axis=1))
     verdict = "rejected" if judged.fault else "passed"

@@ -13,8 +13,8 @@ from neurofoci.confounds import read_confounds
 from neurofoci.errors import InputError
 from neurofoci.focus.preparation import require_length, require_tr
 from neurofoci.imaging.nifti import Header, read_header
-from neurofoci.preprocess.frames import frame_weights
-from neurofoci.preprocess.timing import start_time
+from neurofoci.preprocess.bold.slice_timing import start_time
+from neurofoci.preprocess.pet.frame_weights import frame_weights
 
 CHILD_TEMPLATE = re.compile("pediatric|infant|neonat|dhcp|nihpd", re.IGNORECASE)
 

@@ -9,7 +9,7 @@ from bids_app.inputs.dataset import Dataset
 from bids_app.inputs.names import NIFTI, natural_order, read_entities
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
-from neurofoci.preprocess.frame_times import DURATION_FIELDS, OF_EACH_FRAME
+from neurofoci.preprocess.pet.frame_times import DURATION_FIELDS, OF_EACH_FRAME
 from neurofoci.tables import read_json
 
 

@@ -26,8 +26,8 @@ from bids_app.preprocess.files import (
 from bids_app.preprocess.memory import raw_bold_gb
 from neurofoci.errors import InputError
 from neurofoci.imaging.nifti import read_header
-from neurofoci.preprocess.field_maps import SIDECAR_FIELDS, FieldImage, check_field_map
-from neurofoci.preprocess.timing import start_time
+from neurofoci.preprocess.bold.slice_timing import start_time
+from neurofoci.preprocess.fieldmaps.field_images import SIDECAR_FIELDS, FieldImage, check_field_map
 from neurofoci.tables import read_json
 from nipype_interfaces.preprocess_bold import PreprocessBold, RealignBold
 

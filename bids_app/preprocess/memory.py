@@ -6,7 +6,7 @@ from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.imaging.nifti import read_header
 from neurofoci.kinds import BOLD
-from neurofoci.preprocess.frames import frame_weights
+from neurofoci.preprocess.pet.frame_weights import frame_weights
 
 # Each is about 1.2 times the peak measured on IXI, studyforrest and simulated PET.
 

@@ -16,8 +16,8 @@ from bids_app.preprocess.files import (
 )
 from bids_app.preprocess.memory import raw_pet_gb
 from neurofoci.imaging.nifti import read_header
-from neurofoci.preprocess.frame_times import OF_EACH_FRAME, injection_time
-from neurofoci.preprocess.frames import FrameWeights, frame_weights
+from neurofoci.preprocess.pet.frame_times import OF_EACH_FRAME, injection_time
+from neurofoci.preprocess.pet.frame_weights import FrameWeights, frame_weights
 from nipype_interfaces.preprocess_pet import PreprocessPet
 
 

@@ -18,7 +18,7 @@ from bids_app.options.settings import Settings
 from neurofoci.errors import InputError, NothingSelectedError, UsageError
 from neurofoci.imaging.nifti import read_header
 from neurofoci.kinds import kind_named
-from neurofoci.preprocess.frames import frame_weights
+from neurofoci.preprocess.pet.frame_weights import frame_weights
 
 
 @dataclass(frozen=True)

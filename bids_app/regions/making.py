@@ -18,7 +18,7 @@ from bids_app.regions.traits import ABSENT, RawSidecars, steps_record, table_of
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array
 from neurofoci.imaging.nifti import read_header
-from neurofoci.preprocess.frames import frame_weights
+from neurofoci.preprocess.pet.frame_weights import frame_weights
 from neurofoci.regions import nuisance
 from neurofoci.regions.covariates import MAX_EXPLAINED, CovariateFit, Encoding, association
 

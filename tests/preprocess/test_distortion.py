@@ -15,8 +15,8 @@ from bids_app.inputs.field_maps import find_field_map
 from bids_app.inputs.names import read_entities
 from bids_app.inputs.scan import Scan
 from neurofoci.errors import InputError
-from neurofoci.preprocess.field_maps import FieldImage, check_field_map
-from neurofoci.preprocess.phase import unwrap
+from neurofoci.preprocess.fieldmaps.field_images import FieldImage, check_field_map
+from neurofoci.preprocess.fieldmaps.gradient_echo import unwrap
 from tests.commands import validator_errors
 from tests.preprocess import phantom, study
 

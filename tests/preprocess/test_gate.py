@@ -11,9 +11,9 @@ from benchmarks.preprocess.stress import low_contrast, real_person_and_mean, sli
 from bids_app.cli.pages import draw_page
 from neurofoci.errors import UsageError
 from neurofoci.imaging.grid import Volume
-from neurofoci.preprocess.bold import flattened
-from neurofoci.preprocess.coregistration import coregister
-from neurofoci.preprocess.itk import linear_part
+from neurofoci.preprocess.bold.registered_run import flattened
+from neurofoci.preprocess.registration.coregistration import coregister
+from neurofoci.preprocess.registration.itk import linear_part
 from tests.commands import file_of
 from tests.preprocess import study
 

@@ -10,10 +10,11 @@ from scipy import ndimage
 from neurofoci.imaging.grid import Grid, Volume
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.template import template_grid
-from neurofoci.preprocess import itk
-from neurofoci.preprocess.anatomy import template_target
-from neurofoci.preprocess.bold import output_voxel_mm
-from neurofoci.preprocess.greedy import (
+from neurofoci.preprocess.anat.native_space import onto_anatomy
+from neurofoci.preprocess.anat.template_warp import template_target
+from neurofoci.preprocess.bold.registered_run import output_voxel_mm
+from neurofoci.preprocess.registration import itk
+from neurofoci.preprocess.registration.greedy import (
     MUTUAL_INFORMATION,
     RIGID,
     SQUARED_DIFFERENCE,
@@ -21,10 +22,9 @@ from neurofoci.preprocess.greedy import (
     align,
     deform,
 )
-from neurofoci.preprocess.morphology import dilate
-from neurofoci.preprocess.motion import estimate_motion
-from neurofoci.preprocess.native import onto_anatomy
-from neurofoci.preprocess.resolution import coarsened, regrid
+from neurofoci.preprocess.registration.morphology import dilate
+from neurofoci.preprocess.registration.realignment import estimate_motion
+from neurofoci.preprocess.registration.regridding import coarsened, regrid
 from tests.preprocess import phantom
 from tests.preprocess.phantom import MARKER_MM, STORAGES, rigid
 

@@ -5,9 +5,10 @@ import pytest
 from benchmarks.preprocess.atrophy import with_shrunken_brain
 from benchmarks.preprocess.registration import read_person
 from neurofoci.imaging.grid import Volume
-from neurofoci.preprocess.anatomy import Normalised, extract_brain
-from neurofoci.preprocess.head_size import measure_head
-from neurofoci.preprocess.itk import linear
+from neurofoci.preprocess.anat.brain_extraction import extract_brain
+from neurofoci.preprocess.anat.head_size import measure_head
+from neurofoci.preprocess.registration.head import Normalised
+from neurofoci.preprocess.registration.itk import linear
 
 
 def measured(t1w):

@@ -11,8 +11,8 @@ from bids_app.inputs.companions import with_raw_sidecar
 from bids_app.inputs.dataset import Dataset
 from bids_app.inputs.scan import Scan
 from neurofoci.errors import InputError
-from neurofoci.preprocess.frames import frame_weights
-from neurofoci.preprocess.reading import read_pet_frames
+from neurofoci.preprocess.pet.frame_weights import frame_weights
+from neurofoci.preprocess.pet.static_image import read_pet_frames
 from tests.preprocess import phantom
 
 HOUR = {"FrameTimesStart": [0, 1200, 2400, 3000], "FrameDuration": [1200, 1200, 600, 600]}

@@ -6,10 +6,11 @@ import pytest
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Grid
-from neurofoci.preprocess.bold import realign
-from neurofoci.preprocess.frames import frame_weights
-from neurofoci.preprocess.reading import read_run, read_volumes
-from neurofoci.preprocess.timing import start_time
+from neurofoci.preprocess.bold.raw_run import read_run
+from neurofoci.preprocess.bold.registered_run import realign
+from neurofoci.preprocess.bold.slice_timing import start_time
+from neurofoci.preprocess.pet.frame_weights import frame_weights
+from neurofoci.preprocess.raw_images import read_volumes
 from tests.preprocess import phantom
 
 AFFINE = np.diag([4.0, 4, 4, 1])

@@ -12,12 +12,12 @@ from scipy.sparse.linalg import cg
 
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.smoothing import smooth
-from neurofoci.preprocess.distortion import Distortion, Field
-from neurofoci.preprocess.greedy import RIGID, align
-from neurofoci.preprocess.itk import voxel_centres
-from neurofoci.preprocess.morphology import foreground
-from neurofoci.preprocess.placement import head_target
-from neurofoci.preprocess.resolution import blurred, coarsened, sample
+from neurofoci.preprocess.fieldmaps.distortion import Distortion, Field
+from neurofoci.preprocess.registration.first_guess import head_target
+from neurofoci.preprocess.registration.greedy import RIGID, align
+from neurofoci.preprocess.registration.itk import voxel_centres
+from neurofoci.preprocess.registration.morphology import foreground
+from neurofoci.preprocess.registration.regridding import blurred, coarsened, sample
 
 # Chosen on known fields applied to the studyforrest run. Each level is a voxel size and a blur.
 _LEVELS_MM = (9, 16), (6, 10), (6, 6), (4, 4)

@@ -5,8 +5,8 @@ import SimpleITK as sitk
 
 from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box
 from neurofoci.imaging.smoothing import smooth
-from neurofoci.preprocess.itk import to_array, to_image
-from neurofoci.preprocess.resolution import coarsened, regrid
+from neurofoci.preprocess.registration.itk import to_array, to_image
+from neurofoci.preprocess.registration.regridding import coarsened, regrid
 
 # N4 takes 2.5 times as long at 5 mm as at 7. An EPI needs that, and a T1w's mask and warp do not.
 T1W_MM, EPI_MM = 7.0, 5.0

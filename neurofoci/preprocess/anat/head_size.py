@@ -12,9 +12,9 @@ from scipy import ndimage
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_grid, template_mask
-from neurofoci.preprocess.anatomy import CORE_MM, WORKING_MM, Anatomy, Normalised
-from neurofoci.preprocess.morphology import erode
-from neurofoci.preprocess.morphometry import imaged_brain
+from neurofoci.preprocess.anat.template_maps import imaged_brain
+from neurofoci.preprocess.registration.head import CORE_MM, WORKING_MM, Anatomy, Normalised
+from neurofoci.preprocess.registration.morphology import erode
 
 _OUTLINE_FWHM_MM = 16  # wider than a gyrus, so that the rays meet the skull squarely
 _STEP_MM = 0.5

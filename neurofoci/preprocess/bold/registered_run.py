@@ -11,15 +11,15 @@ from neurofoci.imaging.grid import Array, Grid, Volume, unmask
 from neurofoci.imaging.template import template_grid, template_mask
 from neurofoci.motion import framewise_displacement
 from neurofoci.parallel import thread_map
-from neurofoci.preprocess.anatomy import Normalised
-from neurofoci.preprocess.bias import EPI_MM, bias_field, without_bias
-from neurofoci.preprocess.coregistration import Coregistration, coregister
-from neurofoci.preprocess.distortion import Distortion
-from neurofoci.preprocess.greedy import SQUARED_DIFFERENCE
-from neurofoci.preprocess.itk import mapped_points, pull
-from neurofoci.preprocess.morphology import foreground, largest_part
-from neurofoci.preprocess.motion import Motion, estimate_motion
-from neurofoci.preprocess.run import Run
+from neurofoci.preprocess.bold.raw_run import Run
+from neurofoci.preprocess.fieldmaps.distortion import Distortion
+from neurofoci.preprocess.registration.bias_field import EPI_MM, bias_field, without_bias
+from neurofoci.preprocess.registration.coregistration import Coregistration, coregister
+from neurofoci.preprocess.registration.greedy import SQUARED_DIFFERENCE
+from neurofoci.preprocess.registration.head import Normalised
+from neurofoci.preprocess.registration.itk import mapped_points, pull
+from neurofoci.preprocess.registration.morphology import foreground, largest_part
+from neurofoci.preprocess.registration.realignment import Motion, estimate_motion
 from neurofoci.progress import track
 
 _MOTION_FWHM_MM = 5

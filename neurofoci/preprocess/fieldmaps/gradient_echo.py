@@ -6,8 +6,8 @@ from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.smoothing import smooth
-from neurofoci.preprocess.distortion import Field
-from neurofoci.preprocess.morphology import dilate, erode, foreground, largest_part
+from neurofoci.preprocess.fieldmaps.distortion import Field
+from neurofoci.preprocess.registration.morphology import dilate, erode, foreground, largest_part
 
 _FWHM_MM = 4  # about one voxel: the field is steep where it matters
 _SIEMENS_LEVELS = 4096  # for a full turn, or for half a turn where the values are signed

@@ -10,7 +10,7 @@ import numpy as np
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_frames, read_header
-from neurofoci.preprocess.distortion import (
+from neurofoci.preprocess.fieldmaps.distortion import (
     ENCODING_FIELDS,
     Distortion,
     Encoding,
@@ -18,11 +18,15 @@ from neurofoci.preprocess.distortion import (
     distortion_of,
     read_encoding,
 )
-from neurofoci.preprocess.morphology import naming
-from neurofoci.preprocess.opposite import field_from_opposites
-from neurofoci.preprocess.phase import field_from_map, field_from_phase, in_radians
-from neurofoci.preprocess.reading import read_volumes
-from neurofoci.preprocess.resolution import regrid
+from neurofoci.preprocess.fieldmaps.gradient_echo import (
+    field_from_map,
+    field_from_phase,
+    in_radians,
+)
+from neurofoci.preprocess.fieldmaps.opposite_encoding import field_from_opposites
+from neurofoci.preprocess.raw_images import read_volumes
+from neurofoci.preprocess.registration.morphology import naming
+from neurofoci.preprocess.registration.regridding import regrid
 
 OPPOSITE = "opposite phase encoding"
 SIDECAR_FIELDS = (*ENCODING_FIELDS, "EchoTime", "EchoTime1", "EchoTime2", "Units")

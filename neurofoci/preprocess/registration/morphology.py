@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.preprocess.itk import to_array, to_image
-from neurofoci.preprocess.resolution import box_around
+from neurofoci.preprocess.registration.itk import to_array, to_image
+from neurofoci.preprocess.registration.regridding import box_around
 
 _SMALLEST_MM3 = 30_000  # a fiftieth of an adult brain, so that a thin slab passes
 

@@ -16,10 +16,10 @@ from scipy import ndimage
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.preprocess.greedy import RIGID, align
-from neurofoci.preprocess.itk import voxel_centres
-from neurofoci.preprocess.placement import head_target
-from neurofoci.preprocess.resolution import blurred, sample
+from neurofoci.preprocess.registration.first_guess import head_target
+from neurofoci.preprocess.registration.greedy import RIGID, align
+from neurofoci.preprocess.registration.itk import voxel_centres
+from neurofoci.preprocess.registration.regridding import blurred, sample
 
 _READOUT_FIELDS = (
     "TotalReadoutTime",

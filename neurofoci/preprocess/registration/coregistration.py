@@ -9,8 +9,8 @@ from nibabel.affines import apply_affine
 
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.template import template_grid, template_mask, template_on
-from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy, Normalised
-from neurofoci.preprocess.greedy import (
+from neurofoci.preprocess.registration.first_guess import crown, head_target, placed
+from neurofoci.preprocess.registration.greedy import (
     AFFINE,
     MUTUAL_INFORMATION,
     RIGID,
@@ -18,23 +18,23 @@ from neurofoci.preprocess.greedy import (
     Target,
     align,
 )
-from neurofoci.preprocess.identity import (
+from neurofoci.preprocess.registration.head import WORKING_MM, Anatomy, Normalised
+from neurofoci.preprocess.registration.itk import chain, linear, linear_part
+from neurofoci.preprocess.registration.mirror_test import (
     MIRROR_SHARE_BLURRED,
     MIRROR_SHARE_SHARP,
     Identity,
     check_identity,
 )
-from neurofoci.preprocess.itk import chain, linear, linear_part
-from neurofoci.preprocess.placement import crown, head_target, placed
-from neurofoci.preprocess.quality import (
+from neurofoci.preprocess.registration.quality_control import (
     CONFIRMED_MINIMUM,
     COREGISTRATION_MINIMUM,
     UNCONFIRMED_MINIMUM,
     RegistrationQuality,
     judged,
 )
-from neurofoci.preprocess.resolution import blurred
-from neurofoci.preprocess.tissues import Tissues
+from neurofoci.preprocess.registration.regridding import blurred
+from neurofoci.preprocess.registration.synthetic_image import Tissues
 
 _SEARCH_MM, _FINAL_MM = 7, 3.5  # about two voxels of a usual run, and one
 _DEPTHS_MM, _PITCHES_DEG = (0, 25, 50), (0, -25, 25)  # a slab may lie at any height

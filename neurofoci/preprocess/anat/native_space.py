@@ -6,8 +6,8 @@ from nibabel.affines import from_matvec
 from scipy import ndimage
 
 from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box
-from neurofoci.preprocess.itk import pull
-from neurofoci.preprocess.resolution import coarsened
+from neurofoci.preprocess.registration.itk import pull
+from neurofoci.preprocess.registration.regridding import coarsened
 
 _PROBE_MM = 3
 

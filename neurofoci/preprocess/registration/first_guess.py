@@ -5,9 +5,9 @@ from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.preprocess.greedy import Target
-from neurofoci.preprocess.morphology import dilate, foreground
-from neurofoci.preprocess.resolution import coarsened
+from neurofoci.preprocess.registration.greedy import Target
+from neurofoci.preprocess.registration.morphology import dilate, foreground
+from neurofoci.preprocess.registration.regridding import coarsened
 
 _CAP_MM = 70  # about the skull above the eyes
 _RIM_MM = 8  # the outline is most of what a blurred image shows, so both its sides must count

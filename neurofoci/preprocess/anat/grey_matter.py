@@ -1,48 +1,19 @@
-"""The two maps that regions takes from a T1w: the image itself, and modulated grey matter."""
+"""Modulated grey matter, as in voxel-based morphometry."""
 
 import numpy as np
 import SimpleITK as sitk
 
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.imaging.template import template_grid, template_mask, template_on
-from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy
-from neurofoci.preprocess.bias import robust_smooth
-from neurofoci.preprocess.itk import field_of_view, mapped_points, pull
-from neurofoci.preprocess.resolution import blurred, pull_smooth, regrid
+from neurofoci.imaging.template import template_grid, template_on
+from neurofoci.preprocess.anat.template_maps import (
+    onto_template,
+)
+from neurofoci.preprocess.registration.bias_field import robust_smooth
+from neurofoci.preprocess.registration.head import WORKING_MM, Anatomy
+from neurofoci.preprocess.registration.itk import mapped_points, pull
+from neurofoci.preprocess.registration.regridding import pull_smooth, regrid
 
-_DARKEST = 0.01  # 0 is kept for what was not imaged
 _PURE = 0.2  # noise and slow variation within one tissue, as a share of the gap to the next
-
-
-def onto_template(volume: Volume, transform: sitk.Transform, grid: Grid) -> Volume:
-    return Volume(pull(blurred(volume, grid.voxel_sizes_mm.min()), transform, grid), grid)
-
-
-def imaged_brain(anatomy: Anatomy, transform: sitk.Transform, grid: Grid) -> Array:
-    """The template's brain, as far as the T1w's field of view reaches."""
-    return template_mask(grid) & field_of_view(anatomy.t1w.grid, transform, grid)
-
-
-def matched_t1w(anatomy: Anatomy, transform: sitk.Transform, grid: Grid, mask: Array) -> Volume:
-    """The skull-stripped T1w on the template, regressed onto the template's intensities."""
-    warped = onto_template(anatomy.brain(0), transform, grid).data
-    inside = mask & (warped != 0)
-    slope, intercept = _trimmed_line(template_on(grid, "t1")[inside], warped[inside])
-    return Volume(np.maximum((warped - intercept) / slope, _DARKEST) * mask, grid)
-
-
-def _trimmed_line(template: Array, own: Array) -> Array:
-    """The person's intensity against the template's, where both show the same tissue.
-
-    Atrophy puts fluid where the template has tissue. Left in the fit, it would tilt the line and
-    so show as a change in every other voxel.
-    """
-    kept = np.ones(len(own), bool)
-    for _ in range(4):
-        line = np.polyfit(template[kept].astype(float), own[kept], 1)
-        errors = np.abs(own - np.polyval(line, template))
-        kept = errors <= 3 * np.median(errors)
-    return line
 
 
 def modulated_grey(

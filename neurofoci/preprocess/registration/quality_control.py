@@ -8,9 +8,9 @@ import numpy as np
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.smoothing import MaskedSmoother
 from neurofoci.imaging.template import template_mask, template_on
-from neurofoci.preprocess.anatomy import Anatomy
-from neurofoci.preprocess.greedy import Warp
-from neurofoci.preprocess.itk import pull
+from neurofoci.preprocess.registration.greedy import Warp
+from neurofoci.preprocess.registration.head import Anatomy
+from neurofoci.preprocess.registration.itk import pull
 
 # Each lies between the scores of right and wrong scans in docs/preprocessing-validation.md.
 FINE_MINIMUM, COARSE_MINIMUM, PAIR_MINIMUM, COREGISTRATION_MINIMUM = 0.75, 0.5, 0.65, 0.2

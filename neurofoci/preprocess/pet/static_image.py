@@ -2,18 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.template import template_mask
-from neurofoci.preprocess.anatomy import Normalised
-from neurofoci.preprocess.coregistration import Coregistration, coregister
-from neurofoci.preprocess.greedy import LOCAL_CORRELATION
-from neurofoci.preprocess.itk import mapped_points
-from neurofoci.preprocess.morphology import foreground
-from neurofoci.preprocess.motion import Motion, estimate_motion
-from neurofoci.preprocess.resolution import blurred, box_around, coarsened, regrid
+from neurofoci.preprocess.pet.frame_weights import FrameWeights
+from neurofoci.preprocess.raw_images import read_volumes
+from neurofoci.preprocess.registration.coregistration import Coregistration, coregister
+from neurofoci.preprocess.registration.greedy import LOCAL_CORRELATION
+from neurofoci.preprocess.registration.head import Normalised
+from neurofoci.preprocess.registration.itk import mapped_points
+from neurofoci.preprocess.registration.morphology import foreground
+from neurofoci.preprocess.registration.realignment import Motion, estimate_motion
+from neurofoci.preprocess.registration.regridding import blurred, box_around, coarsened, regrid
+
+_ARRIVAL_S = 60  # by then a tracer has reached the head
 
 _MOTION_FWHM_MM = 8  # short frames are noisy
 _RESOLUTION_MM = 5  # of a usual scanner
@@ -59,3 +65,17 @@ def _around_head(frames: Sequence[Array], weights: Array, grid: Grid) -> tuple[l
     head = regrid(Volume(foreground(small), small.grid), grid) > 0.5
     box, inner = box_around(head, grid, (_MARGIN_MM / grid.voxel_sizes_mm).astype(int))
     return [frame[box] for frame in frames], inner
+
+
+def read_pet_frames(path: str | Path, chosen: FrameWeights) -> list[Array]:
+    """The frames that are used. Only one that ends around the injection may be empty."""
+    frames = read_volumes(path, chosen.used.tolist())
+    starts_late = not chosen.window_s or chosen.window_s[0] > _ARRIVAL_S
+    has_signal = np.array([frame.any() for frame in frames])
+    lost = ~has_signal & (starts_late | np.logical_or.accumulate(has_signal))
+    if lost.any():
+        raise InputError(
+            f"{path}: frame {chosen.used[lost.argmax()] + 1} is empty, and would darken the mean. "
+            "Convert it again, or choose a --pet-window without that frame."
+        )
+    return frames

@@ -6,12 +6,12 @@ from scipy import ndimage
 
 from neurofoci.imaging.grid import Array, Volume, unmask
 from neurofoci.imaging.smoothing import smooth
-from neurofoci.preprocess.anatomy import Anatomy
-from neurofoci.preprocess.greedy import Target
-from neurofoci.preprocess.itk import linear, pull
-from neurofoci.preprocess.morphology import erode
-from neurofoci.preprocess.quality import detail_correlation
-from neurofoci.preprocess.resolution import box_around
+from neurofoci.preprocess.registration.greedy import Target
+from neurofoci.preprocess.registration.head import Anatomy
+from neurofoci.preprocess.registration.itk import linear, pull
+from neurofoci.preprocess.registration.morphology import erode
+from neurofoci.preprocess.registration.quality_control import detail_correlation
+from neurofoci.preprocess.registration.regridding import box_around
 
 _RIM_MM = 6  # two voxels of a usual run
 _SCALP_MM = 30  # from the brain, with room for the blur

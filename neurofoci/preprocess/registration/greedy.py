@@ -14,8 +14,8 @@ from nibabel.affines import from_matvec
 from picsl_greedy import Greedy3D, GreedyFloat3D
 
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.preprocess.itk import chain, linear, pull, to_image
-from neurofoci.preprocess.resolution import box_around
+from neurofoci.preprocess.registration.itk import chain, linear, pull, to_image
+from neurofoci.preprocess.registration.regridding import box_around
 
 RIGID, SIMILARITY, AFFINE = 6, 7, 12
 SQUARED_DIFFERENCE, LOCAL_CORRELATION, MUTUAL_INFORMATION = "SSD", "NCC 2x2x2", "NMI"

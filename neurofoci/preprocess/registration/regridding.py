@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box
 from neurofoci.imaging.smoothing import FWHM_PER_SIGMA, smooth
-from neurofoci.preprocess.itk import linear, pull
+from neurofoci.preprocess.registration.itk import linear, pull
 
 _BAND = 48  # columns; the quickest for a T1w of 0.7 mm
 

@@ -14,18 +14,24 @@ from scipy.linalg import polar
 from scipy.spatial.transform import Rotation
 
 from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.preprocess.anatomy import WORKING_MM, Anatomy, Normalised
-from neurofoci.preprocess.bias import bias_field, gain_on, robust_smooth
-from neurofoci.preprocess.greedy import RIGID, Target, Warp, align, deform
-from neurofoci.preprocess.itk import field_of_view, linear, linear_part, pull, scaled_field
-from neurofoci.preprocess.morphology import dilate
-from neurofoci.preprocess.quality import (
+from neurofoci.preprocess.registration.bias_field import bias_field, gain_on, robust_smooth
+from neurofoci.preprocess.registration.greedy import RIGID, Target, Warp, align, deform
+from neurofoci.preprocess.registration.head import WORKING_MM, Anatomy, Normalised
+from neurofoci.preprocess.registration.itk import (
+    field_of_view,
+    linear,
+    linear_part,
+    pull,
+    scaled_field,
+)
+from neurofoci.preprocess.registration.morphology import dilate
+from neurofoci.preprocess.registration.quality_control import (
     PAIR_MINIMUM,
     RegistrationQuality,
     detail_correlation,
     judged,
 )
-from neurofoci.preprocess.resolution import blurred, coarsened, pull_smooth, regrid
+from neurofoci.preprocess.registration.regridding import blurred, coarsened, pull_smooth, regrid
 
 _MARGIN_MM = 12  # room around the brain for a warp's local correlation
 _RIGID_MM = 3

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurofoci.imaging.grid import Array
-from neurofoci.preprocess.greedy import RIGID, Target, align
-from neurofoci.preprocess.quality import details
-from neurofoci.preprocess.tissues import Tissues
+from neurofoci.preprocess.registration.greedy import RIGID, Target, align
+from neurofoci.preprocess.registration.quality_control import details
+from neurofoci.preprocess.registration.synthetic_image import Tissues
 
 # These limits were set on one real run and on simulated PET, with the right T1w and with 40 wrong
 # ones. Strangers reached a z of 4.6, but over 4.3 only with a poor outline, and an outline of 0.69.

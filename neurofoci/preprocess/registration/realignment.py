@@ -14,10 +14,10 @@ from neurofoci.confounds import MOTION_COLUMNS
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.smoothing import FWHM_PER_SIGMA
 from neurofoci.motion import in_millimetres
-from neurofoci.preprocess.greedy import RIGID, SQUARED_DIFFERENCE, Target, align
-from neurofoci.preprocess.itk import voxel_centres
-from neurofoci.preprocess.morphology import dilate, foreground
-from neurofoci.preprocess.resolution import along_each_axis, regrid, sample
+from neurofoci.preprocess.registration.greedy import RIGID, SQUARED_DIFFERENCE, Target, align
+from neurofoci.preprocess.registration.itk import voxel_centres
+from neurofoci.preprocess.registration.morphology import dilate, foreground
+from neurofoci.preprocess.registration.regridding import along_each_axis, regrid, sample
 from neurofoci.progress import track
 
 _SPACING_MM = 6.4  # no multiple of a usual voxel size, so that no shift is favoured

@@ -6,15 +6,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from neurofoci.imaging.grid import Array, Grid
-from neurofoci.preprocess.anatomy import WORKING_MM, coarse_warp, fine_warp
-from neurofoci.preprocess.itk import chain, linear
-from neurofoci.preprocess.morphometry import (
-    imaged_brain,
-    matched_t1w,
-    modulated_grey,
-    onto_template,
-)
-from neurofoci.preprocess.pairs import Pair
+from neurofoci.preprocess.anat.grey_matter import modulated_grey
+from neurofoci.preprocess.anat.session_pair import Pair
+from neurofoci.preprocess.anat.template_maps import imaged_brain, matched_t1w, onto_template
+from neurofoci.preprocess.anat.template_warp import coarse_warp, fine_warp
+from neurofoci.preprocess.registration.head import WORKING_MM
+from neurofoci.preprocess.registration.itk import chain, linear
 
 
 @dataclass(frozen=True, eq=False)

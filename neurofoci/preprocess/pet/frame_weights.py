@@ -9,7 +9,7 @@ import numpy as np
 
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array
-from neurofoci.preprocess.frame_times import (
+from neurofoci.preprocess.pet.frame_times import (
     REFERENCE_FIELD,
     START_FIELDS,
     frame_times,

@@ -1,0 +1,75 @@
+"""A raw T1w to a bias-corrected image and a brain mask."""
+
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+
+from neurofoci.imaging.grid import Array, Volume
+from neurofoci.imaging.smoothing import smooth
+from neurofoci.imaging.template import template_on
+from neurofoci.preprocess.anat.template_warp import template_target, whole_template
+from neurofoci.preprocess.registration.bias_field import bias_field, without_bias
+from neurofoci.preprocess.registration.first_guess import crown, placed
+from neurofoci.preprocess.registration.greedy import AFFINE, SIMILARITY, align, deform
+from neurofoci.preprocess.registration.head import CORE_MM, FINEST_MM, WORKING_MM, Anatomy
+from neurofoci.preprocess.registration.itk import pull
+from neurofoci.preprocess.registration.morphology import (
+    NoHeadError,
+    dilate,
+    erode,
+    foreground,
+    largest_part,
+)
+from neurofoci.preprocess.registration.regridding import blurred, coarsened, regrid
+
+# Starts are on the small side: a template that is too large settles on the scalp.
+_DEPTHS_MM, _PITCHES_DEG, _SCALES = (0, 20, 45), (0, -25, 25), (0.82, 0.68)
+_SURE_COST = -4800  # right fits reach about -5,500, and wrong ones about -3,000
+
+
+def extract_brain(t1w: Volume, lesion: Volume | None = None) -> tuple[Anatomy, Array]:
+    """Correct and strip a head. Also returns a matrix from the template's points to the head's.
+
+    Images finer than `FINEST_MM` are brought to that voxel size.
+    """
+    t1w = coarsened(t1w, FINEST_MM)
+    head = coarsened(t1w, WORKING_MM)
+    matrix = find_brain(head, lesion)
+    target = template_target(4, matrix, lesion)
+    rough = deform(target, blurred(head, 4), matrix, "20x20", (2.0, 0.7))
+    fraction = Volume(template_on(target.grid, "brain"), target.grid)
+    expected = pull(fraction, rough.inverse(), head.grid) > 0.5
+    if not (erode(expected, head.grid, CORE_MM) & (head.data > 0)).sum() > 100:
+        raise NoHeadError("the template fits no brain in it. Check that it is a T1w of a head.")
+    field = bias_field(head, expected)
+    brain = _refine_mask(without_bias(head, field), expected)
+    mask = regrid(Volume(smooth(brain, head.grid, 4), head.grid), t1w.grid) > 0.5
+    if lesion is not None:
+        mask |= regrid(lesion, t1w.grid) > 0.5
+    return Anatomy(without_bias(t1w, field), mask, lesion), matrix
+
+
+def find_brain(head: Volume, lesion: Volume | None) -> Array:
+    """The affine from the template to a whole head, from the first of many starts that fits."""
+    target, small, soft = whole_template(6), coarsened(head, 4), blurred(head, 6)
+    its_crown, own_crown = crown(target.mask, target.grid), crown(foreground(small), small.grid)
+    fits = []
+    for depth, pitch, scale in product(_DEPTHS_MM, _PITCHES_DEG, _SCALES):
+        guess = placed(its_crown, own_crown - [0, 0, depth], pitch, scale)
+        fits.append(align(target, soft, guess, SIMILARITY))
+        if fits[-1].cost < _SURE_COST:
+            break
+    start = min(fits, key=lambda fit: fit.cost).matrix
+    return align(template_target(4, start, lesion), blurred(head, 4), start, AFFINE).matrix
+
+
+def _refine_mask(head: Volume, expected: Array) -> Array:
+    """The person's own brain tissue near the `expected` mask, with its sulci and a rim of CSF."""
+    grid = head.grid
+    grey, white = np.percentile(head.data[expected], [35, 85])
+    tissue = (head.data > 0.6 * grey) & (head.data < 1.3 * white) & dilate(expected, grid, 6)
+    core = erode(expected, grid, 6)
+    # Eroding breaks the thin bridges to dura, marrow and the orbits.
+    brain = dilate(largest_part(erode(tissue | core, grid, 4)), grid, 4)
+    return ndimage.binary_fill_holes(erode(dilate(brain | expected, grid, 10), grid, 8))

@@ -1,0 +1,1 @@
+"""A raw BOLD run: echoes, slice timing, motion and the way to the template."""

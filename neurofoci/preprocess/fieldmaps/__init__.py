@@ -1,0 +1,1 @@
+"""Susceptibility distortion, from each kind of BIDS field map."""

@@ -1,0 +1,1 @@
+"""A raw PET scan: the times of its frames, and their mean on the template."""

@@ -1,0 +1,1 @@
+"""What every kind of scan needs: transforms, alignment, and the check of its result."""
