@@ -22,8 +22,19 @@ def examples(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def is_still_in_the_manual(released):
+    """Then today's page runs the same blocks in the same order, and once is enough."""
+    remaining = [iter(examples(page)) for page in PAGES]
+    return any(all(block in blocks for block in examples(released)) for blocks in remaining)
+
+
+CHANGED_SINCE = [page for page in RELEASED if not is_still_in_the_manual(page)]
+
+
 @pytest.mark.parametrize(
-    "page", list(filter(examples, PAGES + RELEASED)), ids=lambda page: str(page.relative_to(ROOT))
+    "page",
+    list(filter(examples, PAGES + CHANGED_SINCE)),
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_the_examples_of_a_page_run_in_order(page, tmp_path):
     """Those of the last release's manual too, which are kept as they were published."""
