@@ -65,8 +65,8 @@ def save_quality(
 def save_coregistration(
     folder: Path, found: Coregistration, accept: bool, facts: dict[str, Any]
 ) -> dict[str, Path]:
-    target = "template" if found.own is found.to_template else "T1w"
+    target = "template" if found.linear is found.to_template else "T1w"
     return {
-        "transform_file": write_transform(folder / "matrix.txt", found.own),
+        "transform_file": write_transform(folder / "matrix.txt", found.linear),
         **save_quality(folder, found.quality, accept, target=target, **facts),
     }

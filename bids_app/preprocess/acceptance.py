@@ -10,7 +10,7 @@ from neurofoci.errors import UsageError
 
 
 def is_accepted(scan: Scan, settings: Settings) -> bool:
-    names = {name for one in (scan, *scan.echoes) for name in _spellings(one.path.name)}
+    names = {name for part in (scan, *scan.echoes) for name in _spellings(part.path.name)}
     return any(_bare(name) in names for name in settings.preprocessing.accepted)
 
 

@@ -47,5 +47,5 @@ def preprocessing_gb(scan: Scan, settings: Settings) -> float:
         return 0
     if scan.kind.raw_suffix == "T1w":
         return anatomical_map_gb(scan, settings)
-    own = raw_bold_gb(scan) if scan.kind is BOLD else raw_pet_gb(scan, settings)
-    return max(own, anatomy_gb(scan.t1w) if scan.t1w else 0)
+    series_gb = raw_bold_gb(scan) if scan.kind is BOLD else raw_pet_gb(scan, settings)
+    return max(series_gb, anatomy_gb(scan.t1w) if scan.t1w else 0)

@@ -33,7 +33,7 @@ def pair_job(t1ws: tuple[Scan, Scan], modality: str, settings: Settings) -> Job:
     sidecar = anatomy.T1W_SIDECAR
     if is_grey:
         both = [anatomy.grey_matter_sidecar(t1w, settings.output_dir) for t1w in t1ws]
-        sidecar = both[0] | {"HeadSize": round(mean(one["HeadSize"] for one in both), 1)}
+        sidecar = both[0] | {"HeadSize": round(mean(session["HeadSize"] for session in both), 1)}
     for position, t1w, other in zip(POSITIONS, t1ws, t1ws[::-1], strict=True):
         image = anatomy.map_name(t1w, modality, "paired")
         transform = transform_name(t1w, "T1w", SPACE, f"desc-{desc}_xfm.h5")

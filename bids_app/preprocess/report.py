@@ -46,7 +46,7 @@ def draw_registration(page: Page, scan: Registration) -> list[tuple[Figure, str]
         figure, caption = figures[-1]
         warning = f"The user overruled quality control: the registration {scan.metrics['fault']}."
         figures[-1] = figure, f"{warning} {caption}"
-    if scan.kind == "pet" and (chart := _frame_motion(scan.own("desc-confounds_timeseries.tsv"))):
+    if scan.kind == "pet" and (chart := _frame_motion(scan.file("desc-confounds_timeseries.tsv"))):
         caption = "How far each frame that was used had to be moved to align it."
         figures.append((page.charts(scan.stem.name, {"frames": chart})["frames"], caption))
     return figures
@@ -57,8 +57,8 @@ def on_template(volume: Volume) -> bytes:
 
 
 def _brain_mask(page: Page, scan: Registration) -> tuple[Figure, str]:
-    head = read_volume(scan.own("desc-preproc_T1w.nii.gz"))
-    mask = read_volume(scan.own("desc-brain_mask.nii.gz"))
+    head = read_volume(scan.file("desc-preproc_T1w.nii.gz"))
+    mask = read_volume(scan.file("desc-brain_mask.nii.gz"))
     box = Box.around((mask.data > 0) | ~mask.data.any(), mask.grid, 12)
     png = mosaic(overview(box), [Underlay.of(head), Outline.of(mask)])
     caption = "The brain mask on the T1w, in scanner coordinates. It should hold all of the brain."
@@ -82,10 +82,10 @@ def _frame_motion(path: Path) -> Chart | None:
 def preprocessing_steps(registrations: Iterable[Registration]) -> dict[str, list[dict[str, Any]]]:
     """For each kind of image that was made, the scores and sidecar of every one."""
     steps: dict[str, list[dict[str, Any]]] = {}
-    for one in registrations:
-        sidecar = one.on_template(f"desc-preproc_{one.kind}.json")
-        facts = read_json(sidecar) if one.kind in ("bold", "pet") and sidecar.exists() else {}
-        steps.setdefault(one.kind, []).append(facts | one.metrics)
-        if one.kind == "T1w" and one.on_template("label-GM_probseg.nii.gz").exists():
+    for scan in registrations:
+        sidecar = scan.on_template(f"desc-preproc_{scan.kind}.json")
+        facts = read_json(sidecar) if scan.kind in ("bold", "pet") and sidecar.exists() else {}
+        steps.setdefault(scan.kind, []).append(facts | scan.metrics)
+        if scan.kind == "T1w" and scan.on_template("label-GM_probseg.nii.gz").exists():
             steps.setdefault("GM", []).append({})
     return steps

@@ -47,15 +47,14 @@ class Registration:
     def margin(self) -> tuple[bool, float]:
         """Sorts the worst first: failures, then by how much of the way to a perfect score."""
         score, minimum = self.metrics["score"], self.metrics["minimum"]
-        return self.metrics["passed"] and not self.metrics.get("overruled"), (score - minimum) / (
-            1 - minimum
-        )
+        is_sound = self.metrics["passed"] and not self.metrics.get("overruled")
+        return is_sound, (score - minimum) / (1 - minimum)
 
-    def own(self, ending: str) -> Path:
+    def file(self, ending: str) -> Path:
         return Path(f"{self.stem}_{ending}")
 
     def on_template(self, ending: str) -> Path:
-        return self.own(f"space-{SPACE}_{ending}")
+        return self.file(f"space-{SPACE}_{ending}")
 
 
 def read_registrations(output_dir: Path, participant_id: str) -> list[Registration]:
@@ -66,4 +65,4 @@ def read_registrations(output_dir: Path, participant_id: str) -> list[Registrati
         folder = path.parent.name.partition("-")[0]
         if kind := _KINDS.get((folder, ending.removesuffix("_metrics.json"))):
             found.append(Registration(path.with_name(stem), kind, read_json(path)))
-    return sorted(found, key=lambda one: (natural_order(str(one.stem)), one.kind))
+    return sorted(found, key=lambda scan: (natural_order(str(scan.stem)), scan.kind))

@@ -77,8 +77,8 @@ def _prepare(t1ws: Mapping[Scan, Scan | None], runner: Runner) -> dict[Scan, str
     makers = {t1w: partial(anatomy.anatomy_job, t1w, settings) for t1w in t1ws.values() if t1w}
     makers |= {s: partial(realignment_job, s, settings) for s in t1ws if s.modality == "bold"}
     _, bad = _run(makers, runner)
-    own = {scan: bad[scan] for scan in t1ws if scan.modality == "bold" and scan in bad}
-    return {scan: bad[t1w] for scan, t1w in t1ws.items() if t1w in bad} | own
+    bad_runs = {scan: bad[scan] for scan in t1ws if scan.modality == "bold" and scan in bad}
+    return {scan: bad[t1w] for scan, t1w in t1ws.items() if t1w in bad} | bad_runs
 
 
 def _is_t1w(scan: Scan) -> bool:

@@ -23,7 +23,7 @@ def test_a_dull_slab_passes_and_a_mirrored_run_does_not(real_data):
     flat = flattened(mean)
     whole = coregister(flat, person, 0)
     slab = coregister(slices(low_contrast(flat), 0, 13), person, 0)
-    assert np.abs(linear_part(slab.own) - linear_part(whole.own))[:3, 3].max() < 4
+    assert np.abs(linear_part(slab.linear) - linear_part(whole.linear))[:3, 3].max() < 4
     assert slab.quality.score < 0.2 and slab.quality.fault is None
     mirrored = coregister(Volume(flat.data[::-1], flat.grid), person, 0)
     assert mirrored.quality.score > 0.2 and "left and right" in mirrored.quality.fault

@@ -52,11 +52,14 @@ def extract_brain(t1w: Volume, lesion: Volume | None = None) -> tuple[Anatomy, A
 
 def find_brain(head: Volume, lesion: Volume | None) -> Array:
     """The affine from the template to a whole head, from the first of many starts that fits."""
-    target, small, soft = whole_template(6), coarsened(head, 4), blurred(head, 6)
-    its_crown, own_crown = crown(target.mask, target.grid), crown(foreground(small), small.grid)
+    target = whole_template(6)
+    template_crown = crown(target.mask, target.grid)
+    small = coarsened(head, 4)
+    head_crown = crown(foreground(small), small.grid)
+    soft = blurred(head, 6)
     fits = []
     for depth, pitch, scale in product(_DEPTHS_MM, _PITCHES_DEG, _SCALES):
-        guess = placed(its_crown, own_crown - [0, 0, depth], pitch, scale)
+        guess = placed(template_crown, head_crown - [0, 0, depth], pitch, scale)
         fits.append(align(target, soft, guess, SIMILARITY))
         if fits[-1].cost < _SURE_COST:
             break

@@ -29,7 +29,8 @@ def paired_grey(pair: Pair, grid: Grid) -> PairedMaps:
 
     Without it, the neighbouring grey matter that moves in would hide most of the loss.
     """
-    shared, local = fine_warp(pair.midway, pair.start), pair.local_warps()
+    shared = fine_warp(pair.midway, pair.start)
+    local = pair.local_warps()
     forward, inverse = shared.forward(), shared.inverse()
     transforms = [chain(forward, warp.forward()) for warp in local]
     images = [
@@ -53,8 +54,11 @@ def paired_t1w(pair: Pair, grid: Grid) -> PairedMaps:
 
 
 def _covered(pair: Pair, transforms: list[sitk.Transform], grid: Grid) -> Array:
-    both = zip(pair.sessions, transforms, strict=True)
-    return np.all([imaged_brain(one.anatomy, transform, grid) for one, transform in both], axis=0)
+    imaged = [
+        imaged_brain(session.anatomy, transform, grid)
+        for session, transform in zip(pair.sessions, transforms, strict=True)
+    ]
+    return np.all(imaged, axis=0)
 
 
 def _midway(pair: Pair, transform: sitk.Transform, grid: Grid) -> Array:

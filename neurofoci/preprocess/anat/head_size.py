@@ -33,13 +33,13 @@ class HeadSize:
 
 def measure_head(person: Normalised) -> HeadSize:
     """What lies beyond the field of view is taken to be the template's share of the whole."""
-    grid, anatomy = template_grid(4), person.anatomy
+    grid = template_grid(4)
+    anatomy = person.anatomy
     imaged = imaged_brain(anatomy, person.transform, grid).sum() / template_mask(grid).sum()
     at_skull_mm3 = _within_skull_mm3(anatomy.working)
     volume_mm3 = at_skull_mm3 or anatomy.mask.sum() * anatomy.t1w.grid.voxel_volume_mm3
-    return HeadSize(
-        round(float(volume_mm3 / max(imaged, 0.01)) / 1000, 1), at_skull_mm3 is not None
-    )
+    volume_ml = float(volume_mm3 / max(imaged, 0.01)) / 1000
+    return HeadSize(round(volume_ml, 1), at_skull=at_skull_mm3 is not None)
 
 
 def _within_skull_mm3(anatomy: Anatomy) -> float | None:
@@ -49,7 +49,8 @@ def _within_skull_mm3(anatomy: Anatomy) -> float | None:
     white = np.percentile(head.data[brain], 85)
     outline = Volume(smooth(brain, grid, _OUTLINE_FWHM_MM), grid)
     rays, areas_mm2 = _cast_rays(outline, head.data)
-    reach_scalp = (rays - np.minimum.accumulate(rays, axis=1)).max(axis=1) > _SCALP_RISE * white
+    rises = rays - np.minimum.accumulate(rays, axis=1)
+    reach_scalp = rises.max(axis=1) > _SCALP_RISE * white
     if reach_scalp.mean() < 0.5:
         return None
     gaps_mm = _distance_to_bone(rays, fluid) - _EDGE_MM
@@ -61,13 +62,16 @@ def _within_skull_mm3(anatomy: Anatomy) -> float | None:
 
 def _cast_rays(outline: Volume, image: Array) -> tuple[Array, Array]:
     """The image along each normal of the surface `outline` = 0.5, and the area of each ray."""
-    sizes_mm, inside = outline.grid.voxel_sizes_mm, outline.data > 0.5
+    sizes_mm = outline.grid.voxel_sizes_mm
+    inside = outline.data > 0.5
     edge = inside & ~ndimage.binary_erosion(inside)
     downhill = -np.stack([slope[edge] for slope in np.gradient(outline.data, *sizes_mm)])
     steepness = np.linalg.norm(downhill, axis=0)
     normals = downhill / steepness
     along_mm = ((outline.data[edge] - 0.5) / steepness)[:, None] + _RAY_MM
-    voxels = np.array(np.nonzero(edge))[..., None] + (normals.T / sizes_mm).T[..., None] * along_mm
+    starts = np.array(np.nonzero(edge))
+    voxels_per_mm = (normals.T / sizes_mm).T
+    voxels = starts[..., None] + voxels_per_mm[..., None] * along_mm
     thickness_mm = np.abs(normals.T * sizes_mm).max(axis=1)  # of the layer of edge voxels
     areas_mm2 = outline.grid.voxel_volume_mm3 / thickness_mm
     return ndimage.map_coordinates(image, voxels, order=1), areas_mm2

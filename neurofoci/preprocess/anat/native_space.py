@@ -10,6 +10,7 @@ from neurofoci.preprocess.registration.itk import pull
 from neurofoci.preprocess.registration.regridding import coarsened
 
 _PROBE_MM = 3
+_REACH_MM = 8  # around the map, so that no probe misses it
 
 
 def onto_anatomy(volume: Volume, transform: sitk.Transform, grid: Grid, order: int) -> Array:
@@ -17,19 +18,16 @@ def onto_anatomy(volume: Volume, transform: sitk.Transform, grid: Grid, order: i
     result = np.zeros(grid.shape, np.float32, order="F")
     steps = np.maximum(_PROBE_MM // grid.voxel_sizes_mm, 1).astype(int)
     probe = _part(grid, np.zeros(3), np.ceil(grid.shape / steps), steps)
-    near = ndimage.maximum_filter(
-        volume.data != 0, 2 * int(8 // volume.grid.voxel_sizes_mm.min()) + 3
-    )
+    reach = int(_REACH_MM // volume.grid.voxel_sizes_mm.min()) + 1
+    near = ndimage.maximum_filter(volume.data != 0, 2 * reach + 1)
     reached = pull(Volume(near, volume.grid), transform, probe, 0) > 0
-    if reached.any():
-        box = tuple(
-            slice(s.start * n, s.stop * n)
-            for s, n in zip(bounding_box(reached), steps, strict=True)
-        )
-        part = _part(
-            grid, np.array([s.start for s in box]), np.array(result[box].shape), np.ones(3)
-        )
-        result[box] = pull(volume, transform, part, order)
+    if not reached.any():
+        return result
+    sides = zip(bounding_box(reached), steps, strict=True)
+    box = tuple(slice(side.start * step, side.stop * step) for side, step in sides)
+    corner = np.array([side.start for side in box])
+    part = _part(grid, corner, np.array(result[box].shape), np.ones(3))
+    result[box] = pull(volume, transform, part, order)
     return result
 
 

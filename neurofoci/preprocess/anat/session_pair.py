@@ -61,13 +61,16 @@ class Pair:
     def local_warps(self) -> list[Warp]:
         """Each session onto the midway image, by half of the deformation between the two."""
         grid = self.midway.t1w.grid
-        near, heads = dilate(self.midway.mask, grid, 4), [one.head for one in self.sessions]
-        there, back = (
-            deform(Target(fixed, near, grid), Volume(moving, grid), np.eye(4), "10x10", (2.0, 0.8))
-            for fixed, moving in (heads, heads[::-1])
-        )
+        near = dilate(self.midway.mask, grid, 4)
+        first, second = (session.head for session in self.sessions)
+
+        def deformation(fixed: Array, moving: Array) -> sitk.Image:
+            target = Target(fixed, near, grid)
+            return deform(target, Volume(moving, grid), np.eye(4), "10x10", (2.0, 0.8)).field
+
+        twice = deformation(first, second) - deformation(second, first)
         return [
-            Warp(scaled_field(there.field - back.field, share), session.matrix)
+            Warp(scaled_field(twice, share), session.matrix)
             for share, session in zip((-0.25, 0.25), self.sessions, strict=True)
         ]
 
@@ -80,15 +83,18 @@ def register_pair(people: Sequence[Normalised], raw: Sequence[Volume]) -> Pair:
     """
     matrices = _halves(_between(*people))
     grid = _midway_grid(people, matrices)
-    ways = [linear(matrix) for matrix in matrices]
-    mask, lesion = _shared_masks([person.anatomy for person in people], ways, grid)
+    transforms = [linear(matrix) for matrix in matrices]
+    mask, lesion = _shared_masks([person.anatomy for person in people], transforms, grid)
     healthy = mask & ~lesion.data if lesion else mask
-    heads = [pull(blurred(t1w, WORKING_MM), way, grid) for t1w, way in zip(raw, ways, strict=True)]
+    heads = [
+        pull(blurred(t1w, WORKING_MM), transform, grid)
+        for t1w, transform in zip(raw, transforms, strict=True)
+    ]
     gains = _gains(heads, healthy, grid)
     heads = [head / gain for head, gain in zip(heads, gains, strict=True)]
     midway = Anatomy(Volume(np.mean(heads, axis=0), grid), mask, lesion)
     sessions = [
-        Session(_own_anatomy(t1w, matrix, midway, gain), matrix, head)
+        Session(_session_anatomy(t1w, matrix, midway, gain), matrix, head)
         for t1w, matrix, gain, head in zip(raw, matrices, gains, heads, strict=True)
     ]
     starts = np.linalg.solve(matrices, [linear_part(person.transform) for person in people])
@@ -120,23 +126,26 @@ def _halves(rigid: Array) -> tuple[Array, Array]:
 
 
 def _midway_grid(people: Sequence[Normalised], matrices: Sequence[Array]) -> Grid:
-    brains = (one.anatomy.t1w.grid.coordinates_mm(one.anatomy.mask) for one in people)
-    points = np.concatenate(list(map(apply_affine, np.linalg.inv(matrices), brains)))
+    brains = []
+    for person, matrix in zip(people, matrices, strict=True):
+        brain_mm = person.anatomy.t1w.grid.coordinates_mm(person.anatomy.mask)
+        brains.append(apply_affine(np.linalg.inv(matrix), brain_mm))
+    points = np.concatenate(brains)
     low, high = points.min(axis=0) - _MARGIN_MM, points.max(axis=0) + _MARGIN_MM
     n_x, n_y, n_z = (int(size) + 1 for size in (high - low) / WORKING_MM)
     return Grid((n_x, n_y, n_z), from_matvec(WORKING_MM * np.eye(3), low))
 
 
 def _shared_masks(
-    anatomies: Sequence[Anatomy], ways: Sequence[sitk.Transform], grid: Grid
+    anatomies: Sequence[Anatomy], transforms: Sequence[sitk.Transform], grid: Grid
 ) -> tuple[Array, Volume | None]:
     """What either session has as brain, if both imaged it; and what either has as a lesion."""
     imaged, brains, lesions = [], [], []
-    for one, way in zip(anatomies, ways, strict=True):
-        imaged.append(field_of_view(one.t1w.grid, way, grid))
-        brains.append(pull(Volume(one.mask, one.t1w.grid), way, grid) > 0.5)
-        if one.lesion:
-            lesions.append(pull(one.lesion, way, grid) > 0.25)
+    for anatomy, transform in zip(anatomies, transforms, strict=True):
+        imaged.append(field_of_view(anatomy.t1w.grid, transform, grid))
+        brains.append(pull(Volume(anatomy.mask, anatomy.t1w.grid), transform, grid) > 0.5)
+        if anatomy.lesion:
+            lesions.append(pull(anatomy.lesion, transform, grid) > 0.25)
     lesion = Volume(np.any(lesions, axis=0), grid) if lesions else None
     return np.any(brains, axis=0) & np.all(imaged, axis=0), lesion
 
@@ -153,7 +162,7 @@ def _gains(heads: Sequence[Array], brain: Array, grid: Grid) -> list[Array]:
     return [shared * half, shared / half]
 
 
-def _own_anatomy(raw: Volume, matrix: Array, midway: Anatomy, gain: Array) -> Anatomy:
+def _session_anatomy(raw: Volume, matrix: Array, midway: Anatomy, gain: Array) -> Anatomy:
     def carried(data: Array) -> Array:
         return pull_smooth(Volume(data, midway.t1w.grid), linear(np.linalg.inv(matrix)), raw.grid)
 

@@ -29,15 +29,15 @@ def matched_t1w(anatomy: Anatomy, transform: sitk.Transform, grid: Grid, mask: A
     return Volume(np.maximum((warped - intercept) / slope, _DARKEST) * mask, grid)
 
 
-def _trimmed_line(template: Array, own: Array) -> Array:
+def _trimmed_line(template: Array, person: Array) -> Array:
     """The person's intensity against the template's, where both show the same tissue.
 
     Atrophy puts fluid where the template has tissue. Left in the fit, it would tilt the line and
     so show as a change in every other voxel.
     """
-    kept = np.ones(len(own), bool)
+    kept = np.ones(len(person), bool)
     for _ in range(4):
-        line = np.polyfit(template[kept].astype(float), own[kept], 1)
-        errors = np.abs(own - np.polyval(line, template))
+        line = np.polyfit(template[kept].astype(float), person[kept], 1)
+        errors = np.abs(person - np.polyval(line, template))
         kept = errors <= 3 * np.median(errors)
     return line

@@ -18,7 +18,8 @@ _LESION_MARGIN_MM = 4  # for oedema, and for a mask drawn tightly
 
 def fine_warp(anatomy: Anatomy, start: Array) -> Warp:
     """The warp that matches gyri as well as it can: for grey matter, BOLD and PET."""
-    brain, lesion = anatomy.brain(WORKING_MM), anatomy.lesion
+    brain = anatomy.brain(WORKING_MM)
+    lesion = anatomy.lesion
     matrix = align(template_target(4, start, lesion), blurred(brain, 4), start, AFFINE).matrix
     return deform(template_target(WORKING_MM, matrix, lesion), brain, matrix, "30x30x6", (1.3, 0.6))
 

@@ -71,7 +71,8 @@ class RegisteredRun:
 
 def realign(run: Run) -> tuple[Motion, Volume]:
     """The head's motion, and the mean of some realigned volumes."""
-    sampled, frames = _sampled(run), run.without_gaps
+    sampled = _sampled(run)
+    frames = run.without_gaps
     typical = _most_typical(frames, sampled)
     motion = estimate_motion(frames, run.grid, typical, SQUARED_DIFFERENCE, _MOTION_FWHM_MM)
     return motion, motion.average(frames, sampled, np.full(len(sampled), 1 / len(sampled)))
@@ -88,13 +89,14 @@ def register_run(
 ) -> RegisteredRun:
     """Find the way to the template from the `flattened` mean, through the T1w if there is one."""
     true = distortion.undone(flat) if distortion else flat
-    coregistration = coregister(
-        true, person, 0, distortion.reversed().undone(flat) if distortion else None
-    )
+    rival = distortion.reversed().undone(flat) if distortion else None
+    coregistration = coregister(true, person, 0, rival)
     grid = template_grid(output_voxel_mm(run.grid))
-    reference, covered = pull(true, coregistration.to_template, grid), template_mask(grid)
-    points = mapped_points(coregistration.to_template, grid)[covered]
-    covered = unmask(motion.seen(points, distortion.at(points)[0] if distortion else 0), covered)
+    reference = pull(true, coregistration.to_template, grid)
+    brain = template_mask(grid)
+    points = mapped_points(coregistration.to_template, grid)[brain]
+    offsets = distortion.at(points)[0] if distortion else 0
+    covered = unmask(motion.seen(points, offsets), brain)
     bright = covered & (reference > _LEAST_SIGNAL * np.median(true.data[foreground(true)]))
     mask = ndimage.binary_fill_holes(largest_part(bright)) & covered
     return RegisteredRun(run, motion, distortion, coregistration, Volume(reference, grid), mask)

@@ -86,7 +86,8 @@ def read_encoding(path: str | Path, metadata: Mapping[str, Any], grid: Grid) -> 
     sign = -flip if direction.endswith("-") else flip
     if not (name := next((name for name in _READOUT_FIELDS if name in metadata), None)):
         return Encoding(axis, sign, None)
-    value, lines = metadata[name], grid.shape[axis] - 1 if name.endswith("Spacing") else 1
+    value = metadata[name]
+    lines = grid.shape[axis] - 1 if name.endswith("Spacing") else 1
     if not (isinstance(value, int | float) and _READOUTS_S[0] < value * lines < _READOUTS_S[1]):
         raise InputError(f"{path}: its {name} is {value!r}. Give it as a number, in seconds.")
     return Encoding(axis, sign, value * lines)
@@ -97,7 +98,8 @@ def distortion_of(image: Volume, axis: int, voxels_per_hz: float, field: Field) 
 
     The alignment is repeated, since it is biased by whatever distortion is left.
     """
-    hz, soft = Volume(field.hz, field.magnitude.grid), blurred(field.magnitude, _ALIGN_MM)
+    hz = Volume(field.hz, field.magnitude.grid)
+    soft = blurred(field.magnitude, _ALIGN_MM)
 
     def placed(matrix: Array) -> Distortion:
         points = apply_affine(matrix, voxel_centres(image.grid))
@@ -105,7 +107,6 @@ def distortion_of(image: Volume, axis: int, voxels_per_hz: float, field: Field) 
 
     matrix = np.eye(4)
     for _ in range(2):
-        matrix = align(
-            head_target(placed(matrix).undone(image), _ALIGN_MM), soft, matrix, RIGID
-        ).matrix
+        target = head_target(placed(matrix).undone(image), _ALIGN_MM)
+        matrix = align(target, soft, matrix, RIGID).matrix
     return placed(matrix)

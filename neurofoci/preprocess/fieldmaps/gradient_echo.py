@@ -43,9 +43,10 @@ def unwrap(phase: Array, magnitude: Array, mask: Array) -> Array:
     """
     numbers = np.where(mask, mask.cumsum().reshape(mask.shape) - 1, -1)
     pairs = [np.moveaxis(numbers, axis, 0) for axis in range(3)]
-    edges = np.hstack([[one[:-1].ravel(), one[1:].ravel()] for one in pairs])
+    edges = np.hstack([[planes[:-1].ravel(), planes[1:].ravel()] for planes in pairs])
     first, second = edges[:, edges.min(axis=0) >= 0]
-    values, signal = phase[mask].astype(float), np.maximum(magnitude[mask], 1e-6)
+    values = phase[mask].astype(float)
+    signal = np.maximum(magnitude[mask], 1e-6)
     steps = np.abs((values[first] - values[second] + np.pi) % (2 * np.pi) - np.pi)
     costs = (steps + 0.1) / np.minimum(signal[first], signal[second]) * signal.mean()
     graph = sparse.coo_matrix((costs, (first, second)), shape=(len(values), len(values)))
@@ -73,6 +74,5 @@ def _cleaned(hz: Array, magnitude: Volume, mask: Array) -> Field:
     grid = magnitude.grid
     nearest = ndimage.distance_transform_edt(~mask, grid.voxel_sizes_mm, False, True)
     filled = ndimage.median_filter(hz[tuple(nearest)] - np.median(hz[mask]), 3, mode="nearest")
-    return Field(
-        smooth(filled, grid, _FWHM_MM) / smooth(np.ones_like(hz), grid, _FWHM_MM), magnitude
-    )
+    weights = smooth(np.ones_like(hz), grid, _FWHM_MM)
+    return Field(smooth(filled, grid, _FWHM_MM) / weights, magnitude)

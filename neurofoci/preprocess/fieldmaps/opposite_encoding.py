@@ -31,7 +31,9 @@ def field_from_opposites(
     first: Volume, second: Volume, axis: int, mm_per_hz: tuple[float, float]
 ) -> Field:
     """The field on the first's grid. `mm_per_hz` is each image's signed shift along `axis`."""
-    grid, points, motion = first.grid, voxel_centres(first.grid), np.eye(4)
+    grid = first.grid
+    points = voxel_centres(grid)
+    motion = np.eye(4)
     scale = float(np.mean(np.abs(mm_per_hz)))
     rates = np.array(mm_per_hz) / scale
     first = Volume(first.data / np.median(first.data[foreground(first)]), grid)
@@ -44,16 +46,13 @@ def field_from_opposites(
     for voxel_mm, fwhm_mm in _LEVELS_MM:
         other = Volume(sample(second, apply_affine(motion, points)), grid)
         # A spin echo and a gradient echo differ in contrast, which must not pass for distortion.
-        own, others = (
-            np.quantile(undone(one, rate).data, _QUANTILES)
-            for one, rate in zip((first, other), rates, strict=True)
-        )
-        other = Volume(np.interp(other.data, others, own).astype(np.float32), grid)
-        small = [
-            coarsened(Volume(smooth(one.data, grid, fwhm_mm), grid), voxel_mm)
-            for one in (first, other)
-        ]
-        coarse, images = small[0].grid, [one.data for one in small]
+        first_levels = np.quantile(undone(first, rates[0]).data, _QUANTILES)
+        other_levels = np.quantile(undone(other, rates[1]).data, _QUANTILES)
+        other = Volume(np.interp(other.data, other_levels, first_levels).astype(np.float32), grid)
+        soft = [Volume(smooth(image.data, grid, fwhm_mm), grid) for image in (first, other)]
+        small = [coarsened(image, voxel_mm) for image in soft]
+        coarse = small[0].grid
+        images = [image.data for image in small]
         start = sample(shift_mm, voxel_centres(coarse))
         shift_mm = Volume(_improved(start, images, coarse, axis, rates), coarse)
         fixed, moving = undone(first, rates[0]), undone(other, rates[1])
@@ -64,9 +63,10 @@ def field_from_opposites(
 
 
 def _improved(shift_mm: Array, images: list[Array], grid: Grid, axis: int, rates: Array) -> Array:
-    sizes_mm, voxels = grid.voxel_sizes_mm, np.indices(grid.shape, np.float32)
+    sizes_mm = grid.voxel_sizes_mm
+    voxels = np.indices(grid.shape, np.float32)
     forward = [_differences(grid.shape, other, 0) / sizes_mm[other] for other in range(3)]
-    roughness = _STIFFNESS * sum(one.T @ one for one in forward)
+    roughness = _STIFFNESS * sum(difference.T @ difference for difference in forward)
     central = _differences(grid.shape, axis, -1) / (2 * sizes_mm[axis])
     slopes = [np.gradient(image, sizes_mm[axis], axis=axis) for image in images]
     shift = shift_mm.ravel().astype(float)
@@ -75,10 +75,8 @@ def _improved(shift_mm: Array, images: list[Array], grid: Grid, axis: int, rates
         for side, rate, image, slope in zip((1, -1), rates, images, slopes, strict=True):
             places = voxels.reshape(3, -1).copy()
             places[axis] += rate * shift / sizes_mm[axis]
-            value, change = (
-                ndimage.map_coordinates(one, places, order=1, mode="nearest")
-                for one in (image, slope)
-            )
+            value = ndimage.map_coordinates(image, places, order=1, mode="nearest")
+            change = ndimage.map_coordinates(slope, places, order=1, mode="nearest")
             stretch = 1 + rate * (central @ shift)
             error += side * value * stretch
             by_shift += side * rate * change * stretch
@@ -86,9 +84,9 @@ def _improved(shift_mm: Array, images: list[Array], grid: Grid, axis: int, rates
         jacobian = sparse.diags(by_shift) + sparse.diags(by_slope) @ central
         normal = (jacobian.T @ jacobian + roughness).tocsr()
         descent = -(jacobian.T @ error + roughness @ shift)
-        shift += cg(normal, descent, rtol=0.02, maxiter=60, M=sparse.diags(1 / normal.diagonal()))[
-            0
-        ]
+        preconditioner = sparse.diags(1 / normal.diagonal())
+        step, _ = cg(normal, descent, rtol=0.02, maxiter=60, M=preconditioner)
+        shift += step
     return shift.reshape(grid.shape).astype(np.float32)
 
 

@@ -79,7 +79,8 @@ def injection_time(sidecar: str, metadata: Mapping[str, Any]) -> float:
 def _field(sidecar: str, metadata: Mapping[str, Any], names: Sequence[str]) -> tuple[str, Array]:
     """The first of these fields that is there, and its numbers."""
     name = next((name for name in names if name in metadata), names[0])
-    given, values = metadata.get(name, []), []
+    given = metadata.get(name, [])
+    values = []
     for position, value in enumerate(given if isinstance(given, list | tuple) else [given], 1):
         try:
             values.append(float(value))
@@ -117,8 +118,8 @@ def _gaps(starts: Array, durations: Array) -> tuple[Array, Array]:
 def _starts_of(references: Array, durations: Array) -> Array:
     """The reading of reference times that leaves the least gap and overlap, and starts after 0."""
     readings = [references - share * durations for share in (0.5, 0, 1)]
-    possible = [one for one in readings if one.min() > -0.1 * durations.max()] or readings
-    return min(possible, key=lambda one: np.abs(_gaps(one, durations)[1]).sum().round())
+    possible = [starts for starts in readings if starts.min() > -0.1 * durations.max()] or readings
+    return min(possible, key=lambda starts: np.abs(_gaps(starts, durations)[1]).sum().round())
 
 
 def _check_whole(source: str, starts: Array, durations: Array) -> None:

@@ -53,9 +53,8 @@ def register_pet(
             frame = blurred(Volume(frame, grid), output.voxel_sizes_mm.min()).data
         static += weight * motion.sample(index, frame, points)
     seen = motion.seen(points)
-    return RegisteredPet(
-        Volume(static * seen, output), template_mask(output) & seen, motion, coregistration
-    )
+    mask = template_mask(output) & seen
+    return RegisteredPet(Volume(static * seen, output), mask, motion, coregistration)
 
 
 def _around_head(frames: Sequence[Array], weights: Array, grid: Grid) -> tuple[list[Array], Grid]:

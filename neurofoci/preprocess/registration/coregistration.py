@@ -23,7 +23,6 @@ from neurofoci.preprocess.registration.itk import chain, linear, linear_part
 from neurofoci.preprocess.registration.mirror_test import (
     MIRROR_SHARE_BLURRED,
     MIRROR_SHARE_SHARP,
-    Identity,
     check_identity,
 )
 from neurofoci.preprocess.registration.quality_control import (
@@ -47,9 +46,9 @@ _TYPICAL_SCALE = 0.9  # of an adult's brain against the template's
 
 @dataclass(frozen=True, eq=False)
 class Coregistration:
-    """`own` brings the image onto the T1w, or the template; `to_template` goes all the way."""
+    """`linear` brings the image onto the T1w, or the template; `to_template` goes all the way."""
 
-    own: sitk.Transform
+    linear: sitk.Transform
     to_template: sitk.Transform
     quality: RegistrationQuality
 
@@ -69,36 +68,42 @@ def coregister(
     dof = RIGID if person else SIMILARITY if is_slab else AFFINE
     matrix = _search(rough, tissues, person is not None, is_slab)
     wider = align(rough, blurred(tissues.like(rough, matrix), _SEARCH_MM), matrix, dof).matrix
-    matrix = max(matrix, wider, key=lambda one: tissues.agreement(final, one))
+    matrix = max(matrix, wider, key=lambda fit: tissues.agreement(final, fit))
     points = final.grid.coordinates_mm(final.mask)
     for _ in range(2):  # a better alignment gives a truer contrast
-        before, matrix = matrix, align(final, tissues.like(final, matrix), matrix, dof).matrix
+        before = matrix
+        matrix = align(final, tissues.like(final, before), before, dof).matrix
         if np.linalg.norm(apply_affine(matrix - before, points), axis=1).mean() < _SETTLED_MM:
             break
-    identity, sign_fault, minimum = Identity(), None, COREGISTRATION_MINIMUM
+    minimum, fault = COREGISTRATION_MINIMUM, None
     if person:
         share = MIRROR_SHARE_BLURRED if resolution_mm else MIRROR_SHARE_SHARP
         identity = check_identity(final, tissues, matrix, linear_part(person.transform), share)
+        fault = identity.fault
         if identity.confirmed:
             minimum = CONFIRMED_MINIMUM
         elif not resolution_mm:
             minimum = UNCONFIRMED_MINIMUM
     if rival:
-        sign_fault = _wrong_sign(final, head_target(rival, _FINAL_MM), tissues, matrix, dof)
-    score, inverse = tissues.inner_agreement(final, matrix), np.linalg.inv(matrix)
-    own, quality = linear(inverse), judged(score, minimum, inverse, sign_fault or identity.fault)
-    return Coregistration(own, chain(person.transform, own) if person else own, quality)
+        fault = _wrong_sign(final, head_target(rival, _FINAL_MM), tissues, matrix, dof) or fault
+    inverse = np.linalg.inv(matrix)
+    quality = judged(tissues.inner_agreement(final, matrix), minimum, inverse, fault)
+    onto_anatomy = linear(inverse)
+    to_template = chain(person.transform, onto_anatomy) if person else onto_anatomy
+    return Coregistration(onto_anatomy, to_template, quality)
 
 
-def _search(image: Target, tissues: Tissues, own_brain: bool, is_slab: bool) -> Array:
+def _search(image: Target, tissues: Tissues, is_same_head: bool, is_slab: bool) -> Array:
     """The best of rigid fits by mutual information, from the image's points to the brain's."""
-    brain, scale = tissues.brain, 1 if own_brain else 1 / _TYPICAL_SCALE
-    top, brain_top = crown(image.mask, image.grid), crown(brain.data > 0, brain.grid)
+    brain = tissues.brain
+    scale = 1 if is_same_head else 1 / _TYPICAL_SCALE
+    top = crown(image.mask, image.grid)
+    brain_top = crown(brain.data > 0, brain.grid)
     starts = [
         placed(top, brain_top - [0, 0, depth], pitch, scale)
         for depth, pitch in product(_DEPTHS_MM, _PITCHES_DEG)
     ]
-    if own_brain:
+    if is_same_head:
         starts.append(np.eye(4))  # right when both were acquired in one sitting
     soft, found = blurred(brain, _SEARCH_MM), []
     for start in starts:
@@ -114,12 +119,13 @@ def _wrong_sign(
 ) -> str | None:
     """A field that is applied with the wrong sign doubles the distortion."""
     other = align(rival, tissues.like(rival, matrix), matrix, dof).matrix
-    own, its = tissues.inner_agreement(image, matrix), tissues.inner_agreement(rival, other)
-    if its < own + _SIGN_MARGIN:
+    score = tissues.inner_agreement(image, matrix)
+    reversed_score = tissues.inner_agreement(rival, other)
+    if reversed_score < score + _SIGN_MARGIN:
         return None
     return (
-        f"is better with its field map reversed ({its:.2f} against {own:.2f}), so correct "
-        "PhaseEncodingDirection in its sidecar, or add --ignore fieldmaps"
+        f"is better with its field map reversed ({reversed_score:.2f} against {score:.2f}), so "
+        "correct PhaseEncodingDirection in its sidecar, or add --ignore fieldmaps"
     )
 
 

@@ -43,19 +43,22 @@ def check_identity(
     inside = tissues.inner_mask(image, matrix) & tissues.inner_mask(image, mirrored)
     if inside.sum() < 100:
         return Identity()
-    fits = [tissues.fitted(image, one, inside) for one in (matrix, mirrored)]
-    observed, *rivals = details([image.data, *fits], inside, image.grid)
-    if not abs(np.mean(rivals[0] * rivals[1])) < _SYMMETRIC:
+    fits = [tissues.fitted(image, pose, inside) for pose in (matrix, mirrored)]
+    observed, direct, mirror = details([image.data, *fits], inside, image.grid)
+    if not abs(np.mean(direct * mirror)) < _SYMMETRIC:
         return Identity()
-    weights, covariance = _regress(observed, np.array(rivals), image.grid.coordinates_mm(inside))
+    points_mm = image.grid.coordinates_mm(inside)
+    weights, covariance = _regress(observed, np.array([direct, mirror]), points_mm)
     contrasts = np.array([[1, -1], [-mirror_share, 1 - mirror_share]])
-    lead_z, mirror_z = contrasts @ weights / np.sqrt(np.diag(contrasts @ covariance @ contrasts.T))
-    outline, its_mirror = (tissues.agreement(image, one) for one in (matrix, mirrored))
+    standard_errors = np.sqrt(np.diag(contrasts @ covariance @ contrasts.T))
+    lead_z, mirror_z = contrasts @ weights / standard_errors
+    outline = tissues.agreement(image, matrix)
+    mirror_outline = tissues.agreement(image, mirrored)
     if lead_z < -_SURE_Z:
         return Identity(fault="fits better with left and right exchanged, so a header is wrong")
-    if lead_z > _SURE_Z or outline > max(_GOOD_OUTLINE, its_mirror + _OUTLINE_LEAD):
+    if lead_z > _SURE_Z or outline > max(_GOOD_OUTLINE, mirror_outline + _OUTLINE_LEAD):
         return Identity(confirmed=outline > _POOR_OUTLINE)
-    if mirror_z > _DOUBT_Z and observed @ rivals[1] > _CLOSE_RIVAL * observed @ rivals[0]:
+    if mirror_z > _DOUBT_Z and observed @ mirror > _CLOSE_RIVAL * observed @ direct:
         return Identity(fault="fits hardly better than to its mirror image, as another head would")
     return Identity()
 

@@ -13,7 +13,10 @@ from neurofoci.preprocess.registration.head import Anatomy
 from neurofoci.preprocess.registration.itk import pull
 
 # Each lies between the scores of right and wrong scans in docs/preprocessing-validation.md.
-FINE_MINIMUM, COARSE_MINIMUM, PAIR_MINIMUM, COREGISTRATION_MINIMUM = 0.75, 0.5, 0.65, 0.2
+FINE_MINIMUM = 0.75
+COARSE_MINIMUM = 0.5
+PAIR_MINIMUM = 0.65
+COREGISTRATION_MINIMUM = 0.2
 CONFIRMED_MINIMUM = 0.05  # for a BOLD or PET image that is known to show the T1w's brain
 UNCONFIRMED_MINIMUM = 0.25  # for a run that is not: strangers whom nothing else refused reached 0.2
 _SCALES = 0.5, 1.3  # of the template's brain, which is about a tenth longer than an adult's
@@ -46,8 +49,8 @@ def detail_correlation(first: Array, second: Array, mask: Array, grid: Grid) -> 
     """Without noise and slow shading, which say nothing of whether structures coincide."""
     if mask.sum() < 100:
         return 0.0
-    one, other = details([first, second], mask, grid)
-    return float(np.mean(one * other))
+    first_detail, second_detail = details([first, second], mask, grid)
+    return float(np.mean(first_detail * second_detail))
 
 
 def details(images: Sequence[Array], mask: Array, grid: Grid) -> list[Array]:

@@ -54,7 +54,8 @@ class Motion:
         """The weighted sum of some realigned volumes, on the series' own grid."""
         points = voxel_centres(self.grid)
         terms = (
-            w * self.sample(i, frames[i], points) for i, w in zip(indices, weights, strict=True)
+            weight * self.sample(index, frames[index], points)
+            for index, weight in zip(indices, weights, strict=True)
         )
         return Volume(np.asarray(sum(terms), np.float32), self.grid)
 
@@ -84,7 +85,8 @@ def estimate_motion(
         soft = along_each_axis(kernels, frames[index])
         return Volume(soft / np.abs(soft).mean(), grid)
 
-    lattice, fixed = _inner_lattice(grid), prepared(reference)
+    lattice = _inner_lattice(grid)
+    fixed = prepared(reference)
     sparse = Volume(regrid(fixed, lattice), lattice)
     target = Target(sparse.data, dilate(foreground(sparse), lattice, 1.5 * _SPACING_MM), lattice)
     points = lattice.coordinates_mm(target.mask)
@@ -110,13 +112,12 @@ class _LeastSquares:
     def __init__(self, fixed: Volume, points_mm: Array) -> None:
         self._points, self._centre = points_mm, points_mm.mean(axis=0)
         self._values = sample(fixed, points_mm)
-        steps_mm = fixed.grid.voxel_sizes_mm.min() / 2
-        slopes = np.transpose(
-            [
-                sample(fixed, points_mm + s) - sample(fixed, points_mm - s)
-                for s in steps_mm * np.eye(3)
-            ]
-        ) / (2 * steps_mm)
+        step_mm = fixed.grid.voxel_sizes_mm.min() / 2
+        differences = [
+            sample(fixed, points_mm + step) - sample(fixed, points_mm - step)
+            for step in step_mm * np.eye(3)
+        ]
+        slopes = np.transpose(differences) / (2 * step_mm)
         turns = np.cross(points_mm - self._centre, slopes)
         # The last column takes up any change of the whole volume's brightness.
         self._derivatives = np.column_stack([slopes, turns, self._values]).astype(float)
@@ -127,8 +128,10 @@ class _LeastSquares:
             voxels = apply_affine(np.linalg.solve(moving.grid.affine, matrix), self._points)
             seen = ndimage.map_coordinates(moving.data, voxels.T, order=1, cval=np.nan)
             inside = np.isfinite(seen)
-            rows, errors = self._derivatives[inside], (self._values - seen)[inside]
-            shift, angles = np.linalg.lstsq(rows.T @ rows, rows.T @ errors)[0][:6].reshape(2, 3)
+            rows = self._derivatives[inside]
+            errors = (self._values - seen)[inside]
+            solution = np.linalg.lstsq(rows.T @ rows, rows.T @ errors)[0]
+            shift, angles = solution[:3], solution[3:6]
             turn = Rotation.from_rotvec(angles).as_matrix()
             matrix = matrix @ from_matvec(turn, self._centre - turn @ self._centre + shift)
             if np.abs(in_millimetres(np.r_[shift, angles])).max() < _SETTLED_MM:

@@ -16,7 +16,8 @@ _BAND = 48  # columns; the quickest for a T1w of 0.7 mm
 
 def coarsened(volume: Volume, voxel_mm: float) -> Volume:
     """The same field of view, with no voxel side much under `voxel_mm`."""
-    grid, coarse = volume.grid, _coarse_grid(volume.grid, voxel_mm)
+    grid = volume.grid
+    coarse = _coarse_grid(grid, voxel_mm)
     if coarse is grid:
         return volume
     sigmas = _antialiasing_mm(grid, voxel_mm) / FWHM_PER_SIGMA / grid.voxel_sizes_mm
@@ -101,7 +102,8 @@ def _banded_product(rows: Array, matrix: Array) -> Array:
 
 def _linear_weights(source: Grid, grid: Grid) -> list[Array]:
     """Linear interpolation between grids with parallel axes, as a matrix for each axis."""
-    to_source, weights = np.linalg.solve(source.affine, grid.affine), []
+    to_source = np.linalg.solve(source.affine, grid.affine)
+    weights = []
     for axis, size in enumerate(source.shape):
         places = to_source[axis, axis] * np.arange(grid.shape[axis]) + to_source[axis, 3]
         inner = places.clip(0, size - 1)

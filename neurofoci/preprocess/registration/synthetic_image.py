@@ -29,10 +29,13 @@ class Tissues:
         whole = anatomy.working
         margins = (_SCALP_MM / whole.t1w.grid.voxel_sizes_mm).astype(int)
         box, grid = box_around(whole.mask, whole.t1w.grid, margins)
-        head, brain, self._grid = Volume(whole.t1w.data[box], grid), whole.mask[box], grid
+        self._grid = grid
+        head = Volume(whole.t1w.data[box], grid)
+        brain = whole.mask[box]
         levels = np.percentile(head.data[brain], [4, 40, 85])
-        fluid, grey, white = (np.interp(head.data, levels, one) * brain for one in np.eye(3))
-        scalp, interior = np.clip(head.data / levels[1], 0, 1) * ~brain, erode(brain, grid, _RIM_MM)
+        fluid, grey, white = (np.interp(head.data, levels, pure) * brain for pure in np.eye(3))
+        scalp = np.clip(head.data / levels[1], 0, 1) * ~brain
+        interior = erode(brain, grid, _RIM_MM)
         # What is dark at the rim of a T1w is partly dura and bone, which an EPI does not show.
         maps = [fluid * interior, fluid * ~interior, grey, white, scalp]
         self._maps = np.array([smooth(data, grid, fwhm_mm) for data in maps])
