@@ -19,7 +19,7 @@ def make_tree(root, *names, n_volumes=30):
         path.parent.mkdir(parents=True, exist_ok=True)
         image = nib.Nifti1Image(np.ones((2, 2, 2, n_volumes)[: 3 + ("_bold." in name)]), np.eye(4))
         image.header["pixdim"][4] = 2
-        image.to_filename(path)
+        nib.save(image, path)
     return root
 
 

@@ -11,6 +11,7 @@ from nipype.pipeline.engine import Node, Workflow
 
 import neurofoci
 from bids_app.engine.publishing import fingerprint_of
+from neurofoci.imaging.nifti import header_file, voxel_file
 
 _PACKAGE = Path(neurofoci.__file__).parent
 _SHIPPED_DATA = ("focus/models/*.*", "imaging/data/*.*")
@@ -91,6 +92,7 @@ def _files(inputs: dict[str, dict[str, Any]]) -> set[Path]:
     """The files that the inputs name, alone or by its folder."""
     paths = {Path(text) for text in _texts(inputs) if text.startswith("/")}
     paths |= {child for path in paths if path.is_dir() for child in path.iterdir()}
+    paths |= {part(path) for path in paths for part in (header_file, voxel_file)}
     paths |= {Path(f"{str(path).split('.nii')[0]}.tsv") for path in paths}  # an atlas's names
     return paths
 

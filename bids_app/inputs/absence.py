@@ -31,13 +31,15 @@ def nothing_found(catalogue: Catalogue, modality: str) -> InputError:
     options, kind = catalogue.options, kind_named(modality)
     text = f"{catalogue.main.root} has no {modality} scan to analyse: sought {_sought(kind)}"
     text += f", or a raw {kind.raw_suffix}." if kind.raw_suffix else "."
-    own = catalogue.within(catalogue.main, modality)
-    unusable = [s for s in own if s in catalogue.misnamed or not catalogue.why_not_selected(s)]
+    found_here = catalogue.within(catalogue.main, modality)
+    unusable = [
+        s for s in found_here if s in catalogue.misnamed or not catalogue.why_not_selected(s)
+    ]
     cause = _likely_cause(catalogue, catalogue.main, modality, unusable)
     if unusable or cause == _LEVEL_FULL:
         return MissingInputError(f"{text} {cause}")
     if options.participants or options.sessions or options.task or options.filter_file:
-        for scan in own[:1]:
+        for scan in found_here[:1]:
             text += f" For instance, {scan.path.name} {catalogue.why_not_selected(scan)}."
         return NothingSelectedError(f"{text} Check the labels and filters that you gave.")
     text = f"{text} {cause}".strip()
@@ -51,7 +53,7 @@ def check_derivatives(
 ) -> None:
     """Stop if a folder that the user names is of no use for this modality or the `others`."""
     options, sources = catalogue.options, set(map(catalogue.dataset_of, used))
-    for dataset in (one for one in catalogue.derivatives if one not in sources):
+    for dataset in (given for given in catalogue.derivatives if given not in sources):
         scans = [scan for name in {modality, *others} for scan in catalogue.within(dataset, name)]
         spaces = {scan.entities.get("space", "").lower() for scan in scans} - {""}
         is_of_use = any(map(is_in_template, scans)) or str(options.space).lower() in spaces
@@ -153,8 +155,8 @@ def _likely_cause(
 
 
 def _obstacle(catalogue: Catalogue, scan: Scan, ready: list[Scan]) -> str:
-    def stated(one: Scan, key: str) -> str:
-        return one.entities.get(key) or (key == "space" and one.space) or "none"
+    def stated(image: Scan, key: str) -> str:
+        return image.entities.get(key) or (key == "space" and image.space) or "none"
 
     if choice := catalogue.why_not_selected(scan):
         return choice

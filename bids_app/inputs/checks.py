@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from bids_app.engine import terminal
+from bids_app.inputs.pipelines import with_spm_smoothing
+from bids_app.inputs.processing import smoothing_mm
 from bids_app.inputs.scan import Scan
 from neurofoci.confounds import read_confounds
 from neurofoci.errors import InputError
@@ -37,11 +39,15 @@ def check_scans(
             f"{terminal.listing(sorted(spaces))} is a template of children. The tissue maps and "
             "region names used here are those of adults, so they fit only roughly."
         )
+    runs = (scan for scan in sound.values() if scan.modality == "bold" and scan.space)
+    if smoothed := next(filter(smoothing_mm, runs), None):
+        terminal.note(f"{smoothed.path.name} is already smoothed. --fwhm 0 adds no more.")
     return sound, faults
 
 
 def _checked(scan: Scan, pet_window_min: tuple[float, float] | None, n_dummy: int) -> Scan:
     header = read_header(scan.path)
+    scan = with_spm_smoothing(scan, header)
     needed = [scan.mask, scan.lesion, *(echo.path for echo in scan.echoes)]
     if scan.t1w and not scan.space:
         needed.append(scan.t1w.path)

@@ -3,14 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from bids_app.inputs.dataset import Dataset
 from bids_app.inputs.names import NIFTI, natural_order, read_entities
 from bids_app.inputs.scan import Scan
-from bids_app.options.settings import Settings
 from neurofoci.preprocess.pet.frame_times import DURATION_FIELDS, OF_EACH_FRAME
-from neurofoci.tables import read_json
 
 
 def with_companions(scan: Scan, dataset: Dataset, t1ws: list[Scan]) -> Scan:
@@ -34,35 +31,22 @@ def with_companions(scan: Scan, dataset: Dataset, t1ws: list[Scan]) -> Scan:
     )
 
 
-def with_raw_sidecar(scan: Scan, dataset: Dataset, settings: Settings) -> Scan:
+def with_raw_sidecar(scan: Scan, dataset: Dataset) -> Scan:
     """A preprocessed PET scan of `dataset`, with what only its raw scan's sidecar says.
 
     PETPrep, for one, passes on neither the tracer nor the time of the injection.
     """
     if not (scan.space and scan.kind.has_tracer):
         return scan
-    path = dataset.root / "dataset_description.json"
-    description, raw = read_json(path) if path.exists() else {}, {}
-    for root in _raw_roots(dataset.root, description, settings.bids_dir):
-        raw = Dataset("raw", root, settings).metadata(root / scan.path.relative_to(dataset.root))
-        if raw:
-            break
+    name = scan.path.relative_to(dataset.root)
+    sidecars = (source.metadata(source.root / name) for source in dataset.raw_datasets)
+    raw = next(filter(None, sidecars), {})
     # The derivative may have other frames and units than the raw scan.
     has_times = any(key in scan.metadata for key in DURATION_FIELDS)
-    own = {"Units", *(OF_EACH_FRAME if has_times else ())}
-    by_petprep = "petprep" in str(description.get("GeneratedBy")).lower()
-    unknown: dict[str, Any] = {"InjectionStart": "n/a"} if by_petprep else {}
-    inherited = {key: value for key, value in raw.items() if key not in own}
+    not_inherited = {"Units", *(OF_EACH_FRAME if has_times else ())}
+    inherited = {key: value for key, value in raw.items() if key not in not_inherited}
+    unknown: dict[str, Any] = {"InjectionStart": "n/a"} if dataset.is_by("petprep") else {}
     return replace(scan, metadata=unknown | inherited | scan.metadata)
-
-
-def _raw_roots(root: Path, description: dict[str, Any], bids_dir: Path) -> list[Path]:
-    """Where a derivative's raw dataset may be: given, around it, or linked as "raw"."""
-    roots = [bids_dir, *(above.parent for above in root.parents[:2] if above.name == "derivatives")]
-    links = description.get("DatasetLinks")
-    if isinstance(links, dict) and isinstance(links.get("raw"), str):
-        roots.append(root / unquote(links["raw"].removeprefix("file://")))
-    return [other for other in roots if other != root and other.is_dir()]
 
 
 def _transform(scan: Scan, t1w: Scan, dataset: Dataset) -> Path | None:

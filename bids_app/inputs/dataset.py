@@ -103,9 +103,17 @@ class Dataset:
         return sorted(found)
 
     @cached_property
+    def _generated_by(self) -> object:
+        return _description(self.root).get("GeneratedBy")
+
+    def is_by(self, program: str) -> bool:
+        """Whether its description names this program among those that wrote it."""
+        return program in str(self._generated_by).lower()
+
+    @cached_property
     def made_by(self) -> str:
         """The name and version of the program that wrote this derivative, if it says so."""
-        programs = _description(self.root).get("GeneratedBy")
+        programs = self._generated_by
         first = programs[0] if isinstance(programs, list) and programs else None
         if not isinstance(first, dict):
             return ""
@@ -127,7 +135,9 @@ class Dataset:
         """The sidecars of the raw scan behind one of this dataset's, if those are at hand."""
         if not (scan.space and scan.kind.raw_suffix):
             return {}
-        return next(filter(None, (raw.metadata(raw._raw_path(scan)) for raw in self._sources)), {})
+        sources = [*self.raw_datasets, self]  # CAT12 and SPM write beside the raw scans by default
+        sidecars = (source.metadata(source._raw_path(scan)) for source in sources)
+        return next(filter(None, sidecars), {})
 
     def _raw_path(self, scan: Scan) -> Path:
         """sMRIPrep leaves out the session and run where it has merged several: take the first."""
@@ -144,12 +154,10 @@ class Dataset:
         return min(found, default=usual, key=lambda path: natural_order(path.name))
 
     @cached_property
-    def _sources(self) -> "list[Dataset]":
-        """Ends with itself, since CAT12 and SPM write beside the raw scans by default."""
+    def raw_datasets(self) -> "list[Dataset]":
+        """The others that may hold the raw scans of this one: bids_dir, or those that it names."""
         roots = dict.fromkeys([*raw_roots(self.root), self._settings.bids_dir])
-        return [Dataset("raw", root, self._settings) for root in roots if root != self.root] + [
-            self
-        ]
+        return [Dataset("raw", root, self._settings) for root in roots if root != self.root]
 
     def matching(self, folder: Path, ending: str, entities: dict[str, str]) -> list[Path]:
         """The folder's files with this ending and no other entities, the most specific last."""

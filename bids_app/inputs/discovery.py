@@ -3,13 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from bids_app.engine import terminal
 from bids_app.inputs import absence, variants
 from bids_app.inputs.catalogue import Catalogue
 from bids_app.inputs.companions import with_companions, with_raw_sidecar
 from bids_app.inputs.names import natural_order
 from bids_app.inputs.pipelines import UNSTATED_SPACE, with_own_records
-from bids_app.inputs.processing import smoothing_mm
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.kinds import KINDS, kind_named
@@ -53,8 +51,6 @@ class Finder:
         if not scans:
             raise absence.nothing_found(self._catalogue, modality)
         absence.note_unheeded(self._catalogue, modality, scans)
-        if modality == "bold" and (smoothed := next(filter(smoothing_mm, ready), None)):
-            terminal.note(f"{smoothed.path.name} is already smoothed. --fwhm 0 adds no more.")
         scans = variants.one_per_run(variants.without_copies(scans))
         return sorted(self._with_companions(scans), key=lambda scan: natural_order(scan.stem()))
 
@@ -64,12 +60,12 @@ class Finder:
             scan = with_own_records(scan)
         if not (scan.uri and scan.path.name.startswith("sub-")):
             return scan
-        own = replace(
+        described = replace(
             scan,
             metadata=scan.metadata | dataset.metadata(scan.path),
             echoes=tuple(map(self.with_metadata, scan.echoes)),
         )
-        return with_raw_sidecar(own, dataset, self._settings)
+        return with_raw_sidecar(described, dataset)
 
     def raw_metadata(self, scan: Scan) -> dict[str, Any]:
         """For a derivative, the sidecars of its raw scan and the program that made it."""
@@ -117,13 +113,15 @@ class Finder:
 
     def _derivatives_first(self, scans: list[Scan]) -> list[Scan]:
         """Where --derivatives has another version of bids_dir's visits, that one is wanted."""
-        own = set(self._catalogue.within(self._catalogue.main, scans[0].modality) if scans else ())
-        given = [scan for scan in scans if scan not in own]
+        in_main = set(
+            self._catalogue.within(self._catalogue.main, scans[0].modality) if scans else ()
+        )
+        given = [scan for scan in scans if scan not in in_main]
         redone = {variants.visit(scan) for scan in given if variants.is_in_template(scan)}
         people = {person for person, _ in redone}  # sMRIPrep's anatomy may name no session
         overlaps = any(
             variants.visit(s) in redone or ("ses" not in s.entities and s.participant_id in people)
-            for s in own.intersection(scans)
+            for s in in_main.intersection(scans)
         )
         return given if overlaps else scans
 
@@ -135,7 +133,7 @@ class Finder:
         def owner(scan: Scan) -> tuple[str, str]:
             return catalogue.dataset_of(scan).name, scan.participant_id
 
-        anatomy = {owner(own[0]): own for own in variants.grouped(t1ws, owner)}
+        anatomy = {owner(group[0]): group for group in variants.grouped(t1ws, owner)}
         return [
             scan
             if scan.space == UNSTATED_SPACE

@@ -62,17 +62,20 @@ class Filters:
     def passes(self, scan: Scan) -> bool:
         """A grey-matter map and its T1w are one acquisition, so a filter for either holds for
         both. A map passes where it lacks the entity, as sMRIPrep's of several sessions does."""
-        own, source = self._of[scan.modality], kind_named(scan.modality).raw_suffix
+        wanted = self._of[scan.modality]
+        source = kind_named(scan.modality).raw_suffix
         if source and source != scan.modality:
             of_source = self._of[source]
             if "space" in scan.entities or scan.space:
                 shared = RAW_ENTITIES & scan.entities.keys()
-                own = {key: of_source[key] for key in shared & of_source.keys()} | dict(own)
+                wanted = {key: of_source[key] for key in shared & of_source.keys()} | dict(wanted)
             else:
-                own = dict(of_source) | {key: own[key] for key in RAW_ENTITIES & own.keys()}
+                wanted = dict(of_source) | {
+                    key: wanted[key] for key in RAW_ENTITIES & wanted.keys()
+                }
         return all(
             any(_fits(key, scan.entities.get(key), value) for value in values)
-            for key, values in own.items()
+            for key, values in wanted.items()
         )
 
 
@@ -85,7 +88,9 @@ def _read(entities: object, modality: str, path: Path | None) -> Filter:
         for name, value in entities.items()
         if name.lower() not in _SET_BY_THE_KIND
     }
-    if not all(isinstance(one, str | int | None) for values in lists.values() for one in values):
+    if not all(
+        isinstance(label, str | int | None) for values in lists.values() for label in values
+    ):
         raise fault
     return lists
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import PurePath
 
-NIFTI = r"\.nii(\.gz)?$"
+NIFTI = r"\.(nii|img)(\.gz)?$"  # a pair of .hdr and .img goes by the name of its voxels
 _NATIVE = "T1w anat orig func boldref petref individual scanner fsnative"
 NATIVE_SPACES = frozenset(_NATIVE.split())
 _ORDER = "sub ses task acq ce trc rec dir run mod echo flip inv mt part chunk"

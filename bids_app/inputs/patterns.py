@@ -9,11 +9,13 @@ from pathlib import Path
 
 from bids_app.engine.superseded import SUPERSEDED
 from bids_app.inputs.dataset import Dataset
+from bids_app.inputs.names import NIFTI
 from bids_app.inputs.people import People
 from bids_app.inputs.pipelines import named_scan
 from bids_app.inputs.scan import Scan
 from bids_app.options.general import InputOptions
 from neurofoci.errors import InputError, MissingInputError
+from neurofoci.imaging.nifti import voxel_file
 
 _PIECES = r"(\*\*/|\*|\?|\{participant_id\}|\{subject\}|\[[\w.]+\])"
 
@@ -25,7 +27,7 @@ def named_scans(options: InputOptions, datasets: Sequence[Dataset], people: Peop
         scans = list(_from_column(options.image_column, modality, datasets, people))
     else:
         scans = [
-            named_scan(modality, label, dataset.root / name, dataset)
+            named_scan(modality, label, voxel_file(dataset.root / name), dataset)
             for dataset in datasets
             for label, name in _matches(str(options.image_pattern), people.ids, dataset.root)
         ]
@@ -36,7 +38,7 @@ def named_scans(options: InputOptions, datasets: Sequence[Dataset], people: Peop
             f"{people.path}. "
             "A pattern holds {participant_id} (sub-01) or {subject} (01), and may hold * and **."
         )
-    # A folder of --derivatives may lie within bids_dir.
+    # A folder of --derivatives may lie within bids_dir, and a pattern may fit both files of a pair.
     scans = list({(scan.path, scan.participant_id): scan for scan in scans}.values())
     if shared := [path for path, n in Counter(scan.path for scan in scans).items() if n > 1]:
         raise InputError(f"{shared[0]} is matched to several people. Give each their own image.")
@@ -57,11 +59,13 @@ def _from_column(
     n_sessions = Counter((person, cell.text) for (person, _), cell in cells.items() if cell)
     for (person, session), cell in cells.items():
         if cell and cell.text:
-            path = Path(cell.text.replace("\\", "/"))
-            dataset = next((one for one in datasets if (one.root / path).exists()), datasets[0])
+            path = voxel_file(cell.text.replace("\\", "/"))
+            dataset = next(
+                (place for place in datasets if (place.root / path).exists()), datasets[0]
+            )
             scan = named_scan(modality, person.removeprefix("sub-"), dataset.root / path, dataset)
-            own = {"ses": session} if session and n_sessions[person, cell.text] == 1 else {}
-            yield replace(scan, entities=own | scan.entities)
+            visit = {"ses": session} if session and n_sessions[person, cell.text] == 1 else {}
+            yield replace(scan, entities=visit | scan.entities)
 
 
 def _matches(pattern: str, ids: list[str], root: Path) -> list[tuple[str, str]]:
@@ -73,7 +77,7 @@ def _matches(pattern: str, ids: list[str], root: Path) -> list[tuple[str, str]]:
     names = [
         name
         for name in sorted(glob.glob(wide, root_dir=root, recursive=True))  # noqa: PTH207 (may be absolute)
-        if name.endswith((".nii", ".nii.gz"))
+        if re.search(NIFTI, str(voxel_file(name)))
         and (SUPERSEDED in pattern or SUPERSEDED not in Path(name).parts)
     ]
     labels = [person.removeprefix("sub-") for person in ids]
@@ -84,19 +88,28 @@ def _matches(pattern: str, ids: list[str], root: Path) -> list[tuple[str, str]]:
 
 
 def _fitting(pattern: str, labels: list[str], names: list[str]) -> list[tuple[str, str]]:
-    return [
-        (label, name)
-        for label in labels
-        for name in names
-        if label in name and re.fullmatch(_as_regex(pattern, label), name)
-    ]
+    """Only the labels that occur in a name are tried on it, so the time grows with the names."""
+    regex = re.compile(_as_regex(pattern))
+    ranks = {label: rank for rank, label in enumerate(labels)}
+    lengths = {len(label) for label in labels}
+    matches = []
+    for name in names:
+        parts = {name[start : start + n] for n in lengths for start in range(len(name))}
+        for label in parts & ranks.keys():
+            if regex.fullmatch(f"{label}\0{name}"):
+                matches.append((label, name))
+    return sorted(matches, key=lambda match: (ranks[match[0]], match[1]))
 
 
-def _as_regex(pattern: str, label: str) -> str:
-    """A wildcard never matches the rest of a longer label: sub-1* is not sub-10."""
+def _as_regex(pattern: str) -> str:
+    """For a label, a null character and a file's name.
+
+    A wildcard never matches the rest of a longer label: sub-1* is not sub-10.
+    """
     special = {"**/": "(.*/)?", "*": "[^/]*", "?": "[^/]"}
-    special |= {"{participant_id}": f"sub-{re.escape(label)}", "{subject}": re.escape(label)}
-    pieces, regex = re.split(_PIECES, pattern), ""
+    special |= {"{participant_id}": "sub-(?P=label)", "{subject}": "(?P=label)"}
+    pieces = re.split(_PIECES, pattern)
+    regex = "(?P<label>[^\0]*)\0"
     for index, piece in enumerate(pieces):
         part = special.get(piece, piece) if index % 2 else re.escape(piece)
         if index % 2 and piece.startswith("{"):

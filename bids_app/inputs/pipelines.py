@@ -11,14 +11,11 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import nibabel as nib
-
 from bids_app.inputs.dataset import Dataset
 from bids_app.inputs.names import NIFTI, read_entities
 from bids_app.inputs.people import People
 from bids_app.inputs.scan import Scan
-from neurofoci.errors import InputError
-from neurofoci.imaging.nifti import read_header
+from neurofoci.imaging.nifti import Header
 from neurofoci.kinds import GREY_MATTER, kind_named
 from neurofoci.tables import read_json, read_text
 
@@ -94,9 +91,11 @@ def _clinica_scans(dataset: Dataset, modality: str) -> Iterator[Scan]:
     kind = kind_named(modality)
     ending = "_segm-graymatter_.*_probability" if kind == GREY_MATTER else f"_{kind.suffix}"
     for name in dataset.files:
-        if (own := _clinica_entities(name)) and re.search(f"(?i)/sub-[^/]*{ending}{NIFTI}", name):
+        if (stated := _clinica_entities(name)) and re.search(
+            f"(?i)/sub-[^/]*{ending}{NIFTI}", name
+        ):
             path = dataset.root / name
-            yield Scan(path, modality, read_entities(name) | own, uri=dataset.uri(path))
+            yield Scan(path, modality, read_entities(name) | stated, uri=dataset.uri(path))
 
 
 def _vbm_scans(dataset: Dataset, people: Callable[[], People]) -> list[Scan]:
@@ -139,22 +138,19 @@ def _beginnings(name: str) -> list[str]:
 
 
 def with_own_records(scan: Scan) -> Scan:
-    """With its sidecar, the smoothing that SPM notes in the header, and CAT12's report."""
+    """With the sidecar beside it, and CAT12's report."""
     sidecar = Path(re.sub(NIFTI, ".json", str(scan.path)))
     stated = read_json(sidecar) if sidecar.suffix == ".json" and sidecar.is_file() else {}
-    if widths := re.findall(rf"(?:conv|Smoothed )\({_WIDTH}", _description(scan.path)):
-        stated.setdefault("SmoothingFWHM", math.hypot(*map(float, widths)))
     return replace(scan, metadata=scan.metadata | _cat12_report(scan.path) | stated)
 
 
-def _description(path: Path) -> str:
-    """Nothing for a faulty image, which `check_scans` reports."""
-    try:
-        read_header(path)
-    except InputError:
-        return ""
-    image: Any = nib.load(path)
-    return bytes(image.header["descrip"]).decode("latin-1")
+def with_spm_smoothing(scan: Scan, header: Header) -> Scan:
+    """With the smoothing that SPM notes in the header, unless a sidecar states it."""
+    widths = re.findall(rf"(?:conv|Smoothed )\({_WIDTH}", header.description)
+    if not widths:
+        return scan
+    noted = {"SmoothingFWHM": math.hypot(*map(float, widths))}
+    return replace(scan, metadata=noted | scan.metadata)
 
 
 def _cat12_report(path: Path) -> dict[str, Any]:
@@ -165,10 +161,12 @@ def _cat12_report(path: Path) -> dict[str, Any]:
     places = [path.with_name(name), path.parents[1] / "report" / name]
     if not (report := next(filter(Path.is_file, places), None)):
         return {}
-    text, found = read_text(report), dict[str, Any]()
-    measures = text.partition("<subjectmeasures>")[2].partition("</subjectmeasures>")[0]
-    if volume := re.search(rf"<vol_TIV>\s*{_WIDTH}\s*<", measures):
+    text = read_text(report)
+    found: dict[str, Any] = {}
+    # A report may first describe each of its fields in words, under the same tags.
+    measures = "".join(re.findall(r"(?s)<subjectmeasures\b.*?</subjectmeasures>", text))
+    if volume := re.search(rf"<vol_TIV\b[^>]*>\s*({_WIDTH}([eE]\+?\d+)?)\s*<", measures):
         found |= {"HeadSize": float(volume[1]), "HeadSizeSource": "CAT12"}
-    if version := re.search(r"<version_cat>\s*([^<\s]+)", text):
+    if version := re.search(r"<version_cat\b[^>]*>\s*([^<\s]*\d[^<\s]*)", text):
         found["PipelineVersion"] = f"CAT12 {version[1]}"
     return found

@@ -33,6 +33,19 @@ def is_modulated(scan: Scan) -> bool:
     return scan.kind.is_modulated and bool(scan.metadata.get("Modulated", by_name))
 
 
+def needs_head_size(scan: Scan) -> bool:
+    """Whether a map's values grow with the head: it is modulated, by the whole warp.
+
+    CAT12's m0 maps and FSL-VBM's leave out the affine part, and so the size of the head. A raw
+    T1w is about to get our own full modulation.
+    """
+    if not scan.space:
+        return scan.kind.is_modulated
+    is_nonlinear_only = "m0w" in scan.entities.get("prefix", "")
+    is_fsl_vbm = scan.entities.get("pipeline") == "fslvbm"
+    return is_modulated(scan) and not (is_nonlinear_only or is_fsl_vbm)
+
+
 def smoothing_mm(scan: Scan) -> float:
     """The FWHM by which the image is already smoothed: 0 for none, or NaN if it is not stated."""
     entities = scan.entities

@@ -73,8 +73,8 @@ def grouped(scans: Iterable[Scan], by: Callable[[Scan], Hashable]) -> list[list[
 def without_uncorrected(scans: Iterable[Scan]) -> list[Scan]:
     """An uncorrected or unmodulated version stays only where that visit has no other."""
     kept = []
-    for own in grouped(scans, lambda scan: (visit(scan), scan.entities.get("trc"))):
-        corrected = [scan for scan in own if not is_uncorrected(scan)] or own
+    for versions in grouped(scans, lambda scan: (visit(scan), scan.entities.get("trc"))):
+        corrected = [scan for scan in versions if not is_uncorrected(scan)] or versions
         kept += list(filter(is_modulated, corrected)) or corrected
     return kept
 

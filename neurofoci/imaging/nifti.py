@@ -1,7 +1,11 @@
-"""Reading and writing NIfTI files, a volume at a time and always in RAS+ order."""
+"""Reading and writing NIfTI files, a volume at a time and always in RAS+ order.
+
+A pair of `.hdr` and `.img` is read by the name of either.
+"""
 
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,15 +36,24 @@ _BEST_GZIP = 1032  # the highest ratio that deflate can reach
 _INT16_MAX = 2**15 - 1
 _SECONDS = {"msec": 1e-3, "usec": 1e-6}
 _MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
+_OF_A_PAIR = re.compile(r"\.(hdr|img)(?=(\.gz)?$)")
+_ANALYZE = (
+    "it has an old Analyze header, which does not say which side is left. Convert it to NIfTI "
+    "with the program that wrote it, and check left and right."
+)
 
 
 @dataclass(frozen=True)
 class Header:
-    """What a file says of itself. `tr_s` is None for a single volume, or where it is not set."""
+    """What a file says of itself. `tr_s` is None for a single volume, or where it is not set.
+
+    `description` is the free text in which SPM notes what it did.
+    """
 
     grid: Grid
     n_volumes: int
     tr_s: float | None
+    description: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +77,16 @@ def as_source(image: Any, name: str) -> Source:
     if getattr(image, "affine", None) is None:
         raise InputError(f"{name} is neither a path nor a nibabel image with an affine.")
     return LoadedImage(image, image.get_filename() or name)
+
+
+def header_file(path: str | Path) -> Path:
+    """The `.hdr` of a pair, or else the file itself."""
+    return Path(_OF_A_PAIR.sub(".hdr", str(path)))
+
+
+def voxel_file(path: str | Path) -> Path:
+    """The `.img` of a pair, or else the file itself."""
+    return Path(_OF_A_PAIR.sub(".img", str(path)))
 
 
 def read_header(path: Source) -> Header:
@@ -128,9 +151,11 @@ def _frames(path: Source, nifti: Any, header: Header) -> Iterator[Array]:
         yield from (header.grid.to_ras(v.astype(np.float32)) for v in np.moveaxis(volumes, 3, 0))
         return
     size = math.prod(shape) * dtype.itemsize
+    path = voxel_file(path)
+    first_byte = nifti.single_vox_offset if path == header_file(path) else 0
     with _naming_faults(path), _open(path, "rb") as file:
         scaling = [None if term is None else np.float32(term) for term in nifti.get_slope_inter()]
-        file.seek(max(nifti.get_data_offset(), nifti.single_vox_offset))
+        file.seek(max(nifti.get_data_offset(), first_byte))
         for _ in range(header.n_volumes):
             if len(raw := file.read(size)) < size:
                 raise EOFError("it ends before its last voxel")
@@ -192,6 +217,8 @@ def _load(path: Source) -> Any:
     """The checked NIfTI header."""
     if not isinstance(path, LoadedImage):
         return _load_file(path)
+    if isinstance(path.image, nib.AnalyzeImage) and not isinstance(path.image, nib.Nifti1Pair):
+        raise InputError(f"{path}: {_ANALYZE}")
     header = nib.Nifti1Image.from_image(path.image).header
     if fault := _find_fault(header):
         raise InputError(f"{path}: {fault}")
@@ -200,19 +227,24 @@ def _load(path: Source) -> Any:
 
 def _load_file(path: str | Path) -> Any:
     """`nibabel.load` takes several times as long, trying each format."""
-    with _naming_faults(path), _open(path, "rb") as file:
+    header_path, voxel_path = header_file(path), voxel_file(path)
+    with _naming_faults(header_path), _open(header_path, "rb") as file:
         block = file.read(nib.Nifti2Header.sizeof_hdr)
         kind = nib.Nifti2Header if nib.Nifti2Header.may_contain_header(block) else nib.Nifti1Header
-        if not kind.may_contain_header(block) or kind.single_magic not in block:
+        magic = kind.single_magic if header_path == voxel_path else kind.pair_magic
+        if not kind.may_contain_header(block) or magic not in block:
+            if header_path != voxel_path and nib.AnalyzeHeader.may_contain_header(block):
+                raise InputError(f"{header_path}: {_ANALYZE}")
             raise HeaderDataError("it has no header of a single-file image, .nii or .nii.gz")
         nifti = kind(block[: kind.sizeof_hdr])
         fault = _find_fault(nifti)
-        n_bytes = math.prod(nifti.get_data_shape()) * nifti.get_data_dtype().itemsize
-        room = Path(path).stat().st_size * (_BEST_GZIP if str(path).endswith(".gz") else 1)
-        if not fault and n_bytes > room:
-            raise EOFError("it is too small for the shape in its header")
     if fault:
         raise InputError(f"{path}: {fault}")
+    with _naming_faults(voxel_path):
+        n_bytes = math.prod(nifti.get_data_shape()) * nifti.get_data_dtype().itemsize
+        packing = _BEST_GZIP if voxel_path.suffix == ".gz" else 1
+        if n_bytes > packing * voxel_path.stat().st_size:
+            raise EOFError("it is too small for the shape in its header")
     return nifti
 
 
@@ -255,4 +287,5 @@ def _describe(header: Any) -> Header:
     n_volumes = math.prod(shape[3:])
     tr_s = float(header["pixdim"][4]) * _SECONDS.get(time_unit, 1)
     stated = n_volumes > 1 and tr_s > 0 and (time_unit != "unknown" or tr_s != 1)
-    return Header(Grid.from_stored(shape, affine), n_volumes, tr_s if stated else None)
+    description = header["descrip"].item().decode("latin-1")
+    return Header(Grid.from_stored(shape, affine), n_volumes, tr_s if stated else None, description)

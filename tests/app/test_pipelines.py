@@ -6,7 +6,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from bids_app.inputs.processing import is_modulated, smoothing_mm
+from bids_app.inputs.processing import is_modulated, needs_head_size, smoothing_mm
 from bids_app.inputs.tracers import units_of
 from neurofoci.errors import InputError, MissingInputError, NothingSelectedError, UsageError
 from tests.trees import found, make_tree, plan_of, write
@@ -17,7 +17,9 @@ PATIENTS, CONTROLS = IDS[:10], IDS[10:]
 TABLE = "participant_id\tgroup\n" + "".join(
     f"{person}\t{'AD' if person in PATIENTS else 'CN'}\n" for person in IDS
 )
-REPORT = """<S><software><version_cat>{version}</version_cat></software>
+REPORT = """<S><help><software><version_cat>CAT version</version_cat></software>
+<subjectmeasures><vol_TIV>total intracranial volume</vol_TIV></subjectmeasures></help>
+<software><version_cat>{version}</version_cat></software>
 <subjectratings><vol_TIV>3.2</vol_TIV></subjectratings>
 <subjectmeasures><vol_abs_CGW>[1 2 3]</vol_abs_CGW><vol_TIV>{tiv}</vol_TIV></subjectmeasures></S>"""
 CAPS = "subjects/{0}/ses-M000/"
@@ -302,3 +304,36 @@ def test_a_column_may_name_an_image_for_each_session(tmp_path):
     options = ["--modality", "GM", "--image-column", "file", "--change", "a", "b"]
     first = compare(tmp_path, *options, table=table).members[0]
     assert [scan.path.name for scan in first.scans] == ["sub-01a.nii", "sub-01b.nii"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("mri/mwp1{0}.nii", True),
+        ("mri/s6mwmwp1r{0}.nii", True),
+        ("{0}_T1w.nii", True),
+        ("mri/m0wp1{0}.nii", False),
+        ("mri/s8m0wp1{0}.nii", False),
+        ("mri/wp1{0}.nii", False),
+        ("struc/{0}_struc_GM_to_template_GM_mod.nii.gz", False),
+    ],
+)
+def test_only_fully_modulated_maps_need_head_size(tmp_path, pattern, expected):
+    (scan,) = plan_of(make(tmp_path, pattern, people=IDS[:1]), "participant", "--modality=GM").scans
+    assert needs_head_size(scan) == expected
+
+
+@pytest.mark.parametrize("pattern", [None, "spm/*{participant_id}.hdr", "spm/*{participant_id}.*"])
+def test_a_pair_of_hdr_and_img_is_one_image(tmp_path, pattern):
+    make(tmp_path, "spm/mwc1{0}.img")
+    options = ["--image-pattern", pattern] if pattern else []
+    assert names(compare(tmp_path, "--modality", "GM", *options)) == expected("mwc1{0}.img")
+
+
+def test_spms_note_of_smoothing_is_read_under_a_bids_name(tmp_path):
+    make(tmp_path, "{0}_" + MNI + "_pet.nii", people=IDS[:1])
+    image = nib.Nifti1Image(np.ones((2, 2, 2)), np.eye(4))
+    image.header["descrip"] = b"spm - 3D normalized - conv(8,8,8)"
+    image.to_filename(next(tmp_path.rglob("*.nii")))
+    (scan,) = plan_of(tmp_path, "participant", "--modality=pet").scans
+    assert smoothing_mm(scan) == 8

@@ -6,7 +6,7 @@ import pytest
 
 from neurofoci.errors import InputError, MissingInputError
 from neurofoci.imaging.grid import Grid
-from neurofoci.imaging.nifti import read_frames, read_header, read_volume, write_frames
+from neurofoci.imaging.nifti import as_source, read_frames, read_header, read_volume, write_frames
 
 DATA = np.random.default_rng(0).normal(100, 20, (12, 11, 10)).astype(np.float32)
 
@@ -101,3 +101,19 @@ def test_content_that_datalad_has_not_fetched_is_named(tmp_path):
     (tmp_path / "a.nii.gz").symlink_to(".git/annex/objects/absent")
     with pytest.raises(MissingInputError, match="datalad get"):
         read_header(tmp_path / "a.nii.gz")
+
+
+@pytest.mark.parametrize("name", ["a.hdr", "a.img", "a.img.gz"])
+def test_a_pair_is_read_by_either_name_with_its_sides(tmp_path, name):
+    nib.Nifti1Pair(DATA, np.diag([-2.0, 2, 2, 1])).to_filename(tmp_path / name)
+    assert np.array_equal(read_volume(tmp_path / name).data, DATA[::-1])
+    next(tmp_path.glob("a.img*")).unlink()
+    with pytest.raises(MissingInputError, match=r"a\.img"):
+        read_header(tmp_path / name)
+
+
+def test_an_analyze_image_is_refused_since_its_sides_are_unknown(tmp_path):
+    nib.AnalyzeImage(DATA, np.eye(4)).to_filename(tmp_path / "a.img")
+    for source in (tmp_path / "a.img", as_source(nib.load(tmp_path / "a.img"), "a")):
+        with pytest.raises(InputError, match="which side is left"):
+            read_header(source)

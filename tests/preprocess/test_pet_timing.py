@@ -121,7 +121,7 @@ def test_a_petprep_scan_gets_what_only_the_raw_sidecar_says(tmp_path, where):
     path = root / "sub-a/pet/sub-a_space-MNI_desc-preproc_pet.nii"
     own = {"VolumeTiming": [0, 600], "AcquisitionDuration": [600, 600]}
     scan = Scan(path, "pet", {"sub": "a"}, "MNI", metadata=own)
-    metadata = with_raw_sidecar(scan, Dataset("x", root, settings), settings).metadata
+    metadata = with_raw_sidecar(scan, Dataset("x", root, settings)).metadata
     window_s = frame_weights(path, metadata, 2).window_s
     expected = (None, None) if where == "nowhere" else ("FDG", (1800, 3000))
     assert (metadata.get("TracerName"), window_s) == expected
