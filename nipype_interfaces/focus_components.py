@@ -1,5 +1,6 @@
 """The steps of focus that find, measure and classify components."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ from neurofoci.focus.decomposition import decompose, extend_decomposition
 from neurofoci.focus.decomposition.ica import MAX_ITERATIONS
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.model import Model, model_path
-from neurofoci.focus.selection.summary import focus_map
 from neurofoci.focus.stages import builtin_artefacts, classify_components, measure_components
+from neurofoci.focus.verdicts.run import selected_map
 from neurofoci.imaging.atlas import atlas_name, load_atlas
 from neurofoci.imaging.grid import Array
 from neurofoci.imaging.nifti import write_volume
-from neurofoci.tables import read_json, read_own_table, write_json, write_table
+from neurofoci.records import to_json
+from neurofoci.tables import read_json, write_json, write_table
 from nipype_interfaces.base import Step, StepInputSpec
 from nipype_interfaces.focus_preparation import read_prepared
 
@@ -150,16 +152,18 @@ class ClassifyComponents(Step):
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs = self.inputs
-        record, model = read_json(inputs.decomposition_file), Model.load(inputs.model_file)
+        record = files.read_decomposition(inputs.decomposition_file)
+        model = Model.load(inputs.model_file)
         components = files.read_components(
             inputs.components_file, inputs.mixing_file, inputs.mask_file, record["tr_s"]
         )
-        table, atlas = read_own_table(inputs.features_file), load_atlas(inputs.atlas_file or None)
+        table = files.read_component_table(inputs.features_file)
+        atlas = load_atlas(inputs.atlas_file or None)
         if isdefined(inputs.noise):
             labelled = selection.label_artefacts(table, inputs.noise, inputs.noise_source)
             copies = record.get("local_copies", ()) if inputs.noise_source != NOBODY else ()
             table = selection.label_added_components(labelled, builtin_artefacts(table), copies)
-        run, summary = classify_components(
+        run, verdict = classify_components(
             table, components, record, model, atlas, inputs.overrides
         )
         outputs = {
@@ -168,10 +172,10 @@ class ClassifyComponents(Step):
             "mask_file": folder / "mask.nii.gz",
             "summary_file": folder / "summary.json",
         }
-        z = focus_map(run.table, components)
+        z = selected_map(run, components)
         write_table(outputs["metrics_file"], run.table)
         write_volume(outputs["statmap_file"], z, components.grid)
         write_volume(outputs["mask_file"], z > Z_THRESHOLD, components.grid)
-        names = {"space": inputs.space, "atlas": atlas_name(inputs.atlas_file or None)}
-        write_json(outputs["summary_file"], summary | names)
+        verdict = replace(verdict, space=inputs.space, atlas=atlas_name(inputs.atlas_file or None))
+        write_json(outputs["summary_file"], to_json(verdict))
         return outputs

@@ -9,12 +9,14 @@ from nipype.interfaces.base import DynamicTraitedSpec, File, traits
 from neurofoci.focus import files
 from neurofoci.focus.eeg.events import discharges_in, read_events
 from neurofoci.focus.eeg.response import SpikeRun, respond
-from neurofoci.focus.selection.person import MAX_FOCUS_MAPS, FocusMap, judge_person
 from neurofoci.focus.stages import prepare_again
+from neurofoci.focus.verdicts.focus_maps import MAX_FOCUS_MAPS, FocusMap
+from neurofoci.focus.verdicts.person import judge_person
 from neurofoci.imaging.atlas import atlas_name, load_atlas
 from neurofoci.imaging.masks import read_mask
 from neurofoci.imaging.nifti import read_header, write_volume
-from neurofoci.tables import read_json, write_json, write_table
+from neurofoci.records import to_json
+from neurofoci.tables import write_json, write_table
 from nipype_interfaces.base import Step, StepInputSpec
 
 
@@ -70,9 +72,9 @@ class PoolRuns(_NumberedOutputs):
             [run.decided() for run in runs],
             lambda run, number: runs[run].z_map(number),
             load_atlas(inputs.atlas_file or None),
-            read_json(inputs.spikes_file)["spikes"] if inputs.spikes_file else None,
+            files.read_spike_verdicts(inputs.spikes_file) if inputs.spikes_file else None,
         )
-        outputs = self._write_summary(folder, verdict)
+        outputs = self._write_summary(folder, verdict.as_json())
         maps = maps[:MAX_FOCUS_MAPS] or [FocusMap.empty(read_header(runs[0].components_file).grid)]
         for number, focus in enumerate(maps, 1):
             for name, data in {f"statmap_{number}": focus.z, f"mask_{number}": focus.mask}.items():
@@ -111,14 +113,12 @@ class SpikeResponses(_NumberedOutputs):
             write_volume(statmap, response.z.data, response.z.grid)
             write_table(ranking, response.ranking)
             outputs |= {f"statmap_{number}": statmap, f"ranking_{number}": ranking}
-            metrics[kind] = response.metrics
+            metrics[kind] = to_json(response.verdict)
         return outputs | self._write_summary(folder, {"spikes": metrics})
 
     def _read(self, run: dict[str, Any]) -> SpikeRun:
-        record, motion = (
-            read_json(run["decomposition_file"]),
-            files.read_motion(run["timeseries_file"]),
-        )
+        record = files.read_decomposition(run["decomposition_file"])
+        motion = files.read_motion(run["timeseries_file"])
         mixing = files.read_mixing(run["mixing_file"])
         table = read_events(run["events_file"]) if run["events_file"] else None
         run_s = (record["n_dummy"] + len(mixing)) * record["tr_s"]

@@ -112,7 +112,8 @@ class Denoise(Step):
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs = self.inputs
-        record, volume = read_json(inputs.decomposition_file), read_volume(inputs.mask_file)
+        record = files.read_decomposition(inputs.decomposition_file)
+        volume = read_volume(inputs.mask_file)
         mask, tr_s = volume.data > 0, record["tr_s"]
         table = read_own_table(inputs.metrics_file)
         is_artefact = (table["classification"] == "artefact").to_numpy()

@@ -23,7 +23,7 @@ from neurofoci.focus.networks import shipped_networks
 from neurofoci.focus.networks.rhythm import rhythm_statistics
 from neurofoci.focus.preparation import high_passed, prepare, read_series
 from neurofoci.focus.selection import is_bilateral_pattern
-from neurofoci.focus.selection.findings import DecidedRun
+from neurofoci.focus.selection.decided_run import DecidedRun
 from neurofoci.focus.stages import measure_components
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.simulate.labelled import RESERVED_SUBJECTS, LabelledRun, read_labelled_runs

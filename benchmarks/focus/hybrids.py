@@ -20,7 +20,7 @@ from neurofoci.focus.model import Model, model_path
 from neurofoci.focus.preparation import PreparedRun, prepare, read_series
 from neurofoci.focus.preparation.quality import assess
 from neurofoci.focus.selection import decide
-from neurofoci.focus.selection.findings import DecidedRun
+from neurofoci.focus.selection.decided_run import DecidedRun
 from neurofoci.focus.stages import builtin_artefacts, measure_components
 from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.imaging.nifti import read_volume
@@ -131,7 +131,12 @@ def measured(
 
 
 def record_of(run: PreparedRun, motion: Array | None) -> dict[str, Any]:
-    record = {"tr_s": run.tr_s, "n_dummy": 0, "quality": vars(assess(run, motion))}
+    record = {
+        "tr_s": run.tr_s,
+        "n_dummy": 0,
+        "start_time_s": 0.0,
+        "quality": vars(assess(run, motion)),
+    }
     return record | {"censored_volumes": np.flatnonzero(run.censored).tolist()}
 
 

@@ -24,11 +24,12 @@ from neurofoci.focus.decomposition.ica import estimate_order
 from neurofoci.focus.eeg.events import Discharges
 from neurofoci.focus.eeg.response import SpikeRun, respond
 from neurofoci.focus.features.spatial import PEAK_COLUMNS
-from neurofoci.focus.selection import findings
-from neurofoci.focus.selection.findings import DecidedRun
+from neurofoci.focus.selection.decided_run import DecidedRun, places_in
 from neurofoci.focus.selection.places import Place
 from neurofoci.focus.stages import measure_components
 from neurofoci.focus.timecourses.haemodynamics import event_course
+from neurofoci.focus.verdicts.candidates import bilateral_patterns
+from neurofoci.focus.verdicts.links import relate_foci
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Volume
 from neurofoci.imaging.template import template_on
@@ -63,7 +64,7 @@ def headline(data: Path, work: Path) -> dict[str, float]:
 
 
 def foci_of(own: list[DecidedRun]) -> list[Place]:
-    return [place for place in findings.places_in(own) if place.is_focus]
+    return [place for place in places_in(own) if place.is_focus]
 
 
 def is_found(own: list[DecidedRun]) -> bool:
@@ -153,11 +154,11 @@ def describe_pair(run: DecidedRun, places_mm: list) -> str:
         for place in places_mm
     ]
     if None in numbers:
-        pattern = " and a bilateral pattern" * bool(findings.bilateral_patterns([run], foci))
+        pattern = " and a bilateral pattern" * bool(bilateral_patterns([run], foci))
         return f"{2 - numbers.count(None)} found{pattern}"
-    (link,) = [one for one in findings.relate_foci([run], foci) if one["foci"] == sorted(numbers)]
+    (link,) = [one for one in relate_foci([run], foci) if list(one.foci) == sorted(numbers)]
     leader = {numbers[0]: ", the first leads", numbers[1]: ", the second leads"}
-    return link["firing"] + leader.get(link["leader"], "")
+    return link.firing + leader.get(link.leader, "")
 
 
 def seizures(data: Path, work: Path) -> dict[str, list[bool]]:
@@ -197,9 +198,7 @@ def bilateral(data: Path, work: Path) -> dict[str, list[bool]]:
         cases = kept(work, "bilateral", partial(make, is_task), new_seeds(16, 14 + is_task))
         cases = [[decided(run)] for run in cases]
         results[f"{name}, no focus"] = [not foci_of(own) for own in cases]
-        results[f"{name}, pattern named"] = [
-            bool(findings.bilateral_patterns(o, [])) for o in cases
-        ]
+        results[f"{name}, pattern named"] = [bool(bilateral_patterns(o, [])) for o in cases]
     return results
 
 
@@ -212,11 +211,11 @@ def spikes(data: Path, work: Path) -> dict[str, list[bool]]:
         focus = draw_focus(rng := np.random.default_rng(seed), held_out=True)
         cases = plant(own, focus, rng) if is_real else []
         cases = cases or [Hybrid(r, onsets_s=draw_onsets(rng, focus, r.duration_s)) for r in own]
-        found = respond("spike", list(map(with_spike_times, cases)), atlas, seed).metrics
-        if found["status"] != "focus" or not is_real:
-            return found["status"] == "focus"
+        found = respond("spike", list(map(with_spike_times, cases)), atlas, seed).verdict
+        if found.status != "focus" or not is_real:
+            return found.status == "focus"
         zone_mm = own[0].grid.coordinates_mm(cases[0].zone)
-        return np.linalg.norm(zone_mm - found["peak_mm"], axis=1).min() <= 6
+        return np.linalg.norm(zone_mm - found.peak_mm, axis=1).min() <= 6
 
     parts = {
         "found in one run": (1, True, new_seeds(60, 60)),

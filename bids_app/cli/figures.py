@@ -67,6 +67,6 @@ def _maps(args: Namespace) -> Iterator[PaperMap]:
     if not wanted:
         yield from stable_maps(args.output_dir, args.clusters)
     for name in sorted(wanted or people):
-        if not people[name].metrics["foci"]:
+        if not people[name].verdict.foci:
             terminal.result(f"{name}: there is no focus to draw.")
         yield from person_maps(people[name])

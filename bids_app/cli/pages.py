@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from bids_app.focus.report.sections import group_part, participant_part
-from bids_app.preprocess.report import draw_registration, preprocessing_steps
+from bids_app.focus.report.pages import group_part
+from bids_app.person.page import draw_participant
+from bids_app.preprocess.report import preprocessing_steps
 from bids_app.preprocess.results import read_registrations
 from bids_app.regions.report import draw_experiments, regions_methods
 from bids_app.reports.page import Page
@@ -21,18 +22,6 @@ def draw_group(output_dir: Path) -> dict[str, bytes]:
         registrations=sorted(registrations, key=lambda one: one.margin),
         steps=preprocessing_steps(registrations),
         link=page.link,
-    )
-
-
-def draw_participant(output_dir: Path, participant_id: str) -> dict[str, bytes]:
-    page = Page(output_dir, participant_id)
-    registrations = read_registrations(output_dir, participant_id)
-    return page.finish(
-        "participant.html",
-        participant_id=participant_id,
-        registrations=[(one, draw_registration(page, one)) for one in registrations],
-        steps=preprocessing_steps(registrations),
-        **participant_part(page, registrations),
     )
 
 

@@ -12,12 +12,12 @@ from bids_app.engine.publishing import publish
 from bids_app.engine.superseded import SUPERSEDED
 from bids_app.options.settings import Settings, dataset_roots
 from neurofoci import __version__
-from neurofoci.errors import UsageError, check_format
+from neurofoci.errors import UsageError
+from neurofoci.migrations import OUTPUT_FOLDER_VERSION, check_output_folder
 from neurofoci.tables import read_json, read_text
 
 DESCRIPTION = "dataset_description.json"
 BIDS_VERSION = "1.10.0"
-FORMAT_VERSION = 1  # of the output folder; a folder that states none has version 1
 _RELATIVE_LINKS = "NeurofociRelativeLinks"
 NOT_IN_BIDS = (
     "*.html",
@@ -69,7 +69,7 @@ def check_folders(settings: Settings) -> None:
 def check_version(output_dir: Path) -> None:
     """Refuse an output folder that a later release wrote in a format unknown to this one."""
     if (path := output_dir / DESCRIPTION).exists():
-        check_format(output_dir, read_json(path).get("NeurofociFormatVersion", 1), FORMAT_VERSION)
+        check_output_folder(read_json(path), output_dir)
 
 
 def is_ours(description: dict[str, Any]) -> bool:
@@ -111,7 +111,7 @@ def describe_dataset(settings: Settings) -> None:
         "BIDSVersion": BIDS_VERSION,
         "DatasetType": "derivative",
         "GeneratedBy": [{"Name": "neurofoci", "Version": __version__}],
-        "NeurofociFormatVersion": FORMAT_VERSION,
+        "NeurofociFormatVersion": OUTPUT_FOLDER_VERSION,
         "DatasetLinks": earlier.get("DatasetLinks", {}) | links,
         _RELATIVE_LINKS: earlier.get(_RELATIVE_LINKS, {}) | nearby,
     }

@@ -83,6 +83,11 @@ def fingerprint_of(settings: Any, files: Mapping[str, Path]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def digest_of(*paths: Path) -> str:
+    """Of these files' content, which unlike their times survives a copy of the folder."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
+
+
 def record_of(fingerprint: str, names: Iterable[str]) -> dict[str, Any]:
     """What `is_current` and `recorded_files` read."""
     return {"version": __version__, "fingerprint": fingerprint, "files": list(names)}

@@ -17,14 +17,15 @@ def find_events(scan: Scan, settings: Settings) -> Path | None:
 
     Of equal ones, that beside the run wins, and then the order of the datasets.
     """
-    own, folder = comparable(scan.entities), Path(scan.stem()).parent
+    wanted = comparable(scan.entities)
+    folder = Path(scan.stem()).parent
     roots = dataset_roots(settings).values()
     folders = [root / level for root in roots for level in [folder, *folder.parents]]
     fitting = [
         (len(entities), path)
-        for one in [scan.path.parent, *folders]
-        for path in sorted(one.glob("[!.]*_events.tsv"))
-        if (entities := comparable(read_entities(path.name))).items() <= own.items()
+        for place in [scan.path.parent, *folders]
+        for path in sorted(place.glob("[!.]*_events.tsv"))
+        if (entities := comparable(read_entities(path.name))).items() <= wanted.items()
     ]
     if not fitting:
         return None

@@ -19,9 +19,9 @@ def find_ica_folder(ica_dir: Path, scan: Scan) -> Path:
     """Of many folders, the one whose path names the run's participant and most of its entities."""
     if folder := single_folder(ica_dir):
         return folder
-    own = entities_in(scan.stem())
+    wanted = entities_in(scan.stem())
     named = {f.parent: entities_in(str(f.relative_to(ica_dir.parent))) for f in ica_dir.rglob(MIX)}
-    fitting = {f: len(e) for f, e in named.items() if "sub" in dict(e) and e <= own}
+    fitting = {f: len(e) for f, e in named.items() if "sub" in dict(e) and e <= wanted}
     best = sorted(folder for folder, n in fitting.items() if n == max(fitting.values()))
     if not best:
         raise MissingInputError(

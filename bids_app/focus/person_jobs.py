@@ -6,15 +6,16 @@ from pathlib import Path
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.engine.jobs import Job
+from bids_app.engine.publishing import digest_of
 from bids_app.focus.event_files import find_events
 from bids_app.focus.memory import pooling_gb, spikes_gb
 from bids_app.focus.results import files
-from bids_app.focus.results.people import digest_of, person_stem, verdicts_digest
+from bids_app.focus.results.people import person_stem, verdicts_digest
 from bids_app.focus.results.runs import RunResult
 from bids_app.focus.results.sources import recorded_atlas, recorded_scan
 from bids_app.inputs.names import as_label
 from bids_app.options.settings import Settings
-from neurofoci.focus.selection.person import MAX_FOCUS_MAPS
+from neurofoci.focus.verdicts.focus_maps import MAX_FOCUS_MAPS
 from neurofoci.tables import read_json
 from nipype_interfaces.base import Step
 from nipype_interfaces.focus_person import PoolRuns, SpikeResponses
@@ -67,9 +68,8 @@ def current_spikes(runs: list[RunResult], output_dir: Path) -> Path | None:
 
 
 def _components_digest(runs: list[RunResult]) -> str:
-    return digest_of(
-        run.path(ending) for run in runs for ending in (files.MIXING, files.TIMESERIES)
-    )
+    endings = files.MIXING, files.TIMESERIES
+    return digest_of(*(run.path(ending) for run in runs for ending in endings))
 
 
 def _job(
@@ -82,7 +82,7 @@ def _job(
     outdates: tuple[str, ...] = (),
 ) -> Job:
     """`endings` gives the step's output for each file."""
-    step.inputs.space = runs[0].metrics["space"]
+    step.inputs.space = runs[0].verdict.space
     if atlas := recorded_atlas(runs[0], settings):
         step.inputs.atlas_file = str(atlas)
     node, workflow = Node(step, task, mem_gb=mem_gb), Workflow(f"{task}_wf")

@@ -13,7 +13,7 @@ from bids_app.focus.results.agreement import publish_agreement
 from bids_app.focus.results.group_table import earlier_failures, publish_table
 from bids_app.focus.results.onset_zones import find_zones
 from bids_app.focus.results.people import read_people, stored_verdict
-from bids_app.focus.results.runs import RunResult, by_participant, read_result, read_results
+from bids_app.focus.results.runs import RunResult, by_participant, read_results
 from bids_app.focus.results.sources import described_scan
 from bids_app.focus.results.stale import retire_job, retire_stale_results
 from bids_app.focus.review.kept_verdicts import (
@@ -24,7 +24,6 @@ from bids_app.focus.review.kept_verdicts import (
 )
 from bids_app.focus.workflow import focus_job, relabel_job
 from bids_app.inputs.scan import Scan
-from neurofoci.tables import read_json
 
 
 def run_focus(
@@ -39,10 +38,16 @@ def run_focus(
     changed = retire_stale_results(runner)
     if settings.focus.spikes:
         people = {scan.participant_id for scan in done}
-        runner.run(spikes_job(own, settings) for own in _runs_of(people, output_dir).values())
+        runner.run(
+            spikes_job(their_runs, settings) for their_runs in _runs_of(people, output_dir).values()
+        )
     if is_group := settings.analysis_level == "group":
         everyone = by_participant(read_results(output_dir))
-        changed |= {name for name, own in everyone.items() if not stored_verdict(output_dir, own)}
+        changed |= {
+            name
+            for name, their_runs in everyone.items()
+            if not stored_verdict(output_dir, their_runs)
+        }
     follow_verdicts(done, runner, changed)
     if done and is_group:
         if onset_zones is not None and settings.study.truth:  # the table has more than the plan
@@ -62,26 +67,28 @@ def follow_verdicts(runs: list[Scan], runner: Runner, others: Iterable[str] = ()
     settings, output_dir = runner.settings, runner.settings.output_dir
     results = by_participant(_result(scan, runner) for scan in runs)
     people = _runs_of({*results, *others}, output_dir)
-    for person, own in people.items():
-        if recorded_files(output_dir, f"{person}_spikes") and not current_spikes(own, output_dir):
+    for person, their_runs in people.items():
+        if recorded_files(output_dir, f"{person}_spikes") and not current_spikes(
+            their_runs, output_dir
+        ):
             terminal.note(f"{person}: the map of the spikes is out of date. Give --spikes again.")
             retire_job(f"{person}_spikes", runner)
-    runner.run(pooled_job(own, settings) for own in people.values())
+    runner.run(pooled_job(their_runs, settings) for their_runs in people.values())
     _onto_anatomy(runs, people.values(), runner)
-    for person, own in people.items():
+    for person, their_runs in people.items():
         for result in results.get(person, []):
-            terminal.result(f"{result.name}: {result.metrics['summary']}")
-        publish_agreement(output_dir, own)
-        (verdict,) = read_people(output_dir, person)
-        if len(own) > 1 or "spikes" in verdict.metrics:
-            terminal.result(f"{person}: {verdict.metrics['summary']}")
+            terminal.result(f"{result.name}: {result.verdict.summary}")
+        publish_agreement(output_dir, their_runs)
+        (pooled,) = read_people(output_dir, person)
+        if len(their_runs) > 1 or pooled.verdict.spikes:
+            terminal.result(f"{person}: {pooled.verdict.summary}")
 
 
 def _analyse_runs(runs: list[Scan], runner: Runner) -> tuple[list[Scan], dict[Scan, str]]:
     """The runs that have a result now, and the reason for each other one."""
     output_dir = runner.settings.output_dir
-    for own in _runs_of({scan.participant_id for scan in runs}, output_dir).values():
-        for earlier in own:
+    for their_runs in _runs_of({scan.participant_id for scan in runs}, output_dir).values():
+        for earlier in their_runs:
             keep_courses(earlier, output_dir)
     jobs = {scan: focus_job(scan, runner.settings) for scan in runs}
     faults = runner.run(jobs.values())
@@ -93,15 +100,19 @@ def _analyse_runs(runs: list[Scan], runner: Runner) -> tuple[list[Scan], dict[Sc
 
 
 def _runs_of(people: set[str], output_dir: Path) -> dict[str, list[RunResult]]:
-    return {person: own for person in sorted(people) if (own := read_results(output_dir, person))}
+    return {
+        person: their_runs
+        for person in sorted(people)
+        if (their_runs := read_results(output_dir, person))
+    }
 
 
 def _onto_anatomy(runs: list[Scan], people: Iterable[list[RunResult]], runner: Runner) -> None:
     settings = runner.settings
     anatomies = [
-        (own, scans[0])
-        for own in people
-        if (scans := [s for run in own if (s := described_scan(run, settings)).to_t1w])
+        (their_runs, scans[0])
+        for their_runs in people
+        if (scans := [s for run in their_runs if (s := described_scan(run, settings)).to_t1w])
     ]
     if anatomies:
         from bids_app.focus import t1w_jobs  # only now, since it loads ITK
@@ -112,7 +123,7 @@ def _onto_anatomy(runs: list[Scan], people: Iterable[list[RunResult]], runner: R
 
 
 def _result(scan: Scan, runner: Runner) -> RunResult:
-    return read_result(runner.settings.output_dir / scan.stem())
+    return RunResult(runner.settings.output_dir / scan.stem())
 
 
 def _restore_labels(scan: Scan, runner: Runner) -> Job | None:
@@ -130,13 +141,13 @@ def _restore_labels(scan: Scan, runner: Runner) -> Job | None:
             f"{result.path(files.READER_LABELS)}. What is not applied is kept there."
         )
     overrides = kept_overrides(result) or carried
-    if sorted(overrides) != result.metrics["overridden"]:
+    if sorted(overrides) != result.verdict.overridden:
         return relabel_job(scan, Relabelling(result, overrides), runner.settings)
     return None
 
 
 def _note_restarts(result: RunResult) -> None:
-    record = read_json(result.path(files.DECOMPOSITION))
+    record = result.decomposition
     if record.get("restarts") or (record.get("requested_order") or 0) > record.get("order", 0):
         terminal.note(
             f"{result.name}: MELODIC did not converge at first, or lowered the number of "

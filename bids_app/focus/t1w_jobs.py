@@ -12,7 +12,7 @@ from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.preprocess.files import Sidecar, step_job
 from bids_app.preprocess.memory import onto_anatomy_gb
-from neurofoci.focus.selection.person import MAX_FOCUS_MAPS
+from neurofoci.focus.verdicts.focus_maps import MAX_FOCUS_MAPS
 from nipype_interfaces.preprocess_anatomy import OntoAnatomy
 
 _HDF5_SIGNATURE = b"\x89HDF"

@@ -31,6 +31,22 @@ class Figure:
     path: str
 
 
+@dataclass(frozen=True)
+class Section:
+    """What one analysis supplies to a participant's page.
+
+    Attributes
+    ----------
+    template : it defines four macros, which each take `content`: `answer` for the top of the page,
+        `links` for its bar, `body` and `methods`.
+    scripts : the files of reports/static that it needs, besides those of every page.
+    """
+
+    template: str
+    content: Any
+    scripts: tuple[str, ...] = ()
+
+
 class Page:
     """`name` is "group" or a participant's id."""
 

@@ -3,13 +3,12 @@
 They take seconds each, so they are drawn on request, and no analysis draws them again.
 """
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bids_app.engine import terminal
-from bids_app.engine.publishing import RECORDS, publish, record_name, recorded_files
+from bids_app.engine.publishing import RECORDS, digest_of, publish, record_name, recorded_files
 from bids_app.reports.layers import Overlay
 from neurofoci.imaging.grid import Volume
 from neurofoci.tables import is_annex_pointer, read_json
@@ -45,7 +44,9 @@ def publish_figures(output_dir: Path, shown: PaperMap, figures: Mapping[str, byt
     """`figures` are by the endings of their names. They replace all earlier ones of this map."""
     files = {f"{shown.owner}/figures/{shown.stem}_{end}": data for end, data in figures.items()}
     job = f"{'group_' * (shown.owner == 'group')}{shown.stem}{_JOB}"
-    sources = {str(path.relative_to(output_dir)): _digest(path) for path in shown.sources}
+    sources = {
+        str(path.relative_to(output_dir)): _digest_if_present(path) for path in shown.sources
+    }
     record = {"sources": sources, "files": list(files)}
     earlier = [name for name in recorded_files(output_dir, job) if name not in files]
     publish(output_dir, {record_name(job): record, **files}, earlier)
@@ -69,7 +70,7 @@ def _is_current(output_dir: Path, record: Path) -> bool:
     if _is_unfetched(record):
         return True
     return all(
-        _is_unfetched(output_dir / name) or _digest(output_dir / name) == digest
+        _is_unfetched(output_dir / name) or _digest_if_present(output_dir / name) == digest
         for name, digest in read_json(record)["sources"].items()
     )
 
@@ -78,5 +79,5 @@ def _is_unfetched(path: Path) -> bool:
     return is_annex_pointer(path) if path.is_file() else path.is_symlink()
 
 
-def _digest(path: Path) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.is_file() else None
+def _digest_if_present(path: Path) -> str | None:
+    return digest_of(path) if path.is_file() else None

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from neurofoci.errors import InputError
@@ -17,51 +20,110 @@ from neurofoci.focus import stages
 from neurofoci.focus.decomposition import decompose
 from neurofoci.focus.eeg.events import discharges_in, read_events, require_types
 from neurofoci.focus.eeg.response import SpikeRun, respond
+from neurofoci.focus.files import mixing_table
 from neurofoci.focus.maps import Components
 from neurofoci.focus.model import Model, model_path
 from neurofoci.focus.preparation import FWHM_MM, require_tr
 from neurofoci.focus.preparation.timing import stated_start_time
-from neurofoci.focus.selection.findings import DecidedRun
-from neurofoci.focus.selection.person import judge_person
-from neurofoci.imaging.atlas import Atlas, load_atlas
+from neurofoci.focus.selection.decided_run import DecidedRun
+from neurofoci.focus.verdicts.person import judge_person
+from neurofoci.focus.verdicts.records import RunVerdict
+from neurofoci.imaging.atlas import Atlas, atlas_name, load_atlas
 from neurofoci.imaging.grid import Volume, unmask
 from neurofoci.imaging.nifti import LoadedImage, Source, as_source, read_header, to_image
+from neurofoci.records import to_json
 from neurofoci.tables import read_json
+
+
+@dataclass(frozen=True, eq=False)
+class _GivenRun:
+    """One run, with what `fit` and the parameters give for it."""
+
+    name: str
+    img: Any
+    confounds: Any
+    events: pd.DataFrame | None
+    tr_s: float | None
+    start_time_s: float | None
+    mask_img: Any
 
 
 @dataclass(frozen=True, eq=False)
 class _AnalysedRun:
     components: Components
     decided: DecidedRun
-    metrics: dict[str, Any]
+    verdict: RunVerdict
     for_spikes: SpikeRun
+
+    def maps_img(self) -> Any:
+        components = self.components
+        return to_image(unmask(components.maps.T, components.mask), components.grid)
+
+    def time_courses(self) -> pd.DataFrame:
+        times_s = pd.Index(self.decided.timeline.times_s, name="time_s")
+        return mixing_table(self.components.mixing).set_index(times_s)
 
 
 class Focus(BaseEstimator):
-    """Finds the epileptic foci of one person in their template-space fMRI runs.
+    """Find the epileptic foci of one person in their template-space fMRI runs.
 
     Parameters
     ----------
-    t_r, start_time : RepetitionTime and StartTime in seconds. By default they come from the JSON
-        sidecar beside the run's file; without one, from the header and 0.
-    mask_img : the brain mask; by default the template's.
-    model : "default", "thesis", or a file from `neurofoci-tools train`.
-    spikes : the `trial_type` of each kind of discharge in the `events` given to `fit`.
-    fwhm, dummy_scans, atlas, random_state : as the command's options of those names.
-    n_jobs : threads, or -1 for all. It changes no result.
-
-    `t_r`, `start_time` and `mask_img` may each be a list, with an entry for each run.
+    t_r : float or list of float, optional
+        The repetition time in seconds. By default it comes from the JSON sidecar beside the run's
+        file, or else from the header.
+    mask_img : image, path or a list of them, optional
+        The brain mask. By default it is the template's.
+    start_time : float or list of float, optional
+        The time of the first volume in seconds. By default it is the sidecar's StartTime, or 0.
+    model : {"default", "thesis"} or path, default="default"
+        A shipped model, or a file from ``neurofoci-tools train``.
+    spikes : str or list of str, default=()
+        The `trial_type` of each kind of discharge in the `events` given to `fit`.
+    fwhm : float, default=6.0
+        Smoothing, in mm.
+    dummy_scans : int, optional
+        Volumes to drop from the start. By default, those before the steady state.
+    atlas : path, optional
+        A label image with a table of names beside it.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the ICA and the surrogate spike trains. With None, each fit draws a new seed.
+    n_jobs : int, default=1
+        Threads, or -1 for all. It changes no result.
 
     Attributes
     ----------
-    status_ : "focus", "none" or "inconclusive", for all runs together.
-    foci_ : every focus, best first, as in `metrics_`.
-    metrics_ : the content of desc-pooled_metrics.json. The runs are named "run-1" and so on.
-    focus_imgs_ : the z map of each focus.
-    spike_imgs_ : the z map of the response to each type in `spikes`.
-    table_ : a row per component, with its `run` from 1, its features and its verdict.
-    components_img_ : the z maps; for a list of runs, a list.
-    run_metrics_ : the content of desc-focus_metrics.json; for a list of runs, a list.
+    status_ : {"focus", "none", "inconclusive"}
+        For all runs together.
+    verdict_ : neurofoci.focus.verdicts.records.PersonVerdict
+        The whole verdict, as a record. The runs are named "run-1" and so on.
+    metrics_ : dict
+        The same as the content of desc-pooled_metrics.json.
+    foci_ : list of dict
+        Every focus, best first, as in `metrics_`.
+    focus_imgs_ : list of Nifti1Image
+        The z map of each focus.
+    spike_imgs_ : dict of Nifti1Image
+        The z map of the response to each type in `spikes`.
+    table_ : DataFrame
+        A row for each component, with its `run` from 1, its features and its verdict.
+    components_img_ : Nifti1Image, or a list with one for each run
+        The components' z maps.
+    time_courses_ : DataFrame, or a list with one for each run
+        A standardised column for each component. The index is the time in seconds.
+    run_metrics_ : dict, or a list with one for each run
+        The content of desc-focus_metrics.json.
+
+    Examples
+    --------
+    >>> from neurofoci.imaging.nifti import to_image
+    >>> from neurofoci.simulate.run import simulate_run
+    >>> from neurofoci.simulate.scenario import PlantedFocus, Scenario
+    >>> run = simulate_run(7, Scenario(PlantedFocus(centre_mm=(-48, -24, 10)), voxel_mm=7))
+    >>> img = to_image(np.stack(list(run.frames()), axis=-1), run.grid)
+    >>> focus = Focus(t_r=run.tr_s).fit(img)
+    >>> focus.status_, focus.foci_[0]["side"]
+    ('focus', 'left')
     """
 
     def __init__(
@@ -75,7 +137,7 @@ class Focus(BaseEstimator):
         fwhm: float = FWHM_MM,
         dummy_scans: int | None = None,
         atlas: Any = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
         n_jobs: int = 1,
     ) -> None:
         self.t_r = t_r
@@ -89,94 +151,160 @@ class Focus(BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False  # it takes images, or their paths
+        tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        return tags
+
     def fit(self, imgs: Any, confounds: Any = None, events: Any = None) -> Self:
-        """`imgs` is a run or a list of them. For each, `confounds` is a table like fMRIPrep's,
-        and `events` one like BIDS's; either may be a path, a DataFrame or None."""
-        if not (runs := list(imgs) if _is_list(imgs) else [imgs]):
-            raise InputError("There are no runs. Give an image, or a list of them.")
-        types = [self.spikes] if isinstance(self.spikes, str) else list(self.spikes)
-        if bool(types) != (events is not None):
-            raise InputError("`spikes` and `events` go together. Give both, or neither.")
-        events = _each(events, len(runs), "events tables")
-        events = [None if one is None else read_events(one) for one in events]
-        require_types([table for table in events if table is not None], types)
-        inputs = zip(
-            runs,
-            _each(confounds, len(runs), "confounds tables"),
-            events,
-            *(_each(getattr(self, name), len(runs), name, shared=True) for name in _PER_RUN),
-            strict=True,
-        )
+        """Analyse each run, and weigh the runs together. If it fails, an earlier fit stays whole.
+
+        Parameters
+        ----------
+        imgs : image, path or a list of them
+            One person's 4D runs in a template space.
+        confounds : DataFrame, path or a list of them, optional
+            For each run, a table like fMRIPrep's.
+        events : DataFrame, path or a list of them, optional
+            For each run, a table like BIDS's events.tsv.
+
+        Returns
+        -------
+        self : Focus
+
+        Raises
+        ------
+        neurofoci.errors.InputError
+            If an input is faulty. A run of poor quality only makes `status_` "inconclusive".
+        """
+        given = self._given_runs(imgs, confounds, events)
         atlas, model = load_atlas(self.atlas), Model.load(model_path(self.model))
+        seed = self._seed()
         with threadpool_limits(1):
-            done = [
-                self._analyse(f"run-{n}", atlas, model, types, *own)
-                for n, own in enumerate(inputs, 1)
-            ]
-            for_spikes = [run.for_spikes for run in done]
-            responses = {one: respond(one, for_spikes, atlas, self.random_state) for one in types}
-        self.metrics_, maps = judge_person(
-            [run.decided for run in done],
-            lambda run, number: _z_map(done[run].components, number),
+            runs = [self._analyse(run, atlas, model, seed) for run in given]
+            for_spikes = [run.for_spikes for run in runs]
+            responses = {kind: respond(kind, for_spikes, atlas, seed) for kind in self._types()}
+        verdict, maps = judge_person(
+            [run.decided for run in runs],
+            lambda index, number: runs[index].components.z_map(number),
             atlas,
-            {name: one.metrics for name, one in responses.items()} if types else None,
+            {kind: response.verdict for kind, response in responses.items()} or None,
         )
-        self.status_, self.foci_ = self.metrics_["status"], self.metrics_["foci"]
-        self.focus_imgs_ = [to_image(one.z, one.grid) for one in maps]
-        self.spike_imgs_ = {name: to_image(r.z.data, r.z.grid) for name, r in responses.items()}
-        tables = [run.decided.table.assign(run=number) for number, run in enumerate(done, 1)]
-        self.table_ = pd.concat(tables, ignore_index=True)
-        images = [_all_maps(run.components) for run in done]
-        self.components_img_: Any = images if _is_list(imgs) else images[0]
-        self.run_metrics_: Any = (
-            [run.metrics for run in done] if _is_list(imgs) else done[0].metrics
-        )
+        verdict = replace(verdict, atlas=atlas_name(self.atlas))
+        tables = [run.decided.table.assign(run=number) for number, run in enumerate(runs, 1)]
+        table = pd.concat(tables, ignore_index=True)
+        focus_imgs = [to_image(focus_map.z, focus_map.grid) for focus_map in maps]
+        spike_imgs = {kind: to_image(r.z.data, r.z.grid) for kind, r in responses.items()}
+        maps_imgs = [run.maps_img() for run in runs]
+        time_courses = [run.time_courses() for run in runs]
+        run_metrics = [to_json(replace(run.verdict, atlas=verdict.atlas)) for run in runs]
+
+        # Nothing below can fail, so the attributes are always those of one fit.
+        which: Any = slice(None) if _is_list(imgs) else 0
+        self.verdict_ = verdict
+        self.status_ = verdict.status
+        self.metrics_ = verdict.as_json()
+        self.foci_ = self.metrics_["foci"]
+        self.focus_imgs_ = focus_imgs
+        self.spike_imgs_ = spike_imgs
+        self.table_ = table
+        self.components_img_ = maps_imgs[which]
+        self.time_courses_ = time_courses[which]
+        self.run_metrics_ = run_metrics[which]
         return self
 
-    def _analyse(
-        self,
-        name: str,
-        atlas: Atlas,
-        model: Model,
-        types: list[str],
-        img: Any,
-        confounds: Any,
-        events: pd.DataFrame | None,
-        t_r: float | None,
-        start_s: float | None,
-        mask_img: Any,
-    ) -> _AnalysedRun:
-        bold = as_source(img, name)
+    def focus_time_courses(self, number: int = 1) -> dict[str, pd.Series]:
+        """The time course of one focus in each run that shows it.
+
+        Parameters
+        ----------
+        number : int, default=1
+            The focus, counted from 1 in the order of `foci_`.
+
+        Returns
+        -------
+        dict of Series
+            By the run's name, its best component at that place.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            Before `fit`.
+        """
+        check_is_fitted(self)
+        foci = self.verdict_.foci
+        if number not in range(1, len(foci) + 1):
+            raise InputError(f"There is no focus {number}. The fit found {len(foci)}.")
+        tables = self.time_courses_ if _is_list(self.time_courses_) else [self.time_courses_]
+        return {
+            evidence.run: table.iloc[:, evidence.component - 1]
+            for evidence, table in zip(foci[number - 1].runs, tables, strict=True)
+            if evidence.component
+        }
+
+    def _types(self) -> list[str]:
+        return [self.spikes] if isinstance(self.spikes, str) else list(self.spikes)
+
+    def _seed(self) -> int:
+        """A whole number is the command's --random-seed."""
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _given_runs(self, imgs: Any, confounds: Any, events: Any) -> list[_GivenRun]:
+        imgs = list(imgs) if _is_list(imgs) else [imgs]
+        if not imgs:
+            raise InputError("There are no runs. Give an image, or a list of them.")
+        if bool(self._types()) != (events is not None):
+            raise InputError("`spikes` and `events` go together. Give both, or neither.")
+        n_runs = len(imgs)
+        events = _each(events, n_runs, "events tables")
+        tables = [None if source is None else read_events(source) for source in events]
+        require_types([table for table in tables if table is not None], self._types())
+        columns = [
+            [f"run-{number}" for number in range(1, n_runs + 1)],
+            imgs,
+            _each(confounds, n_runs, "confounds tables"),
+            tables,
+            _each(self.t_r, n_runs, "t_r", shared=True),
+            _each(self.start_time, n_runs, "start_time", shared=True),
+            _each(self.mask_img, n_runs, "mask_img", shared=True),
+        ]
+        return list(map(_GivenRun, *columns))
+
+    def _analyse(self, given: _GivenRun, atlas: Atlas, model: Model, seed: int) -> _AnalysedRun:
+        bold = as_source(given.img, given.name)
         header, sidecar = read_header(bold), _sidecar(bold)
-        stated = t_r or sidecar.get("RepetitionTime", header.tr_s)
-        tr_s = require_tr(bold, stated, "Give it in seconds as t_r.")
-        discharges = discharges_in(events, types, header.n_volumes * tr_s)
+        stated_tr = given.tr_s or sidecar.get("RepetitionTime", header.tr_s)
+        tr_s = require_tr(bold, stated_tr, "Give it in seconds as t_r.")
+        if given.start_time_s is not None:
+            sidecar["StartTime"] = given.start_time_s
+        discharges = discharges_in(given.events, self._types(), header.n_volumes * tr_s)
         graded = stages.prepare_run(
             bold,
             tr_s,
-            None if mask_img is None else as_source(mask_img, "mask_img"),
-            confounds,
+            None if given.mask_img is None else as_source(given.mask_img, "mask_img"),
+            given.confounds,
             self.dummy_scans,
             self.fwhm,
             self.n_jobs,
-            start_time_s=stated_start_time(
-                bold, sidecar if start_s is None else {"StartTime": start_s}
-            ),
+            start_time_s=stated_start_time(bold, sidecar),
         )
         run, record, motion = graded.run, graded.record, graded.motion
-        mixing, _ = decompose(run, seed=self.random_state)
+        mixing, _ = decompose(run, seed=seed)
         components, features = stages.measure_components(run, mixing, motion, self.n_jobs)
-        decided, metrics = stages.classify_components(
-            features, components, record, model, atlas, name=name
+        decided, verdict = stages.classify_components(
+            features, components, record, model, atlas, name=given.name
         )
         mask = as_source(to_image(run.mask, run.grid), "mask_img")
         load = partial(stages.prepare_again, bold, mask, record, self.n_jobs)
         analysed = Volume(run.mask, run.grid)
-        for_spikes = SpikeRun(name, record, analysed, components.mixing, motion, discharges, load)
-        return _AnalysedRun(components, decided, metrics, for_spikes)
-
-
-_PER_RUN = ("t_r", "start_time", "mask_img")
+        for_spikes = SpikeRun(
+            given.name, record, analysed, components.mixing, motion, discharges, load
+        )
+        return _AnalysedRun(components, decided, verdict, for_spikes)
 
 
 def _is_list(value: Any) -> bool:
@@ -185,9 +313,12 @@ def _is_list(value: Any) -> bool:
 
 def _each(value: Any, n_runs: int, name: str, shared: bool = False) -> list[Any]:
     """An entry for each run. With `shared`, one value serves them all."""
-    values = (
-        list(value) if _is_list(value) else [value] * (n_runs if shared or value is None else 1)
-    )
+    if _is_list(value):
+        values = list(value)
+    elif shared or value is None:
+        values = [value] * n_runs
+    else:
+        values = [value]
     if len(values) != n_runs:
         raise InputError(f"There are {n_runs} runs and {len(values)} {name}. Give one for each.")
     return values
@@ -197,11 +328,3 @@ def _sidecar(bold: Source) -> dict[str, Any]:
     file = bold.image.get_filename() if isinstance(bold, LoadedImage) else bold
     path = Path(re.sub(r"(\.nii)?(\.gz)?$", "", str(file), count=1) + ".json")
     return read_json(path) if file and path.exists() else {}
-
-
-def _z_map(components: Components, number: int) -> Volume:
-    return Volume(components.volume(number - 1), components.grid)
-
-
-def _all_maps(components: Components) -> Any:
-    return to_image(unmask(np.transpose(components.maps), components.mask), components.grid)

@@ -3,18 +3,22 @@
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from neurofoci import migrations
 from neurofoci.confounds import MOTION_COLUMNS
 from neurofoci.focus.maps import Components
 from neurofoci.focus.preparation import read_series, stored_positions
 from neurofoci.focus.preparation.timing import Timeline
-from neurofoci.focus.selection.findings import DecidedRun
+from neurofoci.focus.selection.decided_run import DecidedRun
+from neurofoci.focus.verdicts.records import PersonVerdict, RunVerdict, SpikeVerdict
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.nifti import read_frames, read_header, read_volume, write_frames
 from neurofoci.motion import framewise_displacement
+from neurofoci.records import from_json
 from neurofoci.tables import read_json, read_own_table, write_table
 
 
@@ -30,11 +34,10 @@ class SavedRun:
     summary_file: str
 
     def decided(self) -> DecidedRun:
-        table, mixing = read_own_table(self.metrics_file), read_mixing(self.mixing_file)
-        record, threshold = (
-            read_json(self.decomposition_file),
-            read_json(self.summary_file)["threshold"],
-        )
+        table = read_component_table(self.metrics_file)
+        mixing = read_mixing(self.mixing_file)
+        record = read_decomposition(self.decomposition_file)
+        threshold = read_json(self.summary_file)["threshold"]
         return DecidedRun(self.name, table, mixing, record, threshold)
 
     def z_map(self, number: int) -> Volume:
@@ -42,9 +45,34 @@ class SavedRun:
         return Volume(z, read_header(self.components_file).grid)
 
 
-def write_mixing(path: str | Path, mixing: Array) -> None:
+def read_decomposition(path: str | Path) -> dict[str, Any]:
+    """The record of how a run was prepared and decomposed."""
+    return migrations.decomposition(read_json(path))
+
+
+def read_component_table(path: str | Path) -> pd.DataFrame:
+    return migrations.component_table(read_own_table(path))
+
+
+def read_run_verdict(path: str | Path) -> RunVerdict:
+    return from_json(RunVerdict, migrations.run_verdict(read_json(path)), path)
+
+
+def read_person_verdict(path: str | Path) -> PersonVerdict:
+    return from_json(PersonVerdict, read_json(path), path)
+
+
+def read_spike_verdicts(path: str | Path) -> dict[str, SpikeVerdict]:
+    return from_json(dict[str, SpikeVerdict], read_json(path)["spikes"], path)
+
+
+def mixing_table(mixing: Array) -> pd.DataFrame:
     names = [f"component_{number}" for number in range(1, mixing.shape[1] + 1)]
-    write_table(path, pd.DataFrame(mixing, columns=names))
+    return pd.DataFrame(mixing, columns=names)
+
+
+def write_mixing(path: str | Path, mixing: Array) -> None:
+    write_table(path, mixing_table(mixing))
 
 
 def read_mixing(path: str | Path) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurofoci.focus.preparation import PreparedRun, high_passed, voxel_blocks
-from neurofoci.imaging.grid import Array, Grid, unmask
+from neurofoci.imaging.grid import Array, Grid, Volume, unmask
 from neurofoci.parallel import thread_map
 
 Z_THRESHOLD = 5.0
@@ -32,6 +32,10 @@ class Components:
 
     def volume(self, index: int) -> Array:
         return unmask(self.maps[index], self.mask)
+
+    def z_map(self, number: int) -> Volume:
+        """Of a component by its number, from 1."""
+        return Volume(self.volume(number - 1), self.grid)
 
 
 def z_maps(

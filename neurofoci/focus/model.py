@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from neurofoci.errors import InputError, check_format
+from neurofoci import migrations
+from neurofoci.errors import InputError
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.networks import SHIPPED
 from neurofoci.imaging.grid import Array
 from neurofoci.tables import read_json
 
-FORMAT_VERSION = 1
 FOCUS_MODELS = ("default", "thesis")
 ARTEFACT_FILTER = "artefacts.json"
 MAX_KNOTS = 100
@@ -56,12 +56,12 @@ class Model:
         return self.contributions(features).sum(axis=1) + self.intercept
 
     def as_json(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, "kind": "components", **asdict(self)}
+        version = migrations.FOCUS_MODEL_VERSION
+        return {"format_version": version, "kind": "components", **asdict(self)}
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        content = read_json(path)
-        check_format(path, content.get("format_version", 1), FORMAT_VERSION)
+        content = migrations.focus_model(read_json(path), path)
         try:
             if content["kind"] != "components":
                 raise ValueError("it has another kind")

@@ -2,7 +2,7 @@
 
 For each run, in order: `prepare_run`, `decomposition.decompose`, `measure_components` and
 `classify_components`. Then for the person: `eeg.response.respond` where spike times are known, and
-`selection.person.judge_person`.
+`verdicts.person.judge_person`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,8 +20,9 @@ from neurofoci.focus.networks import SHIPPED
 from neurofoci.focus.preparation import FWHM_MM, PreparedRun, load_run
 from neurofoci.focus.preparation.quality import RunQuality, assess
 from neurofoci.focus.selection import decide, filter_artefacts
-from neurofoci.focus.selection.findings import DecidedRun
-from neurofoci.focus.selection.summary import summarise
+from neurofoci.focus.selection.decided_run import DecidedRun
+from neurofoci.focus.verdicts.records import RunVerdict
+from neurofoci.focus.verdicts.run import judge_run
 from neurofoci.imaging.atlas import Atlas
 from neurofoci.imaging.grid import Array
 from neurofoci.imaging.nifti import Source, read_header
@@ -66,7 +67,7 @@ def prepare_again(
 ) -> PreparedRun:
     """The run as `prepare_run` made it, from its record and the mask of its analysed voxels."""
     settings = record["tr_s"], mask, record["n_dummy"], record["fwhm_mm"], n_jobs
-    return load_run(bold, *settings, censored_volumes=record.get("censored_volumes", []))[0]
+    return load_run(bold, *settings, censored_volumes=record["censored_volumes"])[0]
 
 
 def measure_components(
@@ -93,10 +94,10 @@ def classify_components(
     atlas: Atlas,
     overrides: Mapping[int, str] | None = None,
     name: str = "",
-) -> tuple[DecidedRun, dict[str, Any]]:
+) -> tuple[DecidedRun, RunVerdict]:
     """Each component's verdict, and the run's. A table that has artefact verdicts keeps them."""
     if "artefact_reason" not in features:
         features = builtin_artefacts(features)
     table = decide(features, model, RunQuality(**record["quality"]).is_usable, overrides)
     run = DecidedRun(name, table, components.mixing, record, model.threshold)
-    return run, summarise(run, components, model, atlas)
+    return run, judge_run(run, components, model, atlas)

@@ -9,7 +9,7 @@ import pytest
 from nibabel.affines import from_matvec
 from scipy.stats import binomtest
 
-from bids_app.focus.results.agreement import agreement
+from bids_app.focus.results.agreement import compare_runs
 from bids_app.focus.results.group_table import publish_table
 from bids_app.focus.results.onset_zones import find_zones
 from bids_app.focus.results.people import verdicts_digest
@@ -18,6 +18,15 @@ from neurofoci.errors import InputError
 from tests.trees import write
 
 AFFINE = from_matvec(10 * np.eye(3), [-50, 0, 0])
+LISTS = "foci links near_threshold generalised unseen events_s runners_up overridden"
+EMPTY_RUN = {
+    **{key: [] for key in LISTS.split()},
+    **dict.fromkeys(["selected", "automatic", "automatic_selected"]),
+    **dict.fromkeys(["threshold", "volume_mm3", "start_time_s", "n_components", "n_artefacts"], 0),
+    "artefact_source": "builtin",
+    "quality": {"grade": "good", "problems": [], "measures": {}},
+    "model": {"name": "test", "trained_on": "nothing", "features": []},
+}
 
 
 def save(path, z_by_x_mm, affine=AFFINE):
@@ -31,19 +40,22 @@ def save(path, z_by_x_mm, affine=AFFINE):
 def add_result(out, person, z_by_x_mm, status=None, run=1):
     stem = out / f"sub-{person}/func/sub-{person}_task-a_run-{run}_space-MNI_desc-focus"
     peak = max(z_by_x_mm, key=z_by_x_mm.get, default=None)
-    metrics = dict.fromkeys(["selected", "side", "region", "polarity", "score", "peak_mm"])
+    place = {}
     if peak:
-        metrics |= {"side": "left" if peak < 0 else "right", "peak_mm": [peak, 0, 0], "score": 1}
-    metrics |= {"status": status or ("focus" if peak else "none"), "threshold": 0, "space": "MNI"}
-    write(stem.with_name(f"{stem.name}_metrics.json"), metrics | {"overridden": []})
+        place = {"side": "left" if peak < 0 else "right", "peak_mm": [peak, 0, 0], "score": 1}
+        place |= {"region": "insula", "polarity": "positive"}
+    metrics = place | {"status": status or ("focus" if peak else "none"), "space": "MNI"}
+    write(stem.with_name(f"{stem.name}_metrics.json"), EMPTY_RUN | metrics)
     write(stem.with_name(stem.name.replace("focus", "ica_metrics.tsv")), "")
     if run == 1:
         save(out / f"sub-{person}/sub-{person}_space-MNI_desc-pooled_statmap.nii.gz", z_by_x_mm)
     runs = read_results(out, f"sub-{person}")
-    foci = [{"runs": [{"run": runs[0].name, "component": 1, "score": 1}]}] * bool(peak)
+    evidence = {"run": runs[0].name, "component": 1, "components": [1], "score": 1, "events_s": []}
+    foci = [place | {"volume_mm3": 1, "by_reader": False, "runs": [evidence]}] if peak else []
     pooled = out / f"sub-{person}/sub-{person}_space-MNI_desc-pooled_metrics.json"
-    earlier = json.loads(pooled.read_text()) if pooled.exists() else metrics | {"foci": foci}
-    write(pooled, earlier | {"generalised": [], "unseen": [], "made_from": verdicts_digest(runs)})
+    verdict = EMPTY_RUN | metrics | {"foci": foci, "runs": [], "coverage_by_part": {}}
+    earlier = json.loads(pooled.read_text()) if pooled.exists() else verdict
+    write(pooled, earlier | {"made_from": verdicts_digest(runs)})
 
 
 @pytest.mark.parametrize(
@@ -59,7 +71,7 @@ def add_result(out, person, z_by_x_mm, status=None, run=1):
 def test_runs_agree_when_their_peaks_are_close_and_on_one_side(tmp_path, peaks, expected):
     for run, peak in enumerate(peaks):
         add_result(tmp_path, "01", {peak: 9} if peak else {}, run=run)
-    assert agreement(read_results(tmp_path))["agreement"] == expected
+    assert compare_runs(read_results(tmp_path)).agreement == expected
 
 
 def test_sensitivity_and_specificity_follow_the_thesis(tmp_path):

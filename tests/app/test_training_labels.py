@@ -7,7 +7,7 @@ from bids_app.focus.training.epileptic_components import _from_table
 from neurofoci.errors import InputError
 from tests.trees import write
 
-RUNS = [RunResult(Path(f"sub-01_task-a_run-0{n}_space-MNI"), {}) for n in (1, 2)]
+RUNS = [RunResult(Path(f"sub-01_task-a_run-0{n}_space-MNI")) for n in (1, 2)]
 
 
 def test_a_label_reaches_only_the_run_that_its_row_names(tmp_path):

@@ -7,14 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neurofoci import migrations
 from neurofoci.errors import InputError
 from neurofoci.focus.maps import Components
 from neurofoci.focus.model import Curve, Model, model_path
 from neurofoci.focus.preparation.quality import RunQuality
 from neurofoci.focus.selection import decide, label_artefacts
-from neurofoci.focus.selection.findings import DecidedRun
+from neurofoci.focus.selection.decided_run import DecidedRun
 from neurofoci.focus.selection.reader import real_overrides
-from neurofoci.focus.selection.summary import summarise
+from neurofoci.focus.verdicts.run import judge_run
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Grid
 
@@ -28,7 +29,7 @@ def table(event_z, noise=(), n_clusters=1):
     features = features.assign(
         side="left", core_ml=1, spike_odds=0, laterality=1, response_z=0, polarity=-1, **place
     )
-    return label_artefacts(features, noise, "a test")
+    return label_artefacts(migrations.component_table(features), noise, "a test")
 
 
 def test_the_best_candidate_above_the_threshold_is_the_only_focus():
@@ -74,21 +75,27 @@ def test_a_doubtful_run_can_show_a_focus_but_not_rule_one_out(event_z, grade, st
     decided = decide(table([event_z]), MODEL)
     mixing, mask = np.random.default_rng(0).normal(size=(50, 1)), np.ones((2, 2, 2), bool)
     found = Components(np.full((1, 8), 8.0), mixing, mask, Grid((2, 2, 2), np.eye(4)), 2.0)
-    record = {"tr_s": 2, "n_dummy": 0, "quality": vars(RunQuality(grade, ["it is short"], {}))}
-    summary = summarise(DecidedRun("", decided, mixing, record, 4), found, MODEL, load_atlas())
-    assert summary["status"] == status
-    assert ("it is short" in summary["summary"]) == (grade == "doubtful")
-    assert summary["polarity"] == ("negative" if status == "focus" else None)
+    record = {
+        "tr_s": 2,
+        "n_dummy": 0,
+        "start_time_s": 0,
+        "censored_volumes": [],
+        "quality": vars(RunQuality(grade, ["it is short"], {})),
+    }
+    summary = judge_run(DecidedRun("", decided, mixing, record, 4), found, MODEL, load_atlas())
+    assert summary.status == status
+    assert ("it is short" in summary.summary) == (grade == "doubtful")
+    assert summary.polarity == ("negative" if status == "focus" else None)
     forced = decide(decided, MODEL, overrides={1: "focus"})
-    sentence = summarise(DecidedRun("", forced, mixing, record, 4), found, MODEL, load_atlas())
-    assert ("chosen by a reader" in sentence["summary"]) == (status != "focus")
+    sentence = judge_run(DecidedRun("", forced, mixing, record, 4), found, MODEL, load_atlas())
+    assert ("chosen by a reader" in sentence.summary) == (status != "focus")
 
 
 def summary_of(decided):
     n = len(decided)
     mixing, mask = np.random.default_rng(0).normal(size=(50, n)), np.ones((2, 2, 2), bool)
     found = Components(np.full((n, 8), 8.0), mixing, mask, Grid((2, 2, 2), np.eye(4)), 2.0)
-    return summarise(as_run(decided, mixing), found, MODEL, load_atlas())["summary"]
+    return judge_run(as_run(decided, mixing), found, MODEL, load_atlas()).summary
 
 
 @pytest.mark.parametrize(
@@ -104,7 +111,13 @@ def test_a_focus_on_one_side_does_not_hide_a_near_miss_on_the_other(scores, x_mm
 
 def as_run(decided, mixing=None, seed=0):
     mixing = np.random.default_rng(seed).normal(size=(50, 2)) if mixing is None else mixing
-    record = {"tr_s": 2, "n_dummy": 0, "quality": vars(RunQuality("good", [], {}))}
+    record = {
+        "tr_s": 2,
+        "n_dummy": 0,
+        "start_time_s": 0,
+        "censored_volumes": [],
+        "quality": vars(RunQuality("good", [], {})),
+    }
     return DecidedRun("", decided, mixing, record, MODEL.threshold)
 
 

@@ -24,6 +24,11 @@ def run_with(*components):
         side=np.where(table["peak_x_mm"] < 0, "left", "right"),
         **{"peak_y_mm": 0, "peak_z_mm": 0, "core_ml": 1, "rank": 1, "overridden": False},
         classification="signal",
+        second_value=0,
+        second_correlation=0,
+        second_x_mm=0,
+        second_y_mm=0,
+        second_z_mm=0,
     )
 
 

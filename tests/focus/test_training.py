@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
+from neurofoci import migrations
 from neurofoci.focus.features import FEATURES
 from neurofoci.focus.fitting import site
 from neurofoci.focus.fitting.curves import FAMILIES, CurveFamily, fit_model
@@ -44,6 +45,7 @@ def cohort(n_patients=6, n_controls=3, effect=6.0):
         run = run.assign(side="left", peak_x_mm=-40, peak_y_mm=30 * run["component"], peak_z_mm=0)
         run["epileptic"] = (run["component"] == 4) & (person < n_patients)
         run["response_z"] += effect * run["epileptic"]
+        run = migrations.component_table(run)
         runs.append(run.assign(participant_id=f"sub-{person}", run=f"sub-{person}"))
     return runs
 

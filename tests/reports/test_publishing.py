@@ -97,7 +97,7 @@ def test_a_page_names_the_atlas_that_its_results_used(analysed, real_data, tmp_p
 def test_results_that_lack_an_entry_give_a_message(own_foci):
     studies.edit_json(file_of(own_foci, "desc-focus_metrics.json"), quality={})
     _, failures = studies.draw(own_foci)
-    assert list(failures) == ["sub-01_report"]
+    assert list(failures) == ["sub-01_report", "group_report"]
     assert "come from another version" in str(failures["sub-01_report"])
 
 

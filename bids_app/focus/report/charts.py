@@ -28,17 +28,16 @@ def scores(table: pd.DataFrame, threshold: float) -> Chart:
     table = table.dropna(subset="score").sort_values("score", ascending=False)
     is_candidate = table["rank"].notna() | (table["classification"] == "focus")
     named_at = np.inf
-    for row, own in enumerate([table[is_candidate], table[~is_candidate]]):
-        for place, (shift, one) in enumerate(
-            zip(scatter_offsets(len(own)), own.itertuples(), strict=True)
-        ):
+    for row, group in enumerate([table[is_candidate], table[~is_candidate]]):
+        offsets = scatter_offsets(len(group))
+        for place, (shift, point) in enumerate(zip(offsets, group.itertuples(), strict=True)):
             style = (GREY, "circle") if row else (BLUE, "circle")
-            if is_focus := one.classification == "focus":
+            if is_focus := point.classification == "focus":
                 style = (VERMILION, "diamond")
-            chart.points(one.score, row + shift, *style, [f"component {one.component}"])
-            if not row and place < _NAMED and named_at - one.score > _NAME_GAP * (x.high - x.low):
-                named_at = one.score
-                chart.label(str(one.component), one.score, shift - (0.16 if is_focus else 0.1))
+            chart.points(point.score, row + shift, *style, [f"component {point.component}"])
+            if not row and place < _NAMED and named_at - point.score > _NAME_GAP * (x.high - x.low):
+                named_at = point.score
+                chart.label(str(point.component), point.score, shift - (0.16 if is_focus else 0.1))
     return chart
 
 

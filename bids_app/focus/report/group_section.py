@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bids_app.focus.results import files
-from bids_app.focus.results.people import read_people
+from bids_app.focus.results.people import PersonResult, read_people
 from bids_app.focus.results.runs import RunResult
 from bids_app.reports.page import records
 from neurofoci.focus.features import FEATURES
@@ -20,16 +20,7 @@ def draw_table(output_dir: Path) -> dict[str, Any]:
     runs = [run for person in listed for run in person.runs]
     for row in people:
         person = now.get(row["participant_id"])
-        row["by_reader"] = bool(person and any(run.metrics["overridden"] for run in person.runs))
-        metrics = person.metrics if person else {"foci": []}
-        row["automatic"], row["spikes"] = metrics.get("automatic"), metrics.get("spikes", {})
-        row["automatic_status"] = (row["automatic"] or row)["status"]
-        row["other_sides"] = sorted({focus["side"] for focus in metrics["foci"]} - {row["side"]})
-        row["outdated"] = not person or (row["status"], row["side"], row["n_runs"]) != (
-            person.metrics["status"],
-            person.metrics["side"],
-            len(person.runs),
-        )
+        row |= _from_present_verdict(row, person)
     return {
         "summary": read_json(output_dir / files.SUMMARY),
         "people": people,
@@ -38,16 +29,43 @@ def draw_table(output_dir: Path) -> dict[str, Any]:
     }
 
 
+def _from_present_verdict(row: dict[str, Any], person: PersonResult | None) -> dict[str, Any]:
+    """What the page adds to a row of the published table, which may be older than the verdict."""
+    if not person:
+        absent: dict[str, Any] = {
+            "by_reader": False,
+            "automatic": None,
+            "spikes": {},
+            "other_sides": [],
+        }
+        return absent | {"automatic_status": row["status"], "outdated": True}
+    verdict = person.verdict
+    published = row["status"], row["side"], row["n_runs"]
+    return {
+        "by_reader": any(run.verdict.overridden for run in person.runs),
+        "automatic": verdict.automatic,
+        "automatic_status": verdict.automatic.status if verdict.automatic else row["status"],
+        "spikes": verdict.spikes or {},
+        "other_sides": sorted({focus.side for focus in verdict.foci} - {row["side"]}),
+        "outdated": published != (verdict.status, verdict.side, len(person.runs)),
+    }
+
+
 def focus_methods(runs: Iterable[RunResult]) -> list[dict[str, Any]]:
     """Each distinct way in which runs were analysed, with what varied among its `runs`."""
     ways: dict[str, dict[str, Any]] = {}
     for run in runs:
-        made, metrics = read_json(run.path(files.DECOMPOSITION)), run.metrics
+        made, verdict = run.decomposition, run.verdict
         way = {name: made.get(name) for name in ("method", "version", "high_pass_s", "fwhm_mm")}
-        way |= {name: metrics[name] for name in ("space", "atlas", "artefact_source")}
-        way["features"] = [FEATURES.get(name, name) for name in metrics["model"]["features"]]
-        way["z_threshold"] = Z_THRESHOLD
-        way |= {"model": metrics["model"], "threshold": metrics["threshold"]}
-        own = made | {"name": run.name, "overridden": metrics["overridden"]}
-        ways.setdefault(repr(way), way | {"runs": []})["runs"].append(own)
+        way |= {
+            "space": verdict.space,
+            "atlas": verdict.atlas,
+            "artefact_source": verdict.artefact_source,
+            "features": [FEATURES.get(name, name) for name in verdict.model.features],
+            "z_threshold": Z_THRESHOLD,
+            "model": verdict.model,
+            "threshold": verdict.threshold,
+        }
+        particulars = made | {"name": run.name, "overridden": verdict.overridden}
+        ways.setdefault(repr(way), way | {"runs": []})["runs"].append(particulars)
     return list(ways.values())

@@ -1,39 +1,59 @@
 """A person's verdict from all their runs, drawn: each focus, and the response to known spikes."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from bids_app.focus.report.pictures import map_picture, spike_response, warped_anatomy
 from bids_app.focus.results.people import PersonResult
 from bids_app.inputs.names import as_label
 from bids_app.preprocess.results import Registration
-from bids_app.reports.page import Page
-from neurofoci.focus.selection.person import MAX_FOCUS_MAPS
+from bids_app.reports.page import Figure, Page
+from neurofoci.findings import Point
+from neurofoci.focus.maps import Z_THRESHOLD
+from neurofoci.focus.verdicts.focus_maps import MAX_FOCUS_MAPS
+from neurofoci.focus.verdicts.records import PersonVerdict
 from neurofoci.imaging.grid import Volume
+
+
+@dataclass(frozen=True)
+class DrawnMap:
+    """`under` says what lies under the map."""
+
+    figure: Figure
+    under: str
+
+
+@dataclass(frozen=True)
+class DrawnPerson:
+    """A picture of each of the first foci, and of each significant response by its type."""
+
+    verdict: PersonVerdict
+    foci: list[DrawnMap]
+    spikes: dict[str, DrawnMap]
 
 
 def draw_person(
     page: Page, person: PersonResult, registrations: list[Registration]
-) -> dict[str, Any] | None:
+) -> DrawnPerson | None:
     """None where one run with at most one focus says it all."""
-    metrics = person.metrics
-    if len(person.runs) == 1 and len(metrics["foci"]) <= 1 and "spikes" not in metrics:
+    verdict = person.verdict
+    if len(verdict.runs) == 1 and len(verdict.foci) <= 1 and not verdict.spikes:
         return None
     anatomy = warped_anatomy(person.best_run, registrations)
 
-    def drawn(stem: str, z: Volume, found: dict[str, Any], title: str, **low: float) -> dict:
-        picture = map_picture(z, found["peak_mm"], title, anatomy, **low)
+    def drawn(stem: str, z: Volume, peak_mm: Point, title: str, low: float) -> DrawnMap:
+        picture = map_picture(z, peak_mm, title, anatomy, low)
         figure = page.picture(f"{person.participant_id}_{stem}", picture.png, title)
-        return {"figure": figure, "under": picture.under}
+        return DrawnMap(figure, picture.under)
 
-    foci = [
-        focus | drawn(f"desc-pooled{number}", person.z_map(number), focus, f"z of focus {number}")
-        for number, focus in enumerate(metrics["foci"][:MAX_FOCUS_MAPS], 1)
-    ]
-    spikes = dict(metrics.get("spikes", {}))
-    for kind, found in spikes.items():
-        if found["status"] == "focus":
-            z = spike_response(person, kind)
-            title = "z of the response" if found["z"] > 0 else "z of the deactivation"
+    foci = []
+    for number, focus in enumerate(verdict.foci[:MAX_FOCUS_MAPS], 1):
+        z, title = person.z_map(number), f"z of focus {number}"
+        foci.append(drawn(f"desc-pooled{number}", z, focus.peak_mm, title, Z_THRESHOLD))
+    spikes = {}
+    for kind, found in (verdict.spikes or {}).items():
+        if found.peak_mm and found.threshold:
+            z = spike_response(person, kind, found)
+            title = "z of the response" if found.sign > 0 else "z of the deactivation"
             stem = f"label-{as_label(kind)}_desc-spikes"
-            spikes[kind] = found | drawn(stem, z, found, title, low=found["threshold"])
-    return {"metrics": metrics, "foci": foci, "spikes": spikes}
+            spikes[kind] = drawn(stem, z, found.peak_mm, title, found.threshold)
+    return DrawnPerson(verdict, foci, spikes)

@@ -1,5 +1,6 @@
 """A focus's map over the person's anatomy, as far as the output folder holds it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from bids_app.reports.cuts import Box, through
 from bids_app.reports.layers import TEMPLATE, Overlay, Underlay
 from bids_app.reports.mosaic import mosaic
 from neurofoci.focus.maps import Z_THRESHOLD
+from neurofoci.focus.verdicts.records import SpikeVerdict
 from neurofoci.imaging.grid import Volume
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.template import SPACE
@@ -36,15 +38,15 @@ class Picture:
 def warped_anatomy(result: RunResult, registrations: list[Registration]) -> Volume | None:
     """The person's brain on the run's template: from the run's own session, if there is one."""
     session = read_entities(result.name).get("ses")
-    scans = [one for one in registrations if one.kind == "T1w" and one.metrics["passed"]]
-    if not scans or result.metrics["space"] != SPACE:
+    scans = [scan for scan in registrations if scan.kind == "T1w" and scan.metrics["passed"]]
+    if not scans or result.verdict.space != SPACE:
         return None
-    scan = max(scans, key=lambda one: read_entities(one.stem.name).get("ses") == session)
+    scan = max(scans, key=lambda scan: read_entities(scan.stem.name).get("ses") == session)
     return read_volume(scan.on_template("desc-fine_T1w.nii.gz"))
 
 
 def map_picture(
-    z: Volume, peak_mm: list[float], title: str, warped: Volume | None, low: float = Z_THRESHOLD
+    z: Volume, peak_mm: Sequence[float], title: str, warped: Volume | None, low: float = Z_THRESHOLD
 ) -> Picture:
     """A template-space map through a point. `warped` is the person's T1w on the template."""
     underlay, under = (Underlay.of(warped), _WARPED) if warped else (TEMPLATE, _GENERIC)
@@ -54,16 +56,16 @@ def map_picture(
 
 def focus_picture(output_dir: Path, result: RunResult, warped: Volume | None) -> Picture:
     """A run's selected component, on the person's own T1w where it has been put there."""
-    title, peak_mm = "z of the selected component", result.metrics["peak_mm"]
-    if png := _on_own_t1w(output_dir, result, title, through(tuple(peak_mm))[0].side):
+    title, peak_mm = "z of the selected component", result.verdict.foci[0].peak_mm
+    if png := _on_own_t1w(output_dir, result, title, through(peak_mm)[0].side):
         return Picture(png, _NATIVE)
     return map_picture(read_volume(result.path(files.FOCUS_MAP)), peak_mm, title, warped)
 
 
-def spike_response(person: PersonResult, kind: str) -> Volume:
+def spike_response(person: PersonResult, kind: str, response: SpikeVerdict) -> Volume:
     """The z map for one type of spike, turned so that the response that was found is positive."""
     z = read_volume(person.path(files.spike_map(as_label(kind))))
-    return Volume(np.sign(person.metrics["spikes"][kind]["z"]) * z.data, z.grid)
+    return Volume(response.sign * z.data, z.grid)
 
 
 def _on_own_t1w(output_dir: Path, result: RunResult, title: str, side: str) -> bytes | None:

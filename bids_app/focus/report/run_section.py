@@ -17,31 +17,29 @@ from neurofoci.focus.features import PEAK_COLUMNS
 from neurofoci.focus.files import read_mixing
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.preparation.quality import LIMITS
-from neurofoci.focus.selection.person import judge_person
 from neurofoci.focus.selection.reader import shown_verdicts
 from neurofoci.focus.timecourses.spectra import power_spectra
-from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_frames, read_header, read_volume
-from neurofoci.tables import read_json, read_own_table
+from neurofoci.tables import read_own_table
 
 MAP_BYTES = 45_000
 _LEAST_Z = 2.0
 
 
 def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -> dict[str, Any]:
-    metrics, name = _with_reader(result), result.name
+    verdict, name = result.verdict, result.name
     table = read_own_table(result.path(files.FEATURES))
     series = read_own_table(result.path(files.TIMESERIES))
     mixing, times_s = read_mixing(result.path(files.MIXING)), series["time_s"].to_numpy()
-    made = read_json(result.path(files.DECOMPOSITION))
+    made = result.decomposition
     hz, power = power_spectra(mixing, made["tr_s"])
     mean = read_volume(result.path(files.MEAN))
     anatomy = warped_anatomy(result, registrations)
-    shown = metrics["selected"] or next((one["component"] for one in metrics["runners_up"]), None)
-    drawn = {"scores": charts.scores(table, metrics["threshold"])} | charts.motion(times_s, series)
+    shown = verdict.selected or next((other.component for other in verdict.runners_up), None)
+    drawn = {"scores": charts.scores(table, verdict.threshold)} | charts.motion(times_s, series)
     if shown:
-        drawn["timecourse"] = charts.time_course(times_s, mixing[:, shown - 1], metrics["events_s"])
+        drawn["timecourse"] = charts.time_course(times_s, mixing[:, shown - 1], verdict.events_s)
     pictures, under = _pictures(page, result, mean, anatomy)
     explorer = {
         "run": name,
@@ -55,14 +53,14 @@ def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -
     return {
         "name": name,
         "title": " ".join(name.split("_")[1:]) or name,
-        "metrics": metrics,
+        "verdict": verdict,
         "figures": pictures | page.charts(name, drawn),
         "frames": [charts.course_frame(times_s, series), charts.spectrum_frame(hz)],
         "under": under,
         "shown": shown,
         "first_local": len(table) + 1 - made.get("n_local_components", 0),
         "limits": LIMITS,
-        "coverage": _coverage_rows(metrics["quality"].get("coverage_by_part", {})),
+        "coverage": _coverage_rows(verdict.quality.coverage_by_part),
         "components": _best_first(table),
         "explorer": explorer,
     }
@@ -78,31 +76,22 @@ def verdicts_shown(results: list[RunResult]) -> list[dict[str, dict[int, str]]]:
     ]
 
 
-def _with_reader(result: RunResult) -> dict[str, Any]:
-    """The run's metrics. In those of release 0.1.0, the summary may not mention the reader."""
-    if not result.metrics["overridden"] or "automatic" in result.metrics:
-        return result.metrics
-    saved = result.saved
-    verdict, _ = judge_person([saved.decided()], lambda _, n: saved.z_map(n), load_atlas())
-    return result.metrics | {"summary": verdict["summary"]}
-
-
 def _pictures(
     page: Page, result: RunResult, mean: Volume, anatomy: Volume | None
 ) -> tuple[dict[str, Figure], str | None]:
     """The mask and any focus, and what lies under the focus."""
     name, under = result.name, None
     pictures = {"mask": page.picture(f"{name}_desc-mask", on_template(mean), "The voxels analysed")}
-    if result.metrics["selected"]:
+    if result.verdict.selected:
         drawn = focus_picture(page.output_dir, result, anatomy)
-        pictures["focus"] = page.picture(f"{name}_desc-focus", drawn.png, result.metrics["summary"])
+        pictures["focus"] = page.picture(f"{name}_desc-focus", drawn.png, result.verdict.summary)
         under = drawn.under
     return pictures, under
 
 
 def _underlays(page: Page, mean: Volume, anatomy: Volume | None) -> list[dict[str, str]]:
-    own = {"This person's T1w": pack_underlay(anatomy)} if anatomy else {}
-    return page.underlays(own | {"Mean BOLD": pack_underlay(mean)}, template_first=not anatomy)
+    personal = {"This person's T1w": pack_underlay(anatomy)} if anatomy else {}
+    return page.underlays(personal | {"Mean BOLD": pack_underlay(mean)}, template_first=not anatomy)
 
 
 def _coverage_rows(coverage: dict[str, float]) -> dict[str, list[float]]:

@@ -9,19 +9,21 @@ import pandas as pd
 from bids_app.engine.publishing import Content, publish
 from bids_app.engine.terminal import counted
 from bids_app.focus.results import files
-from bids_app.focus.results.agreement import agreement
+from bids_app.focus.results.agreement import compare_runs
 from bids_app.focus.results.onset_zones import overlap_with
 from bids_app.focus.results.people import PersonResult, read_people
 from bids_app.focus.results.runs import RunResult
 from bids_app.inputs.names import participant_of
 from bids_app.options.settings import Settings
+from neurofoci import migrations
 from neurofoci.errors import MissingInputError
 from neurofoci.focus.features import PEAK_COLUMNS
-from neurofoci.focus.selection import sentences
+from neurofoci.focus.verdicts import sentences
+from neurofoci.focus.verdicts.records import Verdict
 from neurofoci.intervals import wilson
 from neurofoci.tables import read_json, read_own_table
 
-_COLUMNS = ("status", "selected", "side", "region", "polarity", "score", "threshold", "space")
+_COLUMNS = ("side", "region", "polarity", "score", "threshold", "space")
 
 
 def publish_table(
@@ -48,10 +50,11 @@ def publish_table(
         f"{counted(len(people), 'participant')}: {counts['focus']} with a focus, "
         f"{counts['none']} with none, {counts['inconclusive']} inconclusive."
     )
-    summary["relabelled"] = sorted({r.participant_id for r in results if r.metrics["overridden"]})
+    summary["relabelled"] = sorted({r.participant_id for r in results if r.verdict.overridden})
     for row in people[people["relabelled"]].itertuples():
         text += f"\n{row.participant_id} follows a reader's verdicts."
-        text += f" The method alone found {row.automatic}." * bool(row.automatic)
+        if row.automatic:
+            text += f" The method alone found {row.automatic}."
     copies = {person: f"{files.ONSET_ZONES}/{zone.name}" for person, zone in (zones or {}).items()}
     content: dict[str, Content] = {copies[p]: zone for p, zone in (zones or {}).items()}
     if zones is not None:
@@ -85,10 +88,8 @@ def earlier_failures(settings: Settings) -> dict[str, str]:
 
 
 def _zone(link: str, settings: Settings) -> Path:
-    """Release 0.1.0 stored absolute paths. Their last parts are also sought under the dataset."""
-    parts = Path(link).parts
-    moved = (settings.bids_dir.joinpath(*parts[start:]) for start in range(1, len(parts)))
-    if not (path := next((p for p in [settings.output_dir / link, *moved] if p.exists()), None)):
+    paths = migrations.onset_zone_paths(link, settings.output_dir, settings.bids_dir)
+    if not (path := next(filter(Path.exists, paths), None)):
         raise MissingInputError(
             f"{link}, an onset zone that the group's table was scored with, is not there. Give "
             "--bids-dir, or run the group level again with --truth."
@@ -96,37 +97,38 @@ def _zone(link: str, settings: Settings) -> Path:
     return path
 
 
-def _row(result: RunResult, metrics: dict[str, Any]) -> dict[str, Any]:
-    row = {"participant_id": result.participant_id, "run": result.name}
-    row |= {name: metrics[name] for name in _COLUMNS}
-    return row | dict(zip(PEAK_COLUMNS, metrics["peak_mm"] or [None] * 3, strict=True))
+def _row(result: RunResult, verdict: Verdict, selected: int | None) -> dict[str, Any]:
+    row: dict[str, Any] = {"participant_id": result.participant_id, "run": result.name}
+    row |= {"status": verdict.status, "selected": selected}
+    row |= {name: getattr(verdict, name) for name in _COLUMNS}
+    return row | dict(zip(PEAK_COLUMNS, verdict.peak_mm or [None] * 3, strict=True))
 
 
-def _reader(runs: list[RunResult], metrics: dict[str, Any]) -> dict[str, Any]:
+def _reader(runs: list[RunResult], verdict: Verdict) -> dict[str, Any]:
     """Whether a reader changed any verdict, and if so what the method alone found."""
-    automatic = metrics.get("automatic")
     return {
-        "relabelled": any(run.metrics["overridden"] for run in runs),
-        "automatic": sentences.outcome(automatic) if automatic else "",
+        "relabelled": any(run.verdict.overridden for run in runs),
+        "automatic": sentences.outcome(verdict.automatic) if verdict.automatic else "",
     }
 
 
 def _run(result: RunResult) -> dict[str, Any]:
-    return _row(result, result.metrics) | _reader([result], result.metrics)
+    verdict = result.verdict
+    return _row(result, verdict, verdict.selected) | _reader([result], verdict)
 
 
 def _person(person: PersonResult, zones: dict[str, Path] | None) -> dict[str, Any]:
     """`run` and `selected` are the run and component that show the best focus best."""
-    metrics, runs, best = person.metrics, person.runs, person.best_evidence
-    row = _row(person.best_run, metrics | {"selected": best and best["component"]})
+    verdict, runs, best = person.verdict, person.runs, person.best_evidence
+    row = _row(person.best_run, verdict, best.component if best else None)
     row |= {
         "n_runs": len(runs),
-        "agreement": agreement(runs)["agreement"] if len(runs) > 1 else None,
-        "n_foci": len(metrics["foci"]),
-        "further_foci": "; ".join(f"{f['side']} {f['region']}" for f in metrics["foci"][1:]),
-        "generalised": bool(metrics["generalised"]),
-        "unseen": "; ".join(metrics["unseen"]),
-        **_reader(runs, metrics),
+        "agreement": compare_runs(runs).agreement if len(runs) > 1 else None,
+        "n_foci": len(verdict.foci),
+        "further_foci": "; ".join(f"{focus.side} {focus.region}" for focus in verdict.foci[1:]),
+        "generalised": bool(verdict.generalised),
+        "unseen": "; ".join(verdict.unseen),
+        **_reader(runs, verdict),
     }
     if zones is None:
         return row

@@ -24,23 +24,27 @@ def find_zones(truth_dir: Path, participants: set[str]) -> dict[str, Path]:
         )
     zones = {}
     for person in participants:
-        own = [path for path in paths if path.name.startswith(f"{person}_")]
-        own = [path for path in own if _space(path) not in {*NATIVE_SPACES, None}] or own
-        if len(own) > 1:
+        masks = [path for path in paths if path.name.startswith(f"{person}_")]
+        in_template = [path for path in masks if _space(path) not in {*NATIVE_SPACES, None}]
+        masks = in_template or masks
+        if not masks:
+            continue
+        if len(masks) > 1:
             raise InputError(
-                f"{person} has several onset zones: {listing([str(path) for path in own])}. Join "
-                "them in one mask, or keep one."
+                f"{person} has several onset zones: {listing([str(path) for path in masks])}. "
+                "Join them in one mask, or keep one."
             )
-        if own and not read_mask(own[0]).data.any():
-            raise InputError(f"{own[0]}: the mask is empty. Remove it if this person is a control.")
-        if own:
-            zones[person] = own[0]
+        if not read_mask(masks[0]).data.any():
+            raise InputError(
+                f"{masks[0]}: the mask is empty. Remove it if this person is a control."
+            )
+        zones[person] = masks[0]
     return zones
 
 
 def overlap_with(person: PersonResult, zone_path: Path) -> Overlap:
     """Whether a person's best focus touches an onset zone on any grid."""
-    if person.metrics["status"] != "focus":
+    if person.verdict.status != "focus":
         return Overlap(False, False)
     z = _map_in_space_of(zone_path, person)
     return overlap(z.data, touched_by(read_mask(zone_path), z.grid), z.grid)
@@ -60,13 +64,13 @@ def _map_in_space_of(zone_path: Path, person: PersonResult) -> Volume:
             return read_volume(native)
         raise InputError(
             f"{zone_path}: it could be in the template's space or the person's. Add "
-            f"space-{person.metrics['space']} or space-T1w to its name."
+            f"space-{person.verdict.space} or space-T1w to its name."
         )
     if space not in NATIVE_SPACES:
         return template
     if not native:
         raise InputError(
             f"{zone_path} is in the person's own space, but {person.participant_id} has no "
-            f"transform to it. Give the mask in space-{person.metrics['space']}."
+            f"transform to it. Give the mask in space-{person.verdict.space}."
         )
     return read_volume(native)

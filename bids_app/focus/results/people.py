@@ -1,31 +1,30 @@
 """Each person's published verdict, from all their runs."""
 
-import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+from bids_app.engine.publishing import digest_of
 from bids_app.focus.results import files
 from bids_app.focus.results.runs import RunResult, by_participant, read_results
-from neurofoci.focus.selection.person import judge_person
+from neurofoci.focus.files import read_person_verdict
+from neurofoci.focus.verdicts.person import judge_person
+from neurofoci.focus.verdicts.records import PersonVerdict, RunEvidence
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Volume
 from neurofoci.imaging.nifti import read_volume
-from neurofoci.tables import read_json
 
 
 @dataclass(frozen=True, eq=False)
 class PersonResult:
-    """`metrics` is desc-pooled_metrics.json.
+    """`verdict` is desc-pooled_metrics.json.
 
-    Where that is missing or older than the runs, as in a folder of release 0.1.0, the verdict is
-    made from the runs on reading, and `unsaved_maps` holds the maps that no file has.
+    Where that is missing or older than the runs, the verdict is made from the runs on reading,
+    and `unsaved_maps` holds the maps that no file has.
     """
 
     stem: Path
     runs: list[RunResult]
-    metrics: dict[str, Any]
+    verdict: PersonVerdict
     unsaved_maps: list[Volume] | None = None
 
     @property
@@ -52,41 +51,36 @@ class PersonResult:
         return path if path.exists() and (self.unsaved_maps is None or number == 1) else None
 
     @property
-    def best_evidence(self) -> dict[str, Any] | None:
+    def best_evidence(self) -> RunEvidence | None:
         """The run and component that show the first focus best."""
-        if not self.metrics["foci"]:
-            return None
-        shown = [one for one in self.metrics["foci"][0]["runs"] if one["component"]]
-        return max(shown, key=lambda one: one["score"])
+        return self.verdict.foci[0].best_evidence if self.verdict.foci else None
 
     @property
     def best_run(self) -> RunResult:
         """That run, or else one that can rule a focus out."""
         if best := self.best_evidence:
-            return next(run for run in self.runs if run.name == best["run"])
-        return min(self.runs, key=lambda run: run.metrics["status"] == "inconclusive")
+            return next(run for run in self.runs if run.name == best.run)
+        return min(self.runs, key=lambda run: run.verdict.status == "inconclusive")
 
 
 def person_stem(output_dir: Path, runs: list[RunResult]) -> Path:
     person = runs[0].participant_id
-    return output_dir / person / f"{person}_space-{runs[0].metrics['space']}"
-
-
-def digest_of(paths: Iterable[Path]) -> str:
-    """Of these files' content. A person's files record it, to tell when their runs have changed."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
+    return output_dir / person / f"{person}_space-{runs[0].verdict.space}"
 
 
 def verdicts_digest(runs: list[RunResult]) -> str:
-    return digest_of(run.path(ending) for run in runs for ending in (files.VERDICT, files.FEATURES))
+    """A person's verdict records it, to tell when their runs have changed."""
+    endings = files.VERDICT, files.FEATURES
+    return digest_of(*(run.path(ending) for run in runs for ending in endings))
 
 
-def stored_verdict(output_dir: Path, runs: list[RunResult]) -> dict[str, Any] | None:
+def stored_verdict(output_dir: Path, runs: list[RunResult]) -> PersonVerdict | None:
     """The person's published verdict, if it was made from these runs as they are now."""
     path = Path(f"{person_stem(output_dir, runs)}_{files.POOLED}")
-    if path.exists() and (metrics := read_json(path))["made_from"] == verdicts_digest(runs):
-        return metrics
-    return None
+    if not path.exists():
+        return None
+    verdict = read_person_verdict(path)
+    return verdict if verdict.made_from == verdicts_digest(runs) else None
 
 
 def read_people(output_dir: Path, participant_id: str = "sub-*") -> list[PersonResult]:
@@ -97,11 +91,11 @@ def read_people(output_dir: Path, participant_id: str = "sub-*") -> list[PersonR
 
 def _read_person(output_dir: Path, runs: list[RunResult]) -> PersonResult:
     stem = person_stem(output_dir, runs)
-    if metrics := stored_verdict(output_dir, runs):
-        return PersonResult(stem, runs, metrics)
+    if stored := stored_verdict(output_dir, runs):
+        return PersonResult(stem, runs, stored)
     saved = [run.saved for run in runs]
-    metrics, maps = judge_person(
+    verdict, maps = judge_person(
         [run.decided() for run in saved], lambda run, number: saved[run].z_map(number), load_atlas()
     )
-    metrics["space"] = runs[0].metrics["space"]
-    return PersonResult(stem, runs, metrics, [Volume(one.z, one.grid) for one in maps])
+    verdict = replace(verdict, space=runs[0].verdict.space)
+    return PersonResult(stem, runs, verdict, [Volume(focus.z, focus.grid) for focus in maps])

@@ -1,16 +1,22 @@
 """Published focus results, read back from the output folder."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from bids_app.engine.publishing import digest_of
 from bids_app.focus.results import files
 from bids_app.inputs.names import natural_order, participant_of
-from neurofoci.focus.files import SavedRun
-from neurofoci.tables import read_json
+from neurofoci.focus.files import (
+    SavedRun,
+    read_decomposition,
+    read_person_verdict,
+    read_run_verdict,
+)
+from neurofoci.focus.verdicts.records import RunVerdict, Status
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +24,15 @@ class RunResult:
     """`stem` is the path of the run's files, without their endings."""
 
     stem: Path
-    metrics: dict[str, Any]
+
+    @cached_property
+    def verdict(self) -> RunVerdict:
+        return read_run_verdict(self.path(files.VERDICT))
+
+    @cached_property
+    def decomposition(self) -> dict[str, Any]:
+        """The record of how the run was prepared and decomposed."""
+        return read_decomposition(self.path(files.DECOMPOSITION))
 
     @property
     def participant_id(self) -> str:
@@ -35,7 +49,7 @@ class RunResult:
 
         The letter keeps a spreadsheet from taking it for a number.
         """
-        return "x" + hashlib.sha256(self.path(files.MIXING).read_bytes()).hexdigest()[:11]
+        return "x" + digest_of(self.path(files.MIXING))[:11]
 
     def path(self, ending: str) -> Path:
         return Path(f"{self.stem}_{ending}")
@@ -54,17 +68,13 @@ class RunResult:
         return self.stem.with_name(f"{self.name}_space-T1w_{ending}")
 
 
-def read_result(stem: Path) -> RunResult:
-    return RunResult(stem, read_json(f"{stem}_{files.VERDICT}"))
-
-
 def read_results(output_dir: Path, participant_id: str = "sub-*") -> list[RunResult]:
     """Every run of one person, or of all, whichever command analysed it."""
     paths = output_dir.glob(f"{participant_id}/**/func/sub-*_{files.VERDICT}")
     stems = sorted(
         (str(path).removesuffix(f"_{files.VERDICT}") for path in paths), key=natural_order
     )
-    return [read_result(Path(stem)) for stem in stems]
+    return [RunResult(Path(stem)) for stem in stems]
 
 
 def by_participant(results: Iterable[RunResult]) -> dict[str, list[RunResult]]:
@@ -74,10 +84,10 @@ def by_participant(results: Iterable[RunResult]) -> dict[str, list[RunResult]]:
     return runs
 
 
-def headline(output_dir: Path) -> tuple[list[tuple[str, str]], Path | None]:
+def headline(output_dir: Path) -> tuple[list[tuple[Status, str]], Path | None]:
     """For a platform's summary: each person's status and sentence, and the mask to show."""
     paths = sorted(output_dir.glob(f"sub-*/sub-*_{files.POOLED}"))
-    verdicts = [(participant_of(path.name), read_json(path)) for path in paths]
-    lines = [(one["status"], f"{person}: {one['summary']}") for person, one in verdicts]
+    verdicts = {participant_of(path.name): read_person_verdict(path) for path in paths}
+    lines = [(verdict.status, f"{name}: {verdict.summary}") for name, verdict in verdicts.items()]
     masks = [Path(str(path).replace(files.POOLED, files.pooled_mask())) for path in paths]
     return lines, next(iter(masks), None)

@@ -47,7 +47,7 @@ def described_scan(result: RunResult, settings: Settings) -> Scan:
     transform = record["TransformToAnatomy"]
     to_t1w = t1w.path.with_name(transform) if t1w and transform else None
     scan = _scan(record["Sources"][0], "bold", settings)
-    return replace(scan, space=result.metrics["space"], t1w=t1w, to_t1w=to_t1w)
+    return replace(scan, space=result.verdict.space, t1w=t1w, to_t1w=to_t1w)
 
 
 def recorded_scan(result: RunResult, settings: Settings) -> Scan:

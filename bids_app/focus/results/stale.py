@@ -41,8 +41,8 @@ def retire_stale_results(runner: Runner) -> set[str]:
     for person in people:
         publish(output_dir, {}, recorded_files(output_dir, f"{person}_report"))
         if not read_results(output_dir, person):
-            own = (output_dir / person).glob(f"{person}_*desc-*.*")
-            publish(output_dir, {}, [str(p.relative_to(output_dir)) for p in own], runner.shelf)
+            pooled = (output_dir / person).glob(f"{person}_*desc-*.*")
+            publish(output_dir, {}, [str(p.relative_to(output_dir)) for p in pooled], runner.shelf)
     return people
 
 

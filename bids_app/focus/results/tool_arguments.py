@@ -11,7 +11,6 @@ from bids_app.options.fields import existing_path
 from neurofoci.errors import MissingInputError, NothingSelectedError
 from neurofoci.focus.files import read_components
 from neurofoci.focus.maps import Components
-from neurofoci.tables import read_json
 
 
 def add_results(parser: ArgumentParser, needs_runs: bool = True) -> None:
@@ -38,10 +37,12 @@ def all_results(output_dir: Path) -> list[RunResult]:
 
 def chosen_results(args: Namespace) -> list[RunResult]:
     results = all_results(args.output_dir)
-    wanted = [set(name.split("_")) if "-" in name else {f"sub-{name}"} for name in args.run] or [
-        set()
+    wanted = [set(name.split("_")) if "-" in name else {f"sub-{name}"} for name in args.run]
+    chosen = [
+        result
+        for result in results
+        if not wanted or any(pairs <= set(result.stem.name.split("_")) for pairs in wanted)
     ]
-    chosen = [r for r in results if any(pairs <= set(r.stem.name.split("_")) for pairs in wanted)]
     if not chosen:
         names = listing([result.name for result in results])
         raise NothingSelectedError(f"No run fits --run {' '.join(args.run)}. There are {names}.")
@@ -50,5 +51,5 @@ def chosen_results(args: Namespace) -> list[RunResult]:
 
 def components_of(result: RunResult) -> Components:
     maps, mixing, mask = map(result.path, [files.COMPONENTS, files.MIXING, files.ICA_MASK])
-    tr_s = read_json(result.path(files.DECOMPOSITION))["tr_s"]
+    tr_s = result.decomposition["tr_s"]
     return read_components(maps, mixing, mask, tr_s)

@@ -17,7 +17,7 @@ def verdicts_of(output_dir: Path, people: Iterable[str]) -> dict[str, Verdicts]:
         runs = [result.saved.decided() for result in read_results(output_dir, person)]
         for index, run in enumerate(runs):
             pairs = zip(shown_verdicts(runs, index).items(), run.table["overridden"], strict=True)
-            verdicts[run.name] = {number: (verdict, own) for (number, verdict), own in pairs}
+            verdicts[run.name] = {number: (verdict, is_set) for (number, verdict), is_set in pairs}
     return verdicts
 
 

@@ -15,7 +15,7 @@ from bids_app.focus.results import files
 from bids_app.focus.results.runs import RunResult
 from neurofoci.focus.files import read_mixing
 from neurofoci.focus.maps import Z_THRESHOLD
-from neurofoci.tables import read_json, read_own_table
+from neurofoci.tables import read_own_table
 
 # Correlations in time. A component that ICA splits or merges gives about 0.7 with each part.
 _SAME, _RIVAL = 0.9, 0.8
@@ -97,15 +97,15 @@ def present_overrides(result: RunResult) -> Overrides:
 def _match(course: pd.Series | None, courses: pd.DataFrame) -> int | None:
     if course is None or len(course.dropna().index.intersection(courses.index)) < len(courses) / 2:
         return None
-    likeness = courses.corrwith(course).abs().sort_values(ascending=False)
-    is_clear = likeness.iloc[0] >= _SAME and (likeness.iloc[1:] < _RIVAL).all()
-    return int(likeness.index[0]) if is_clear else None
+    correlations = courses.corrwith(course).abs().sort_values(ascending=False)
+    is_clear = correlations.iloc[0] >= _SAME and (correlations.iloc[1:] < _RIVAL).all()
+    return int(correlations.index[0]) if is_clear else None
 
 
 def _courses(result: RunResult) -> pd.DataFrame:
     """By component number, and by the volume's index in the input run."""
     mixing = read_mixing(result.path(files.MIXING))
-    volumes = read_json(result.path(files.DECOMPOSITION))["n_dummy"] + np.arange(len(mixing))
+    volumes = result.decomposition["n_dummy"] + np.arange(len(mixing))
     return pd.DataFrame(mixing.round(3), volumes, range(1, mixing.shape[1] + 1))
 
 

@@ -24,7 +24,7 @@ from neurofoci.focus.selection.reader import FURTHER, real_overrides
 from neurofoci.focus.timecourses.spectra import standardise
 from neurofoci.fsl import melodic
 from neurofoci.fsl.labels import Labels, read_labels
-from neurofoci.tables import numbers, read_json, read_own_table, read_table, read_text
+from neurofoci.tables import numbers, read_own_table, read_table, read_text
 
 EXPORT_MARK = "neurofoci.json"
 _ALSO = {"noise": "artefact", "artifact": "artefact", "epileptic": "focus"}
@@ -57,7 +57,7 @@ def _as_given(path: Path, results: list[RunResult]) -> list[Relabelling]:
     lines: dict[RunResult, list[int]] = {}
     for line, row in table.iterrows():
         lines.setdefault(_named(entities_of_row(row), path, results), []).append(line)
-    return [_from_table(path, table.loc[own], result) for result, own in lines.items()]
+    return [_from_table(path, table.loc[rows], result) for result, rows in lines.items()]
 
 
 def _named(in_row: Entities, path: Path, results: list[RunResult]) -> RunResult:
@@ -92,9 +92,9 @@ def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> Relabellin
         text = str(rows["classification"][line]).lower()
         verdict = _ALSO.get(text, text)
         is_known = verdict in (*CLASSES, _AUTOMATIC)
-        if number not in range(1, result.metrics["n_components"] + 1) or not is_known:
+        if number not in range(1, result.verdict.n_components + 1) or not is_known:
             raise InputError(
-                f"{path}, line {line}: give a component from 1 to {result.metrics['n_components']}"
+                f"{path}, line {line}: give a component from 1 to {result.verdict.n_components}"
                 f" and one of {', '.join(CLASSES)} or {_AUTOMATIC}."
             )
         if given.setdefault(int(number), verdict) != verdict:
@@ -103,7 +103,7 @@ def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> Relabellin
     earlier = present_overrides(result)
     if "focus" in given.values():
         earlier = {number: verdict for number, verdict in earlier.items() if verdict != "focus"}
-    is_whole = len(given) == result.metrics["n_components"]  # an edited desc-ica_metrics.tsv
+    is_whole = len(given) == result.verdict.n_components  # an edited desc-ica_metrics.tsv
     verdicts = {n: verdict for n, verdict in (earlier | given).items() if verdict != _AUTOMATIC}
     return _differences(result, verdicts) if is_whole else Relabelling(result, verdicts)
 
@@ -111,14 +111,14 @@ def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> Relabellin
 def _from_fsl(labels: Labels, results: list[RunResult]) -> Relabelling:
     """These files label every component, so they replace any earlier verdicts."""
     result = _owner(labels, results)
-    n_components = result.metrics["n_components"]
+    n_components = result.verdict.n_components
     if labels.n_rows == (n_own := _n_own(result)):  # the back end's file, without the local search
         n_components = n_own
     labels.require_count(n_components)
     given = {n: "artefact" if n in labels.noise else "signal" for n in range(1, n_components + 1)}
     is_ours = labels.n_rows and labels.folder and (labels.folder / EXPORT_MARK).exists()
     # Only a file that neurofoci exported can say that there is no focus; FIX knows of none.
-    foci = labels.epileptic or (() if is_ours else (result.metrics["selected"],))
+    foci = labels.epileptic or (() if is_ours else (result.verdict.selected or 0,))
     given |= {number: "focus" for number in foci if given.get(number) == "signal"}
     _require_one_focus(labels.path, given)
     return _differences(result, given)
@@ -146,7 +146,7 @@ def _owner(labels: Labels, results: list[RunResult]) -> RunResult:
 
 
 def _n_own(result: RunResult) -> int:
-    return n_own_components(read_json(result.path(files.DECOMPOSITION)))
+    return n_own_components(result.decomposition)
 
 
 def _differences(result: RunResult, given: Overrides) -> Relabelling:

@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,12 +15,14 @@ from bids_app.focus.results.runs import RunResult, by_participant
 from bids_app.focus.results.tool_arguments import all_results, components_of
 from bids_app.inputs.names import NATIVE_SPACES, as_label, comparable, read_entities
 from neurofoci.errors import InputError, MissingInputError, UsageError
+from neurofoci.focus.files import read_component_table, read_spike_verdicts
 from neurofoci.focus.fitting import site
 from neurofoci.focus.preparation.timing import Timeline
+from neurofoci.focus.verdicts.records import SpikeVerdict
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.resampling import resample
-from neurofoci.tables import column_key, numbers, read_json, read_own_table, read_table
+from neurofoci.tables import column_key, numbers, read_own_table, read_table
 
 
 def labelled_runs(args: Namespace) -> list[pd.DataFrame]:
@@ -39,7 +40,7 @@ def labelled_runs(args: Namespace) -> list[pd.DataFrame]:
     labels |= {result: set() for result in controls}
     runs = []
     for result in results:
-        if result.metrics["quality"]["grade"] == "unusable":
+        if result.verdict.quality.grade == "unusable":
             terminal.note(f"Left out: {result.name} is unusable.")
         elif result not in labels:
             terminal.note(f"Left out: {result.name} has no label.")
@@ -49,7 +50,7 @@ def labelled_runs(args: Namespace) -> list[pd.DataFrame]:
 
 
 def _labelled_table(result: RunResult, epileptic: set[int]) -> pd.DataFrame:
-    table = read_own_table(result.path(files.FEATURES))
+    table = read_component_table(result.path(files.FEATURES))
     if unknown := epileptic - set(table["component"]):
         raise InputError(
             f"{result.name} has no component {min(unknown):g}: they are numbered from 1 to "
@@ -63,9 +64,9 @@ def _labelled_table(result: RunResult, epileptic: set[int]) -> pd.DataFrame:
 
 def _runs_of(label: str, results: list[RunResult], source: str) -> list[RunResult]:
     person = f"sub-{label.removeprefix('sub-')}"
-    if not (own := [result for result in results if result.participant_id == person]):
+    if not (their_runs := [result for result in results if result.participant_id == person]):
         raise InputError(f"{source}: {person} has no focus result. Analyse or remove that person.")
-    return own
+    return their_runs
 
 
 def _from_table(table_path: Path, results: list[RunResult]) -> dict[RunResult, set[int]]:
@@ -77,13 +78,14 @@ def _from_table(table_path: Path, results: list[RunResult]) -> dict[RunResult, s
         row, where = table.loc[line], f"{table_path}, line {line}"
         if row["participant_id"] is None:
             raise InputError(f"{where}: participant_id is empty. Fill it in.")
-        own, run = _runs_of(row["participant_id"], results, where), row.get(run_column) or ""
+        their_runs = _runs_of(row["participant_id"], results, where)
+        run = row.get(run_column) or ""
         run = f"run-{run}" if run.isdigit() else run
-        named = [r for r in own if not run or (read_entities(run) and _fits(run, r))]
+        named = [r for r in their_runs if not run or (read_entities(run) and _fits(run, r))]
         if not named or (len(named) > 1 and not np.isnan(component)):
             raise InputError(
                 f"{where}: say in a column `run` which run is meant, out of "
-                f"{terminal.listing([result.name for result in own])}."
+                f"{terminal.listing([result.name for result in their_runs])}."
             )
         for result in named:
             labels.setdefault(result, set()).update([] if np.isnan(component) else [component])
@@ -97,15 +99,17 @@ def _from_spike_maps(
     wanted, found = {as_label(kind).casefold() for kind in types}, set()
     for person, runs in by_participant(results).items():
         path = current_spikes(runs, output_dir)
-        for kind, response in (read_json(path)["spikes"] if path else {}).items():
+        for kind, response in (read_spike_verdicts(path) if path else {}).items():
             found.add(as_label(kind).casefold())
             if as_label(kind).casefold() not in wanted:
                 continue
-            if response["status"] != "focus":
+            if response.status != "focus":
                 terminal.note(f"{person} has no significant response to {kind}.")
                 continue
-            for result, own in _following(person_stem(output_dir, runs), kind, response, runs):
-                labels.setdefault(result, set()).update(own)
+            for result, epileptic in _following(
+                person_stem(output_dir, runs), kind, response, runs
+            ):
+                labels.setdefault(result, set()).update(epileptic)
     if absent := sorted(wanted - found):
         raise MissingInputError(
             f"{output_dir} has no map of the spikes {absent[0]}. Run neurofoci with --spikes first."
@@ -114,17 +118,17 @@ def _from_spike_maps(
 
 
 def _following(
-    stem: Path, kind: str, response: dict[str, Any], runs: list[RunResult]
+    stem: Path, kind: str, response: SpikeVerdict, runs: list[RunResult]
 ) -> Iterator[tuple[RunResult, list[int]]]:
     """The epileptic components of each run that has any."""
     z = read_volume(f"{stem}_{files.spike_map(as_label(kind))}")
     ranking = read_own_table(f"{stem}_{files.spike_ranking(as_label(kind))}")
-    for result in (run for run in runs if run.name in response["n_events"]):
+    for result in (run for run in runs if run.name in response.n_events):
         components = components_of(result)
         epileptic = site.label_by_spike_map(
             components,
-            np.sign(response["z"]) * resample(z, components.grid),
-            response["threshold"],
+            response.sign * resample(z, components.grid),
+            response.threshold or np.inf,
             ranking[ranking["run"] == result.name].sort_values("component")["z"].to_numpy(),
         )
         if epileptic.any():
@@ -151,8 +155,8 @@ def _epileptic_by_rule(
     result: RunResult, map_path: Path, spikes: Path, threshold: float
 ) -> set[int]:
     if read_entities(map_path.name).get("space") in {*NATIVE_SPACES, None}:
-        raise InputError(f"{map_path}: give it in space-{result.metrics['space']}, and name it so.")
-    record = read_json(result.path(files.DECOMPOSITION))
+        raise InputError(f"{map_path}: give it in space-{result.verdict.space}, and name it so.")
+    record = result.decomposition
     activation, components = read_volume(map_path), components_of(result)
     finite = Volume(np.where(np.isfinite(activation.data), activation.data, 0), activation.grid)
     onsets_s: Array = numbers(read_table(spikes, ["onset"])["onset"], spikes).dropna().to_numpy()
@@ -174,5 +178,6 @@ def _file_for(result: RunResult, folder: Path, ending: str) -> Path | None:
 
 def _fits(name: str, result: RunResult) -> bool:
     """Whether no entity of `name`, such as run-2, contradicts the run's."""
-    own, given = comparable(read_entities(result.name)), comparable(read_entities(name))
-    return all(own.get(key, value) == value for key, value in given.items())
+    actual = comparable(read_entities(result.name))
+    given = comparable(read_entities(name))
+    return all(actual.get(key, value) == value for key, value in given.items())

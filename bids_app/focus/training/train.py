@@ -11,7 +11,7 @@ from bids_app.options.fields import existing_path, number, path
 from neurofoci.errors import UsageError
 from neurofoci.focus.fitting import site
 from neurofoci.focus.fitting.curves import FAMILIES
-from neurofoci.focus.selection.summary import CAUTION
+from neurofoci.focus.verdicts.records import CAUTION
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -19,7 +19,7 @@ from bids_app.focus.review.kept_verdicts import kept_overrides
 from bids_app.inputs.scan import Scan
 from neurofoci.errors import InputError, UsageError, together
 from neurofoci.fsl.fix import Installation
-from neurofoci.tables import read_json, read_own_table
+from neurofoci.tables import read_own_table
 from nipype_interfaces.focus_preparation import PrepareRun
 from nipype_interfaces.fsl import TrainFix
 
@@ -63,11 +63,11 @@ def run(args: Namespace) -> None:
 
 def _add_features(workflow: Workflow, number: int, result: RunResult, scan: Scan) -> Node:
     """Prepare the run as it was prepared for its ICA, and extract FIX's features."""
-    record = read_json(result.path(files.DECOMPOSITION))
+    record = result.decomposition
     mask_file = str(result.path(files.ICA_MASK))
     settings = {name: record[name] for name in ("tr_s", "n_dummy", "fwhm_mm")}
     prepare = PrepareRun(in_file=str(scan.path), mask_file=mask_file, **settings)
-    prepare.inputs.censored_volumes = record.get("censored_volumes", [])
+    prepare.inputs.censored_volumes = record["censored_volumes"]
     step = fix_features(scan)
     step.inputs.trait_set(
         mask_file=mask_file,

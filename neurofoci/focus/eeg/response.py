@@ -5,7 +5,7 @@ threshold is not taken from theory but from the highest z that surrogate spike t
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from neurofoci.focus.eeg.glm import N_SHIFTS, PEAKS_S, SpikeModel
 from neurofoci.focus.preparation import PreparedRun, voxel_blocks
 from neurofoci.focus.preparation.quality import RunQuality
 from neurofoci.focus.preparation.timing import Timeline
+from neurofoci.focus.verdicts.records import FollowingComponent, SpikeVerdict
 from neurofoci.imaging.atlas import Atlas
 from neurofoci.imaging.clusters import side_of
 from neurofoci.imaging.grid import Array, Grid, Volume, unmask
@@ -46,7 +47,7 @@ class SpikeRun:
 class SpikeResponse:
     """`z` is zero where no run has the voxel. `ranking` has every component, best first."""
 
-    metrics: dict[str, Any]
+    verdict: SpikeVerdict
     z: Volume
     ranking: pd.DataFrame
 
@@ -63,13 +64,12 @@ def respond(kind: str, runs: Sequence[SpikeRun], atlas: Atlas, seed: int = 0) ->
             model = SpikeModel.of(kind, run.events, timeline, run.motion, rng)
             if model.weight > _LEAST_WEIGHT:
                 models[run] = model
-    keys = ["side", "peak_mm", "region", "polarity", "z", "p_fwe", "threshold", "response_peak_s"]
-    metrics: dict[str, Any] = {"status": "inconclusive", **dict.fromkeys(keys), "components": []}
-    metrics["n_events"] = {run.name: len(run.events[kind].onsets_s) for run in models}
+    n_events = {run.name: len(run.events[kind].onsets_s) for run in models}
+    verdict = SpikeVerdict(status="inconclusive", components=[], n_events=n_events)
     grid = next(iter(models or runs)).mask.grid
     if not models:
         empty = Volume(np.zeros(grid.shape, np.float32), grid)
-        return SpikeResponse(metrics, empty, pd.DataFrame(columns=_RANKING))
+        return SpikeResponse(verdict, empty, pd.DataFrame(columns=_RANKING))
     counted = _distinct(models, kind)
     mask = np.any([resample(run.mask, grid, order=0) for run in counted], axis=0)
     true, highest = _combined(counted, mask, grid)
@@ -77,9 +77,10 @@ def respond(kind: str, runs: Sequence[SpikeRun], atlas: Atlas, seed: int = 0) ->
     z = Volume(unmask(np.choose(shapes, true), mask), grid)
     ranking = pd.concat([_ranking(run, model) for run, model in models.items()])
     ranking = ranking.sort_values("z", key=abs, ascending=False, ignore_index=True)
-    metrics |= _describe(z, unmask(np.take(PEAKS_S, shapes), mask), highest, atlas)
-    metrics["components"] = ranking[ranking["p_fwe"] <= ALPHA].to_dict("records")
-    return SpikeResponse(metrics, z, ranking)
+    following = ranking[ranking["p_fwe"] <= ALPHA].to_dict("records")
+    verdict = replace(verdict, components=[FollowingComponent(**row) for row in following])
+    peaks_s = unmask(np.take(PEAKS_S, shapes), mask)
+    return SpikeResponse(_with_peak(verdict, z, peaks_s, highest, atlas), z, ranking)
 
 
 def _distinct(models: Mapping[SpikeRun, SpikeModel], kind: str) -> dict[SpikeRun, SpikeModel]:
@@ -115,26 +116,30 @@ def _p_value(z: Array | float, highest: Array) -> Array:
     return (1 + (highest >= np.abs(z)[..., None]).sum(axis=-1)) / (1 + len(highest))
 
 
-def _describe(z: Volume, peaks_s: Array, highest: Array, atlas: Atlas) -> dict[str, Any]:
+def _with_peak(
+    verdict: SpikeVerdict, z: Volume, peaks_s: Array, highest: Array, atlas: Atlas
+) -> SpikeVerdict:
     """A deactivation often lies far from the source, so a fair activation is preferred to it."""
     threshold = float(np.sort(highest)[-round(ALPHA * (1 + len(highest)))])
     top, bottom = z.data.max(), -z.data.min()
     sign = 1 if top >= bottom or top > max(threshold, _ACTIVATION_FIRST * bottom) else -1
     values = sign * z.data
     peak = np.unravel_index(values.argmax(), values.shape)
-    found = {"z": float(z.data[peak]), "threshold": threshold}
-    found["p_fwe"] = float(_p_value(z.data[peak], highest))
+    p_fwe = float(_p_value(z.data[peak], highest))
+    verdict = replace(verdict, z=float(z.data[peak]), threshold=threshold, p_fwe=p_fwe)
     if values[peak] <= threshold:
-        return found | {"status": "none"}
-    peak_mm, above = apply_affine(z.grid.affine, peak).round(2), values > threshold
-    return found | {
-        "status": "focus",
-        "side": side_of(z.grid.coordinates_mm(above)[:, 0], (values[above] - threshold) ** 2),
-        "peak_mm": peak_mm.tolist(),
-        "region": atlas.name_at(peak_mm),
-        "polarity": "positive" if sign > 0 else "negative",
-        "response_peak_s": float(peaks_s[peak]),
-    }
+        return replace(verdict, status="none")
+    peak_mm = apply_affine(z.grid.affine, peak).round(2)
+    above = values > threshold
+    return replace(
+        verdict,
+        status="focus",
+        side=side_of(z.grid.coordinates_mm(above)[:, 0], (values[above] - threshold) ** 2),
+        peak_mm=tuple(peak_mm.tolist()),
+        region=atlas.name_at(peak_mm),
+        polarity="positive" if sign > 0 else "negative",
+        response_peak_s=float(peaks_s[peak]),
+    )
 
 
 def _ranking(run: SpikeRun, model: SpikeModel) -> pd.DataFrame:

@@ -46,7 +46,6 @@ class RunQuality:
     """`measures` has the keys of `LIMITS`; `grade` is good, partial, doubtful or unusable.
 
     A partial run would be good, but misses a part of the cerebrum.
-    `coverage_by_part` is empty in the results of release 0.1.0.
     """
 
     grade: str

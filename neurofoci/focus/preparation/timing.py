@@ -24,10 +24,10 @@ class Timeline:
 
     @classmethod
     def of(cls, record: Mapping[str, Any], n_volumes: int) -> Self:
-        """From a run's record. That of release 0.1.0 has no start time and no censoring."""
+        """From a run's record."""
         volumes, tr_s = record["n_dummy"] + np.arange(n_volumes), record["tr_s"]
-        censored = np.isin(volumes, record.get("censored_volumes", []))
-        return cls(record.get("start_time_s", 0.0) + volumes * tr_s, censored, tr_s)
+        censored = np.isin(volumes, record["censored_volumes"])
+        return cls(record["start_time_s"] + volumes * tr_s, censored, tr_s)
 
     @property
     def searched(self) -> Array:

@@ -46,8 +46,26 @@ class Place:
         return self.by_reader or self.margin > 0
 
     @property
+    def best(self) -> pd.Series:
+        return self.members.iloc[0]
+
+    @property
+    def peak_mm(self) -> Array:
+        return self.best[PEAK_COLUMNS].to_numpy(float)
+
+    @property
     def best_of_each_run(self) -> pd.DataFrame:
         return self.members.drop_duplicates("run")
+
+    def components_in(self, run: int) -> list[int]:
+        """The numbers of one run's components here, best first."""
+        return self.members.loc[self.members["run"] == run, "component"].unique().tolist()
+
+    def paired_with(self, other: "Place") -> dict[int, tuple[pd.Series, pd.Series]]:
+        """For each run that shows both places, its best row here and its best row there."""
+        here = self.best_of_each_run.set_index("run")
+        there = other.best_of_each_run.set_index("run")
+        return {run: (here.loc[run], there.loc[run]) for run in here.index if run in there.index}
 
 
 def find_places(
@@ -64,7 +82,7 @@ def find_places(
     numbers = np.arange(len(tables)) if acquisitions is None else np.array(acquisitions)
     n_usable = len(set(numbers[np.array(usable, bool)]))
     supporters = map(_supporters, tables, thresholds, usable)
-    rows = pd.concat([own.assign(run=run) for run, own in enumerate(supporters)])
+    rows = pd.concat([table.assign(run=run) for run, table in enumerate(supporters)])
     rows = rows.sort_values(["by_reader", "margin", "is_second"], ascending=[False, False, True])
     places = []
     while len(rows):
@@ -97,7 +115,7 @@ def _supporters(table: pd.DataFrame, threshold: float, usable: bool) -> pd.DataF
     )
     automatic = table["rank"].notna() & ~table["overridden"] & (table["margin"] > -_SUPPORT)
     rows = table[automatic & usable | table["by_reader"]].copy()
-    if "second_value" not in rows:  # a table of release 0.1.0
+    if rows.empty:
         return rows
     double = (rows["second_value"] >= _SECOND_Z) & (
         rows["second_correlation"] >= _SECOND_CORRELATION

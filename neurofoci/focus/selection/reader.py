@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from neurofoci.focus.selection.findings import DecidedRun, places_in
+from neurofoci.focus.selection.decided_run import DecidedRun, places_in
 
 FURTHER = "also a focus"
 
@@ -15,9 +15,9 @@ def shown_verdicts(runs: Sequence[DecidedRun], index: int) -> dict[int, str]:
     """
     table = runs[index].table
     verdicts = dict(zip(table["component"], table["classification"], strict=True))
-    for together, own in [([runs[index]], 0), (runs, index)]:
+    for together, position in [([runs[index]], 0), (runs, index)]:
         for place in places_in(together):
-            members = place.members[place.members["run"] == own]
+            members = place.members[place.members["run"] == position]
             if place.is_focus and "focus" not in set(members["classification"]):
                 verdicts |= dict.fromkeys(members["component"], FURTHER)
     return verdicts | dict.fromkeys(table["component"][table["classification"] == "focus"], "focus")
@@ -39,7 +39,7 @@ def real_overrides(
         held = {
             number
             for place in places_in(tried)
-            for number in place.members["component"][place.members["run"] == index]
+            for number in place.components_in(index)
             if place.is_focus
         }
         needed = {

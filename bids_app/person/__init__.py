@@ -1,0 +1,1 @@
+"""The participant's page, made of each analysis's section."""

@@ -1,0 +1,63 @@
+"""The map of a focus, from the runs that show it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from neurofoci.findings import Point
+from neurofoci.focus.maps import Z_THRESHOLD
+from neurofoci.focus.selection.places import Place
+from neurofoci.imaging.grid import Array, Grid, Volume, unmask
+from neurofoci.imaging.resampling import resample
+
+MAX_FOCUS_MAPS = 9  # that are saved and drawn
+_PEAK_REACH_MM = 24.0
+
+MapReader = Callable[[int, int], Volume]
+"""The z map of a run, by its index, and a component, by its number."""
+
+
+@dataclass(frozen=True, eq=False)
+class FocusMap:
+    """The mean z map of the runs that show a focus, and where it is above the threshold."""
+
+    z: Array
+    mask: Array
+    grid: Grid
+
+    @classmethod
+    def empty(cls, grid: Grid) -> Self:
+        return cls(np.zeros(grid.shape, np.float32), np.zeros(grid.shape, bool), grid)
+
+    def peak_near(self, point_mm: Array) -> Point:
+        """The highest voxel of the mask near a point, or else the point itself."""
+        points_mm = self.grid.coordinates_mm(self.mask)
+        near = np.linalg.norm(points_mm - point_mm, axis=1) <= _PEAK_REACH_MM
+        if near.any():
+            point_mm = points_mm[near][self.z[self.mask][near].argmax()].round(2)
+        x_mm, y_mm, z_mm = point_mm.tolist()
+        return x_mm, y_mm, z_mm
+
+
+def pooled_map(place: Place, foci: list[Place], read_map: MapReader) -> FocusMap:
+    """The mean map of a focus, on the grid of its best run.
+
+    Two foci in one component share its map, and each gets the nearer voxels of the mask.
+    """
+    rows = place.best_of_each_run
+    best, *others = map(read_map, rows["run"], rows["component"])
+    stack = np.array([best.data, *(resample(other, best.grid) for other in others)])
+    n_runs = np.maximum(np.count_nonzero(stack, axis=0), 1).astype(np.float32)
+    z = stack.sum(axis=0) / n_runs
+    if not (z > Z_THRESHOLD).any():
+        z = best.data
+    mask = z > Z_THRESHOLD
+    points_mm = best.grid.coordinates_mm(mask)
+    distances_mm = np.linalg.norm(points_mm - place.peak_mm, axis=1)
+    is_nearest = np.ones(len(points_mm), bool)
+    for other in foci:
+        if len(other.members.merge(rows, on=["run", "component"])):
+            is_nearest &= distances_mm <= np.linalg.norm(points_mm - other.peak_mm, axis=1)
+    return FocusMap(z, unmask(is_nearest, mask), best.grid)

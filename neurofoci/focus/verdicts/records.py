@@ -1,0 +1,215 @@
+"""The verdicts on a run and on a person. docs/focus-outputs.md explains each field as a key."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from neurofoci.findings import Point
+from neurofoci.focus.preparation.quality import RunQuality
+from neurofoci.records import to_json
+
+CAUTION = "For research use only. The method has not been validated on patients."
+
+Status = Literal["focus", "none", "inconclusive"]
+Polarity = Literal["positive", "negative", "unclear"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredPlace:
+    """The peak of a component, or of several runs' components."""
+
+    side: str
+    peak_mm: Point
+    region: str
+    polarity: Polarity
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate(ScoredPlace):
+    component: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFocus(Candidate):
+    """`component` shows it best, of all the `components` at its place."""
+
+    components: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunEvidence:
+    """What one run shows at the place of a person's focus. It may be nothing."""
+
+    run: str
+    component: int | None
+    components: list[int]
+    score: float | None
+    events_s: list[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PersonFocus(ScoredPlace):
+    volume_mm3: float
+    by_reader: bool
+    runs: list[RunEvidence]
+
+    @property
+    def best_evidence(self) -> RunEvidence:
+        showing = [evidence for evidence in self.runs if evidence.component]
+        return max(showing, key=lambda evidence: evidence.score or 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Link:
+    """How two foci, numbered from 1, are related in time."""
+
+    foci: tuple[int, int]
+    firing: Literal["together", "independent", "unclear"]
+    correlation: float | None = None
+    leader: int | None = None
+    lag_s: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BilateralPattern:
+    """A component with clear events in both hemispheres at once."""
+
+    component: int
+    polarity: Polarity
+    events_s: list[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatternInRun(BilateralPattern):
+    run: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutomaticVerdict:
+    """What is kept of the method's own verdict, beside a reader's."""
+
+    status: Status
+    foci: list[ScoredPlace]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FollowingComponent:
+    """A component whose time course follows the marked spikes."""
+
+    run: str
+    component: int
+    z: float
+    p_fwe: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpikeVerdict:
+    """The response to one type of marked spike. `n_events` has each run that was used."""
+
+    status: Status
+    side: str | None = None
+    peak_mm: Point | None = None
+    region: str | None = None
+    polarity: Polarity | None = None
+    z: float | None = None
+    p_fwe: float | None = None
+    threshold: float | None = None
+    response_peak_s: float | None = None
+    components: list[FollowingComponent]
+    n_events: dict[str, int]
+
+    @property
+    def sign(self) -> int:
+        """What makes the response that was found positive in its z map."""
+        return -1 if self.polarity == "negative" else 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparedSpikeVerdict(SpikeVerdict):
+    """With the number of the `focus` at the same place that was found without the spike times."""
+
+    agrees: bool | None
+    focus: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSummary:
+    name: str
+    trained_on: str
+    features: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary:
+    """One of a person's runs."""
+
+    run: str
+    grade: str
+    usable_s: float | None
+    selected: int | None
+    relabelled: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """What the verdicts on a run and on a person share. The place is that of the best focus."""
+
+    status: Status
+    summary: str = ""
+    side: str | None = None
+    peak_mm: Point | None = None
+    region: str | None = None
+    polarity: Polarity | None = None
+    score: float | None = None
+    threshold: float
+    links: list[Link]
+    near_threshold: list[ScoredPlace]
+    unseen: list[str]
+    automatic: AutomaticVerdict | None
+    caution: str = CAUTION
+    space: str = ""
+    atlas: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunVerdict(Verdict):
+    """The content of desc-focus_metrics.json."""
+
+    selected: int | None
+    volume_mm3: float
+    events_s: list[float]
+    start_time_s: float
+    foci: list[RunFocus]
+    generalised: list[BilateralPattern]
+    runners_up: list[Candidate]
+    n_components: int
+    n_artefacts: int
+    artefact_source: str
+    automatic_selected: int | None
+    overridden: list[int]
+    quality: RunQuality
+    model: ModelSummary
+
+
+@dataclass(frozen=True, kw_only=True)
+class PersonVerdict(Verdict):
+    """The content of desc-pooled_metrics.json. `made_from` is a digest of the runs' files."""
+
+    foci: list[PersonFocus]
+    generalised: list[PatternInRun]
+    coverage_by_part: dict[str, float]
+    runs: list[RunSummary]
+    spikes: dict[str, ComparedSpikeVerdict] | None = None
+    made_from: str = ""
+
+    def as_json(self) -> dict[str, Any]:
+        """It has the key `spikes` only if spike times were given."""
+        content = to_json(self)
+        if self.spikes is None:
+            del content["spikes"]
+        return content
+
+
+def place_fields(place: ScoredPlace) -> dict[str, Any]:
+    """The fields that a verdict, or a shorter record, repeats from a place."""
+    return {name: getattr(place, name) for name in ScoredPlace.__dataclass_fields__}

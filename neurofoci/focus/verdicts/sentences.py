@@ -1,0 +1,112 @@
+"""The sentences that a verdict is made of."""
+
+from collections.abc import Sequence
+
+from neurofoci.focus.preparation.coverage import unseen_parts
+from neurofoci.focus.verdicts.records import (
+    AutomaticVerdict,
+    BilateralPattern,
+    ComparedSpikeVerdict,
+    Link,
+    PersonVerdict,
+    RunVerdict,
+    ScoredPlace,
+    SpikeVerdict,
+)
+
+_SIDES = {"midline": "on the midline", "bilateral": "on both sides"}
+_MOST_FOCI = 4  # in a sentence; the list of foci has them all
+
+
+def place(found: ScoredPlace | SpikeVerdict) -> str:
+    side = _SIDES.get(str(found.side), f"on the {found.side}")
+    peak = ", ".join(f"{round(value)}" for value in found.peak_mm or ())
+    return f"{side} ({found.region}, peak at {peak} mm)"
+
+
+def kind(focus: ScoredPlace) -> str:
+    return "deactivation" if focus.polarity == "negative" else "focus"
+
+
+def several_foci(foci: Sequence[ScoredPlace], links: Sequence[Link]) -> str:
+    places = []
+    for number, focus in enumerate(foci[:_MOST_FOCI], 1):
+        what = "a deactivation " if focus.polarity == "negative" else ""
+        places.append(f"({number}) {what}{place(focus)}")
+    if len(foci) > _MOST_FOCI:
+        places.append(f"{len(foci) - _MOST_FOCI} more")
+    links = [link for link in links if max(link.foci) <= _MOST_FOCI]
+    relations = [_relation(link) for link in links if link.firing != "independent"]
+    if len(relations) < len(links):
+        relations.append(f"{'Otherwise they' if relations else 'They'} fire independently.")
+    return joined(f"There are {len(foci)} possible epileptic foci: {listed(places)}.", *relations)
+
+
+def other_side(verdict: RunVerdict | PersonVerdict) -> str:
+    """A verdict for one hemisphere must not hide that the other came close to the threshold."""
+    sides = {focus.side for focus in verdict.foci}
+    for candidate in verdict.near_threshold:
+        if len(sides) == 1 and sides | {candidate.side} == {"left", "right"}:
+            return f"A weaker candidate, just under the threshold, lies {place(candidate)}."
+    return ""
+
+
+def outcome(verdict: RunVerdict | PersonVerdict | AutomaticVerdict) -> str:
+    """What a verdict comes to, as the object of "found"."""
+    if not verdict.foci:
+        return "no focus" if verdict.status == "none" else "the data inconclusive"
+    return listed([f"a possible {kind(focus)} {place(focus)}" for focus in verdict.foci])
+
+
+def reader(verdict: RunVerdict | PersonVerdict, is_named: bool) -> str:
+    """That a reader decided, unless that `is_named` already, and what the method had said."""
+    if not verdict.automatic:
+        return ""
+    before = outcome(verdict.automatic)
+    if before == outcome(verdict):
+        return "A reader changed some verdicts, and the method alone gives the same result."
+    decided = "" if is_named else "This follows a reader's decision."
+    return joined(decided, f"The method alone found {before}.")
+
+
+def bilateral(patterns: Sequence[BilateralPattern]) -> str:
+    if not patterns:
+        return ""
+    return (
+        "A generalised, bilateral pattern of events is not counted as a focus: generalised "
+        "discharges give one, and so can a task."
+    )
+
+
+def unseen(coverage: dict[str, float]) -> str:
+    parts = [f"the {name} ({coverage[name]:.0%} covered)" for name in unseen_parts(coverage)]
+    return f"Not seen, and so not ruled out: {listed(parts)}." if parts else ""
+
+
+def spikes(name: str, found: ComparedSpikeVerdict) -> str:
+    if found.status == "inconclusive":
+        return f"No usable run has an event of the type {name}."
+    if found.status == "none":
+        return f"No response to {name} is significant."
+    response = "deactivation" if found.polarity == "negative" else "response"
+    agreement = "and the blind verdict agrees" if found.agrees else "but the blind verdict differs"
+    return f"The {response} to {name} lies {place(found)}, {agreement}."
+
+
+def listed(parts: Sequence[str]) -> str:
+    *first, last = parts
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _relation(link: Link) -> str:
+    first, second = link.foci
+    if link.firing == "unclear":
+        return f"It is unclear whether ({first}) and ({second}) fire together."
+    lead = "neither clearly leads"
+    if link.leader:
+        lead = f"({link.leader}) leads by about {link.lag_s:g} s"
+    return f"({first}) and ({second}) fire together, and {lead}."
