@@ -8,19 +8,17 @@ from nipype.interfaces.base import File, TraitedSpec, traits
 from neurofoci.imaging.masks import read_mask
 from neurofoci.imaging.nifti import read_header, read_volume
 from neurofoci.imaging.template import template_grid
-from neurofoci.preprocess.anat.brain_extraction import extract_brain
 from neurofoci.preprocess.anat.grey_matter import modulated_grey
 from neurofoci.preprocess.anat.head_size import measure_head
 from neurofoci.preprocess.anat.native_space import onto_anatomy, underlay
-from neurofoci.preprocess.anat.template_maps import imaged_brain, matched_t1w, onto_template
-from neurofoci.preprocess.anat.template_warp import coarse_warp, fine_warp
+from neurofoci.preprocess.anat.normalisation import normalise
+from neurofoci.preprocess.anat.template_maps import imaged_brain, matched_t1w
+from neurofoci.preprocess.anat.template_warp import coarse_warp
 from neurofoci.preprocess.raw_images import read_head
 from neurofoci.preprocess.registration import itk
-from neurofoci.preprocess.registration.head import WORKING_MM, Normalised
 from neurofoci.preprocess.registration.morphology import naming
 from neurofoci.preprocess.registration.quality_control import (
     COARSE_MINIMUM,
-    FINE_MINIMUM,
     template_quality,
 )
 from nipype_interfaces.base import Step, StepInputSpec
@@ -42,6 +40,7 @@ class _NormaliseAnatomyInputSpec(JudgedInputSpec):
 class _NormaliseAnatomyOutputSpec(TraitedSpec):
     t1w_file = File(exists=True, desc="bias-corrected T1w in its own space")
     t1w_mask_file = File(exists=True, desc="its brain mask")
+    found_lesion_file = File(exists=True, desc="any lesion that was found, if no mask was given")
     to_template_file = File(exists=True, desc="ITK transform of the T1w onto the template")
     to_t1w_file = File(exists=True, desc="ITK transform of the template onto the T1w")
     registered_file = File(exists=True, desc="the brain on the template, to look at")
@@ -58,23 +57,26 @@ class NormaliseAnatomy(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         lesion = read_mask(self.inputs.lesion_file) if self.inputs.lesion_file else None
         with naming(self.inputs.in_file):
-            anatomy, start = extract_brain(read_head(self.inputs.in_file), lesion)
-        warp, grid = fine_warp(anatomy, start), template_grid(WORKING_MM)
-        registered = onto_template(anatomy.brain(WORKING_MM), warp.forward(), grid)
-        judged = template_quality(registered, anatomy, warp, FINE_MINIMUM)
-        brain_ml = anatomy.mask.sum() * anatomy.t1w.grid.voxel_volume_mm3 / 1000
-        head = measure_head(Normalised(anatomy, warp.forward()))
+            result = normalise(read_head(self.inputs.in_file), lesion)
+        anatomy, warp = result.anatomy, result.warp
+        grid = anatomy.t1w.grid
+        head = measure_head(result.person)
         sizes = {
-            "brain_ml": round(brain_ml, 1),
+            "brain_ml": round(anatomy.mask.sum() * grid.voxel_volume_mm3 / 1000, 1),
             "head_size_ml": head.volume_ml,
             "head_size_source": "skull" if head.at_skull else "brain mask",
         }
+        images = {"t1w": anatomy.t1w.data, "t1w_mask": anatomy.mask}
+        if anatomy.lesion and not lesion:
+            images["found_lesion"] = anatomy.lesion.data
+            found_ml = anatomy.lesion.data.sum() * grid.voxel_volume_mm3 / 1000
+            sizes["found_lesion_ml"] = round(found_ml, 1)
         return {
             "to_template_file": itk.write_transform(folder / "forward.h5", warp.forward()),
             "to_t1w_file": itk.write_transform(folder / "inverse.h5", warp.inverse()),
-            **save_images(folder, anatomy.t1w.grid, t1w=anatomy.t1w.data, t1w_mask=anatomy.mask),
-            **save_images(folder, grid, registered=registered.data),
-            **save_quality(folder, judged, self.inputs.accept, target="template", **sizes),
+            **save_images(folder, grid, **images),
+            **save_images(folder, result.registered.grid, registered=result.registered.data),
+            **save_quality(folder, result.quality, self.inputs.accept, target="template", **sizes),
         }
 
 

@@ -15,7 +15,6 @@ from scipy.stats import ttest_1samp
 
 from benchmarks.preprocess.atrophy import scanned_again, with_local_loss
 from benchmarks.preprocess.registration import GRID, held_out_people, read_person
-from benchmarks.preprocess.stress import normalise
 from bids_app.cli.parser import parse_settings
 from bids_app.cli.plan import make_plan
 from bids_app.engine.runner import open_runner
@@ -25,6 +24,7 @@ from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_mask
+from neurofoci.preprocess.anat.normalisation import normalise
 from neurofoci.preprocess.registration import itk
 from neurofoci.preprocess.registration.morphology import dilate
 from neurofoci.tables import write_json
@@ -49,7 +49,7 @@ def planted_region(data: Path, people: list[str]) -> Array:
     for person in people:
         t1w, labels = read_person(data, person)
         planted = Volume(np.isin(labels.data, PLANTED_LABELS), t1w.grid)
-        shares.append(itk.pull(planted, normalise(t1w)[0].transform, GRID))
+        shares.append(itk.pull(planted, normalise(t1w).person.transform, GRID))
     return np.mean(shares, axis=0) > 0.5
 
 

@@ -11,14 +11,15 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.preprocess.atrophy import with_shrunken_brain
 from benchmarks.preprocess.registration import held_out_people, read_person
-from benchmarks.preprocess.stress import moved, normalise, slices
+from benchmarks.preprocess.stress import moved, slices
 from neurofoci.imaging.grid import Volume, bounding_box
 from neurofoci.preprocess.anat.head_size import measure_head
+from neurofoci.preprocess.anat.normalisation import normalise
 from neurofoci.progress import track
 
 
 def head_ml(t1w: Volume) -> float:
-    return measure_head(normalise(t1w)[0]).volume_ml
+    return measure_head(normalise(t1w).person).volume_ml
 
 
 def altered(t1w: Volume, labels: Volume) -> dict[str, Volume]:

@@ -24,9 +24,7 @@ from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.imaging.nifti import read_header
 from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_mask
-from neurofoci.preprocess.anat.brain_extraction import extract_brain
-from neurofoci.preprocess.anat.template_maps import onto_template
-from neurofoci.preprocess.anat.template_warp import fine_warp
+from neurofoci.preprocess.anat.normalisation import normalise
 from neurofoci.preprocess.bold.registered_run import flattened
 from neurofoci.preprocess.raw_images import read_head, read_volumes
 from neurofoci.preprocess.registration import itk, quality_control
@@ -55,11 +53,11 @@ def slices(image: Volume, first: int, last: int | None = None, thickness: int = 
     return Volume(data.mean(axis=3), Grid(data.shape[:3], image.grid.affine @ spacing))
 
 
-def low_contrast(image: Volume) -> Volume:
-    """A seventh of the contrast within the brain, under 6% noise, as in a fast multiband run."""
+def low_contrast(image: Volume, share: float = 0.15) -> Volume:
+    """This share of the contrast within the brain, under 6% noise, as in a fast multiband run."""
     head, grid = foreground(image), image.grid
     trend = smooth(image.data * head, grid, 20) / (smooth(head, grid, 20) + 1e-6)
-    dull = np.where(ndimage.binary_erosion(head), trend + 0.15 * (image.data - trend), image.data)
+    dull = np.where(ndimage.binary_erosion(head), trend + share * (image.data - trend), image.data)
     noise = np.random.default_rng(0).normal(0, 0.06 * np.median(image.data[head]), grid.shape)
     return Volume((dull + noise * head).astype(np.float32), grid)
 
@@ -97,14 +95,6 @@ def bold_cases(mean: Volume) -> Iterator[Case]:
     yield "WRONG: left and right exchanged", Volume(mean.data[::-1], mean.grid), SAME
 
 
-def normalise(t1w: Volume) -> tuple[Normalised, quality_control.RegistrationQuality]:
-    anatomy, start = extract_brain(t1w)
-    warp = fine_warp(anatomy, start)
-    warped = onto_template(anatomy.brain(2), warp.forward(), GRID)
-    judged = quality_control.template_quality(warped, anatomy, warp, quality_control.FINE_MINIMUM)
-    return Normalised(anatomy, warp.forward()), judged
-
-
 def report(
     name: str, found: sitk.Transform, true_mm: Array, judged: quality_control.RegistrationQuality
 ) -> None:
@@ -121,10 +111,13 @@ def stress_t1w(data: Path) -> None:
     t1w, labels = read_person(data, held_out_people(data)[-1])
     for name, image, matrix in t1w_cases(t1w, labels.data > 0):
         try:
-            person, judged = normalise(image)
+            result = normalise(image)
         except InputError as error:
             print(f"T1w, {name:40} rejected: {error}")
             continue
+        person, judged = result.person, result.quality
+        if lesion := result.anatomy.lesion:
+            name += f" (lesion of {lesion.data.sum() * lesion.grid.voxel_volume_mm3 / 1000:.0f} mL)"
         if name == "unaltered":
             points = brain_points(person.transform)
         report(f"T1w, {name}", person.transform, apply_affine(matrix, points), judged)
@@ -133,7 +126,7 @@ def stress_t1w(data: Path) -> None:
 def real_person_and_mean(data: Path) -> tuple[Normalised, Volume]:
     t1w, run = (next(data.glob(f"studyforrest-raw/*/*/*_{s}.nii.gz")) for s in ("T1w", "bold"))
     mean = Volume(np.mean(read_volumes(run, range(10)), axis=0), read_header(run).grid)
-    return normalise(read_head(t1w))[0], mean
+    return normalise(read_head(t1w)).person, mean
 
 
 def stress_strangers(data: Path) -> None:
@@ -145,7 +138,7 @@ def stress_strangers(data: Path) -> None:
         t1w, labels = read_person(data, name)
         uptake = fdg_uptake(*grey_and_white(labels), foreground(t1w))
         pet = simulate_pet(Volume(uptake, t1w.grid), [3000], [900], rng)
-        images["PET, own"], person = (Volume(pet.frames[0], pet.grid), 5), normalise(t1w)[0]
+        images["PET, own"], person = (Volume(pet.frames[0], pet.grid), 5), normalise(t1w).person
         for case, (image, resolution_mm) in images.items():
             judged = coregister(image, person, resolution_mm).quality
             rows.append({"case": case, "score": judged.score, "passed": judged.fault is None})

@@ -28,7 +28,7 @@ class Job:
         they are what tells whether the job is up to date. Jobs may share one workflow. Its own
         name is free. Give nodes a true `mem_gb`; the runner sets their threads.
     outputs : for each path under the output folder, the node and output that hold the file.
-        An output left undefined is skipped. The last one is published last.
+        An output left undefined is skipped, with its sidecar. The last one is published last.
     sidecars : for each path under the output folder, JSON that is known beforehand.
     outdates : patterns of other jobs' files that were made from this job's earlier ones. They
         go with those when it publishes.

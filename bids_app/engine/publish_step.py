@@ -50,7 +50,10 @@ class Publish(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs, output_dir = self.inputs, Path(self.inputs.output_dir)
         sources = {name: getattr(inputs, f"file_{i}") for i, name in enumerate(inputs.names)}
-        files = inputs.sidecars | {n: Path(s) for n, s in sources.items() if isdefined(s)}
+        made_files = {name: Path(source) for name, source in sources.items() if isdefined(source)}
+        unmade = {name.replace(".nii.gz", ".json") for name in sources if name not in made_files}
+        sidecars = {name: known for name, known in inputs.sidecars.items() if name not in unmade}
+        files = sidecars | made_files
         files |= _sidecars_with_resolution(files)
         made = record_of(inputs.fingerprint, files) | {"source": inputs.source}
         with _alone(output_dir / RECORDS / f".{inputs.job_name}.lock"):

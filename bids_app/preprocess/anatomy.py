@@ -26,6 +26,7 @@ T1W_SIDECAR: dict[str, Any] = {
     "Description": "Coarsely warped, regressed onto the template's intensities, and not smoothed.",
     "SkullStripped": True,
 }
+_FOUND_LESION = {"Description": "Where white matter is missing. Check it.", "Type": "Lesion"}
 
 
 def anatomy_names(t1w: Scan) -> dict[str, str]:
@@ -35,6 +36,11 @@ def anatomy_names(t1w: Scan) -> dict[str, str]:
         "t1w_mask_file": own_name(t1w, "brain", "mask.nii.gz"),
         "to_template_file": transform_name(t1w, "T1w", SPACE),
     }
+
+
+def found_lesion_name(t1w: Scan) -> str:
+    """It is there only if no lesion mask was given, and the T1w shows a lesion."""
+    return f"{t1w.stem(label='lesion', desc='found')}_mask.nii.gz"
 
 
 def to_t1w_name(t1w: Scan) -> str:
@@ -59,14 +65,15 @@ def anatomy_job(t1w: Scan, settings: Settings) -> Job:
     files: dict[str, tuple[str, Sidecar]] = {
         "t1w_file": (names["t1w_file"], corrected),
         "t1w_mask_file": (names["t1w_mask_file"], mask_sidecar("The brain and its fluid.")),
+        "found_lesion_file": (found_lesion_name(t1w), _FOUND_LESION),
         "to_template_file": (names["to_template_file"], None),
         "to_t1w_file": (to_t1w_name(t1w), None),
         "registered_file": (template_name(t1w, "fine", "T1w.nii.gz"), registered),
         "metrics_file": (metrics_name(t1w), None),
     }
-    step = NormaliseAnatomy(
-        in_file=str(t1w.path), accept=is_accepted(t1w, settings), **_lesion_input(t1w)
-    )
+    step = NormaliseAnatomy(in_file=str(t1w.path), accept=is_accepted(t1w, settings))
+    if t1w.lesion:
+        step.inputs.lesion_file = str(t1w.lesion)
     return step_job(t1w, "anatomy", step, anatomy_gb(t1w), files, [t1w.uri])
 
 
@@ -121,8 +128,7 @@ def grey_matter_job(t1w: Scan, settings: Settings) -> Job:
 
 
 def map_inputs(t1w: Scan, settings: Settings) -> dict[str, str]:
-    return anatomy_inputs(t1w, settings.output_dir) | _lesion_input(t1w)
-
-
-def _lesion_input(t1w: Scan) -> dict[str, str]:
-    return {"lesion_file": str(t1w.lesion)} if t1w.lesion else {}
+    """`anatomy_inputs`, and the lesion mask that was given or found."""
+    inputs = anatomy_inputs(t1w, settings.output_dir)
+    lesion = t1w.lesion or settings.output_dir / found_lesion_name(t1w)
+    return inputs | {"lesion_file": str(lesion)} if lesion.exists() else inputs

@@ -36,6 +36,8 @@ _LOOSE = "The outline is the template's white matter: a rough match is enough."
 def draw_registration(page: Page, scan: Registration) -> list[tuple[Figure, str]]:
     """Figures with their captions."""
     figures = [_brain_mask(page, scan)] if scan.kind == "T1w" else []
+    if scan.metrics.get("found_lesion_ml"):
+        figures.append(_found_lesion(page, scan))
     for name, (ending, title) in _ON_TEMPLATE[scan.kind].items():
         if (path := scan.on_template(f"{ending}.nii.gz")).exists():
             png = on_template(read_volume(path))
@@ -63,6 +65,18 @@ def _brain_mask(page: Page, scan: Registration) -> tuple[Figure, str]:
     png = mosaic(overview(box), [Underlay.of(head), Outline.of(mask)])
     caption = "The brain mask on the T1w, in scanner coordinates. It should hold all of the brain."
     return page.picture(f"{scan.stem.name}_desc-brainmask", png, "The brain mask"), caption
+
+
+def _found_lesion(page: Page, scan: Registration) -> tuple[Figure, str]:
+    head = read_volume(scan.file("desc-preproc_T1w.nii.gz"))
+    lesion = read_volume(scan.file("label-lesion_desc-found_mask.nii.gz"))
+    box = Box.around(lesion.data > 0, lesion.grid, 30)
+    png = mosaic(overview(box), [Underlay.of(head), Outline.of(lesion)])
+    caption = (
+        f"A lesion of about {scan.metrics['found_lesion_ml']:.0f} mL was found. It did not steer "
+        "the warp, and counts as no grey matter. If the outline is wrong, give a lesion mask."
+    )
+    return page.picture(f"{scan.stem.name}_desc-lesion", png, "The lesion"), caption
 
 
 def _frame_motion(path: Path) -> Chart | None:

@@ -128,6 +128,11 @@ def _rejection(scan: Scan, job: Job, output_dir: Path) -> InputError | None:
         return None
     metrics = read_json(output_dir / name)
     finding = f"its registration to the {metrics['target']} {metrics['fault']}"
+    if lesion_ml := metrics.get("found_lesion_ml"):
+        terminal.note(
+            f"{scan.path.name} shows a lesion of about {lesion_ml:.0f} mL. It is kept out of the "
+            "warp and counts as no grey matter. Check its outline in the report."
+        )
     if metrics["overruled"]:
         terminal.note(f"{scan.path.name} is accepted as you asked, although {finding}.")
     if metrics["passed"]:

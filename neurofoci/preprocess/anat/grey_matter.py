@@ -36,6 +36,8 @@ def grey_fraction(anatomy: Anatomy, forward: sitk.Transform, inverse: sitk.Trans
     grid, t1w = template_grid(WORKING_MM), anatomy.t1w
     prior_grey, prior_white = template_on(grid, "gm"), template_on(grid, "wm")
     warped = pull(t1w, forward, grid)
+    if anatomy.lesion:  # it says nothing of the tissues' intensities
+        warped *= pull(anatomy.lesion, forward, grid) == 0
     shading = _log_shading(warped, (prior_white > 0.85) & (warped > 0), grid)
     warped, even = (
         warped / np.exp(shading),

@@ -5,7 +5,7 @@ look like change.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -62,6 +62,8 @@ class Pair:
         """Each session onto the midway image, by half of the deformation between the two."""
         grid = self.midway.t1w.grid
         near = dilate(self.midway.mask, grid, 4)
+        if self.midway.lesion:
+            near &= ~dilate(self.midway.lesion.data, grid, 4)
         first, second = (session.head for session in self.sessions)
 
         def deformation(fixed: Array, moving: Array) -> sitk.Image:
@@ -93,10 +95,11 @@ def register_pair(people: Sequence[Normalised], raw: Sequence[Volume]) -> Pair:
     gains = _gains(heads, healthy, grid)
     heads = [head / gain for head, gain in zip(heads, gains, strict=True)]
     midway = Anatomy(Volume(np.mean(heads, axis=0), grid), mask, lesion)
-    sessions = [
-        Session(_session_anatomy(t1w, matrix, midway, gain), matrix, head)
-        for t1w, matrix, gain, head in zip(raw, matrices, gains, heads, strict=True)
-    ]
+    sessions = []
+    for person, t1w, matrix, gain, head in zip(people, raw, matrices, gains, heads, strict=True):
+        # Each keeps its own lesion, or a stroke between the two would be no change.
+        anatomy = _session_anatomy(t1w, matrix, midway, gain)
+        sessions.append(Session(replace(anatomy, lesion=person.anatomy.lesion), matrix, head))
     starts = np.linalg.solve(matrices, [linear_part(person.transform) for person in people])
     score = detail_correlation(heads[0], heads[1], healthy, grid)
     return Pair(sessions, midway, starts.mean(axis=0), judged(score, PAIR_MINIMUM, matrices[0]))
@@ -166,6 +169,5 @@ def _session_anatomy(raw: Volume, matrix: Array, midway: Anatomy, gain: Array) -
     def carried(data: Array) -> Array:
         return pull_smooth(Volume(data, midway.t1w.grid), linear(np.linalg.inv(matrix)), raw.grid)
 
-    lesion = midway.lesion and Volume(carried(midway.lesion.data) > 0.5, raw.grid)
     even = Volume(raw.data / np.exp(carried(np.log(gain))), raw.grid)
-    return Anatomy(even, carried(midway.mask) > 0.5, lesion)
+    return Anatomy(even, carried(midway.mask) > 0.5)

@@ -17,7 +17,7 @@ from neurofoci.preprocess.registration.bias_field import EPI_MM, bias_field, wit
 from neurofoci.preprocess.registration.coregistration import Coregistration, coregister
 from neurofoci.preprocess.registration.greedy import SQUARED_DIFFERENCE
 from neurofoci.preprocess.registration.head import Normalised
-from neurofoci.preprocess.registration.itk import mapped_points, pull
+from neurofoci.preprocess.registration.itk import mapped_points, pull, voxel_centres
 from neurofoci.preprocess.registration.morphology import foreground, largest_part
 from neurofoci.preprocess.registration.realignment import Motion, estimate_motion
 from neurofoci.progress import track
@@ -25,6 +25,7 @@ from neurofoci.progress import track
 _MOTION_FWHM_MM = 5
 _SAMPLED_VOLUMES = 20
 _LEAST_SIGNAL = 0.3  # of the brain's median
+_DULL_SCORE, _CLEAR_GAIN = 0.4, 0.1  # a usual run scores 0.5 to 0.7
 _HEADROOM = 8  # over the mean's brightest voxels: for volumes that are not steady, and for spikes
 
 
@@ -89,8 +90,13 @@ def register_run(
 ) -> RegisteredRun:
     """Find the way to the template from the `flattened` mean, through the T1w if there is one."""
     true = distortion.undone(flat) if distortion else flat
-    rival = distortion.reversed().undone(flat) if distortion else None
-    coregistration = coregister(true, person, 0, rival)
+    coregistration = _coregistered(flat, distortion, person)
+    if coregistration.quality.score < _DULL_SCORE:
+        by_first = _coregistered(
+            flattened(_first_volume(run, motion), distortion), distortion, person
+        )
+        if by_first.quality.score > coregistration.quality.score + _CLEAR_GAIN:
+            coregistration = by_first
     grid = template_grid(output_voxel_mm(run.grid))
     reference = pull(true, coregistration.to_template, grid)
     brain = template_mask(grid)
@@ -100,6 +106,23 @@ def register_run(
     bright = covered & (reference > _LEAST_SIGNAL * np.median(true.data[foreground(true)]))
     mask = ndimage.binary_fill_holes(largest_part(bright)) & covered
     return RegisteredRun(run, motion, distortion, coregistration, Volume(reference, grid), mask)
+
+
+def _coregistered(
+    flat: Volume, distortion: Distortion | None, person: Normalised | None
+) -> Coregistration:
+    if not distortion:
+        return coregister(flat, person, 0)
+    return coregister(distortion.undone(flat), person, 0, distortion.reversed().undone(flat))
+
+
+def _first_volume(run: Run, motion: Motion) -> Volume:
+    """Realigned. In a fast run, only the volumes before the steady state show the tissues apart.
+
+    It is moved as the first steady volume is, since its other contrast misleads its own motion.
+    """
+    steady = int(_sampled(run)[0])
+    return Volume(motion.sample(steady, run.without_gaps[0], voxel_centres(run.grid)), run.grid)
 
 
 def output_voxel_mm(grid: Grid) -> float:

@@ -37,6 +37,7 @@ from neurofoci.preprocess.registration.synthetic_image import Tissues
 
 _SEARCH_MM, _FINAL_MM = 7, 3.5  # about two voxels of a usual run, and one
 _DEPTHS_MM, _PITCHES_DEG = (0, 25, 50), (0, -25, 25)  # a slab may lie at any height
+_ASIDE_MM = (0, 0, 0), (-20, 0, 0), (20, 0, 0)
 _SLAB_MM = 80  # a thinner image says too little about the brain's height to be scaled along it
 _SURE_AGREEMENT = 0.75  # right fits of a whole brain reached 0.7 to 0.95, and wrong ones 0.55
 _SETTLED_MM = 1.5  # after a smaller move, the contrast is as it was
@@ -61,12 +62,13 @@ def coregister(
     It goes rigidly onto a person's anatomy, and affinely onto the template. `rival` is the same
     image with its distortion corrected in the opposite direction, which must not fit better.
     """
+    is_pet = resolution_mm > 0
     anatomy = person.anatomy if person else _template_anatomy()
     tissues = Tissues(anatomy, float(np.hypot(resolution_mm, _FINAL_MM)))
     rough, final = head_target(image, _SEARCH_MM), head_target(image, _FINAL_MM)
     is_slab = min(image.grid.voxel_sizes_mm * image.grid.shape) < _SLAB_MM
     dof = RIGID if person else SIMILARITY if is_slab else AFFINE
-    matrix = _search(rough, tissues, person is not None, is_slab)
+    matrix = _search(rough, tissues, person is not None, is_slab, is_pet)
     wider = align(rough, blurred(tissues.like(rough, matrix), _SEARCH_MM), matrix, dof).matrix
     matrix = max(matrix, wider, key=lambda fit: tissues.agreement(final, fit))
     points = final.grid.coordinates_mm(final.mask)
@@ -77,23 +79,29 @@ def coregister(
             break
     minimum, fault = COREGISTRATION_MINIMUM, None
     if person:
-        share = MIRROR_SHARE_BLURRED if resolution_mm else MIRROR_SHARE_SHARP
+        share = MIRROR_SHARE_BLURRED if is_pet else MIRROR_SHARE_SHARP
         identity = check_identity(final, tissues, matrix, linear_part(person.transform), share)
         fault = identity.fault
         if identity.confirmed:
             minimum = CONFIRMED_MINIMUM
-        elif not resolution_mm:
+        elif not is_pet:
             minimum = UNCONFIRMED_MINIMUM
     if rival:
         fault = _wrong_sign(final, head_target(rival, _FINAL_MM), tissues, matrix, dof) or fault
     inverse = np.linalg.inv(matrix)
-    quality = judged(tissues.inner_agreement(final, matrix), minimum, inverse, fault)
+    if is_pet and person:  # too lenient without the mirror test
+        score = tissues.even_agreement(final, matrix)
+    else:
+        score = tissues.inner_agreement(final, matrix)
+    quality = judged(score, minimum, inverse, fault)
     onto_anatomy = linear(inverse)
     to_template = chain(person.transform, onto_anatomy) if person else onto_anatomy
     return Coregistration(onto_anatomy, to_template, quality)
 
 
-def _search(image: Target, tissues: Tissues, is_same_head: bool, is_slab: bool) -> Array:
+def _search(
+    image: Target, tissues: Tissues, is_same_head: bool, is_slab: bool, is_pet: bool
+) -> Array:
     """The best of rigid fits by mutual information, from the image's points to the brain's."""
     brain = tissues.brain
     scale = 1 if is_same_head else 1 / _TYPICAL_SCALE
@@ -110,7 +118,13 @@ def _search(image: Target, tissues: Tissues, is_same_head: bool, is_slab: bool) 
         matrix = align(image, soft, start, RIGID, MUTUAL_INFORMATION).matrix
         found.append((tissues.agreement(image, matrix), matrix))
         if found[-1][0] > _SURE_AGREEMENT and not is_slab:
-            break
+            return matrix
+    # Mutual information pulls a PET with one dark hemisphere onto the middle of the brain.
+    for offset in _ASIDE_MM if is_pet else ():
+        start = placed(top, brain_top + offset, 0, scale)
+        synthetic = blurred(tissues.like(image, start), _SEARCH_MM)
+        matrix = align(image, synthetic, start, RIGID).matrix
+        found.append((tissues.agreement(image, matrix), matrix))
     return max(found, key=lambda fit: fit[0])[1]
 
 

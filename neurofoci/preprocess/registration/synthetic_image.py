@@ -5,17 +5,18 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from neurofoci.imaging.grid import Array, Volume, unmask
-from neurofoci.imaging.smoothing import smooth
+from neurofoci.imaging.smoothing import MaskedSmoother, smooth
 from neurofoci.preprocess.registration.greedy import Target
 from neurofoci.preprocess.registration.head import Anatomy
 from neurofoci.preprocess.registration.itk import linear, pull
 from neurofoci.preprocess.registration.morphology import erode
-from neurofoci.preprocess.registration.quality_control import detail_correlation
+from neurofoci.preprocess.registration.quality_control import detail_correlation, details
 from neurofoci.preprocess.registration.regridding import box_around
 
 _RIM_MM = 6  # two voxels of a usual run
 _SCALP_MM = 30  # from the brain, with room for the blur
 _DARKEST_PERCENT = 10
+_LOCAL_MM = 20
 
 
 class Tissues:
@@ -58,6 +59,22 @@ class Tissues:
         fitted = self.fitted(image, matrix, inside)
         return detail_correlation(image.data, fitted, inside, image.grid)
 
+    def even_agreement(self, image: Target, matrix: Array) -> float:
+        """`inner_agreement`, with every part of the brain counting alike.
+
+        In PET, the edge of a tumour or of a lobe full of tau would outweigh all the anatomy.
+        """
+        inside = self.inner_mask(image, matrix)
+        if inside.sum() < 100:
+            return 0.0
+        maps = [unmask(values, inside) for values in self._sampled(image, matrix, inside).T]
+        observed, *tissues = details([image.data, *maps], inside, image.grid)
+        power = MaskedSmoother(inside, image.grid, _LOCAL_MM)(observed**2)
+        weights = 1 / np.sqrt(power + 1e-6)
+        design = (weights * np.array(tissues)).T
+        fitted = design @ np.linalg.lstsq(design, weights * observed, rcond=1e-2)[0]
+        return float(np.linalg.norm(fitted) / (np.linalg.norm(weights * observed) or 1))
+
     def inner_mask(self, image: Target, matrix: Array) -> Array:
         """The image's voxels that lie deep in the brain."""
         inside = pull(self._interior, linear(matrix), image.grid) > 0.5
@@ -71,7 +88,12 @@ class Tissues:
         return unmask(maps @ weights, mask)
 
     def _fit(self, image: Target, matrix: Array, mask: Array) -> tuple[Array, Array]:
+        maps = self._sampled(image, matrix, mask)
+        return np.linalg.lstsq(maps, image.data[mask], rcond=1e-2)[0], maps
+
+    def _sampled(self, image: Target, matrix: Array, mask: Array) -> Array:
+        """The tissues at the image's voxels within `mask`, one to a column."""
         to_voxels = np.linalg.solve(self._grid.affine, matrix)
         voxels = apply_affine(to_voxels, image.grid.coordinates_mm(mask)).T
-        maps = np.stack([ndimage.map_coordinates(m, voxels, order=1) for m in self._maps], axis=-1)
-        return np.linalg.lstsq(maps, image.data[mask], rcond=1e-2)[0], maps
+        columns = [ndimage.map_coordinates(tissue, voxels, order=1) for tissue in self._maps]
+        return np.stack(columns, axis=-1)
