@@ -59,8 +59,8 @@ class RealignBold(Step):
         with naming(path):
             motion, mean = realign(run)
             if field_map:
-                own = FieldImage(path, "bold", inputs.metadata)
-                distortion = read_distortion(own, mean, field_map)
+                itself = FieldImage(path, "bold", inputs.metadata)
+                distortion = read_distortion(itself, mean, field_map)
             images = {"mean": flattened(mean, distortion).data}
         facts = {
             "n_non_steady": run.n_dummy,

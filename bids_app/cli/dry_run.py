@@ -1,5 +1,7 @@
 """`--dry-run`: what would be analysed, and about how much memory it needs."""
 
+from pathlib import Path
+
 from bids_app.cli.memory import scan_gb
 from bids_app.cli.plan import Plan
 from bids_app.inputs.scan import Scan
@@ -33,6 +35,7 @@ def _describe_companions(scan: Scan) -> list[str]:
     files = {"mask": scan.mask, "confounds": scan.confounds, "lesion": scan.lesion}
     files |= {"T1w": scan.t1w.path if scan.t1w else None}
     files |= {f"echo {echo.entities['echo']}": echo.path for echo in scan.echoes}
+    files |= {f"field map {n}": Path(image.path) for n, image in enumerate(scan.field_map, 1)}
     return [f"  {role}: {path.name}" for role, path in files.items() if path]
 
 

@@ -10,6 +10,7 @@ from bids_app.inputs.checks import check_scans
 from bids_app.inputs.discovery import Finder
 from bids_app.inputs.scan import Scan
 from bids_app.inputs.tracers import of_tracers
+from bids_app.inputs.unused import note_unused
 from bids_app.options.settings import Settings
 from bids_app.regions.comparison import Comparison, by_question, joint_of
 from bids_app.regions.study import plan_comparisons
@@ -62,7 +63,11 @@ def make_plan(settings: Settings) -> Plan:
             tracers = settings.inputs.tracers if modality == "pet" else ()
             found += of_tracers(finder.scans(modality), finder, tracers)
     window_min, n_dummy = settings.preprocessing.pet_window_min, settings.focus.dummy_scans or 0
-    sound, faults = check_scans(found, finder.with_metadata, window_min, n_dummy)
+    sound, faults = check_scans(
+        found, lambda scan: finder.with_field_map(finder.with_metadata(scan)), window_min, n_dummy
+    )
+    has_field_maps = "fieldmaps" not in settings.preprocessing.ignore
+    note_unused([*sound.values(), *faults], with_field_maps=has_field_maps and not faults)
     faults |= {scan: InputError(why) for scan in sound if (why := finder.rejection(scan))}
     comparisons = [comparison.with_scans(sound, {}) for comparison in comparisons]
     if comparisons and not any(scan.modality != "bold" for scan in faults):

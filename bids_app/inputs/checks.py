@@ -1,7 +1,7 @@
 """The checks that take seconds, made on every scan before any work starts."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from neurofoci.confounds import read_confounds
 from neurofoci.errors import InputError
 from neurofoci.focus.preparation import require_length, require_tr
 from neurofoci.imaging.nifti import Header, read_header
+from neurofoci.preprocess.bold.echoes import check_echoes
 from neurofoci.preprocess.bold.slice_timing import start_time
 from neurofoci.preprocess.pet.frame_weights import frame_weights
 
@@ -68,18 +69,22 @@ def _checked(scan: Scan, pet_window_min: tuple[float, float] | None, n_dummy: in
     metadata = scan.metadata | {"RepetitionTime": _tr_s(scan, header)}
     if not scan.space:
         start_time(scan.path, metadata, header.grid)
-    for echo in scan.echoes:
-        _check_echo_time(echo)
+    if scan.echoes:
+        _check_echo_times(scan.echoes)
+        check_echoes([echo.path for echo in scan.echoes])
     return replace(scan, metadata=metadata)
 
 
-def _check_echo_time(echo: Scan) -> None:
-    stated = echo.metadata.get("EchoTime")
-    if not isinstance(stated, int | float) or stated <= 0:
-        raise InputError(
-            f"{echo.path}: its EchoTime is {stated or 'not given'}. Echoes are combined by their "
-            "times: give each in seconds in its JSON sidecar."
-        )
+def _check_echo_times(echoes: Sequence[Scan]) -> None:
+    earlier = []
+    for echo in echoes:
+        stated = echo.metadata.get("EchoTime")
+        if not isinstance(stated, int | float) or stated <= 0 or stated in earlier:
+            raise InputError(
+                f"{echo.path}: its EchoTime is {stated or 'not given'}. Echoes are combined by "
+                "their times: give each its own, in seconds, in its JSON sidecar."
+            )
+        earlier.append(stated)
 
 
 def _tr_s(scan: Scan, header: Header) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 from bids_app.inputs import absence, variants
 from bids_app.inputs.catalogue import Catalogue
 from bids_app.inputs.companions import with_companions, with_raw_sidecar
+from bids_app.inputs.field_maps import with_field_map
 from bids_app.inputs.names import natural_order
 from bids_app.inputs.pipelines import UNSTATED_SPACE, with_own_records
 from bids_app.inputs.scan import Scan
@@ -66,6 +67,13 @@ class Finder:
             echoes=tuple(map(self.with_metadata, scan.echoes)),
         )
         return with_raw_sidecar(described, dataset)
+
+    def with_field_map(self, scan: Scan) -> Scan:
+        """A raw run that has its metadata gets its field map. Any other scan stays as it is."""
+        is_ignored = "fieldmaps" in self._settings.preprocessing.ignore
+        if scan.space or scan.modality != "bold" or is_ignored:
+            return scan
+        return with_field_map(scan, self._catalogue.dataset_of(scan))
 
     def raw_metadata(self, scan: Scan) -> dict[str, Any]:
         """For a derivative, the sidecars of its raw scan and the program that made it."""

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bids_app.inputs.names import build_name
 from neurofoci.kinds import MapKind, kind_named
+
+if TYPE_CHECKING:  # it loads the registration libraries, which only raw scans need
+    from neurofoci.preprocess.fieldmaps.field_images import FieldImage
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Scan:
     to_t1w : fMRIPrep's transform from `space` to that T1w.
     echoes : every echo of a raw multi-echo run, in order; `path` is the first, and `entities`
         has no echo.
+    field_map : the images of a raw run's field map.
     """
 
     path: Path
@@ -39,6 +43,7 @@ class Scan:
     lesion: Path | None = field(default=None, compare=False)
     to_t1w: Path | None = field(default=None, compare=False)
     echoes: "tuple[Scan, ...]" = field(default=(), compare=False, repr=False)
+    field_map: "tuple[FieldImage, ...]" = field(default=(), compare=False, repr=False)
 
     @property
     def kind(self) -> MapKind:

@@ -6,10 +6,8 @@ The first needs no anatomy, so it runs beside the T1w's job.
 from pathlib import Path
 from typing import Any
 
-from bids_app.engine import terminal
 from bids_app.engine.jobs import Job
 from bids_app.inputs.dataset import Dataset
-from bids_app.inputs.field_maps import field_map_images, find_field_map, suffix_of
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.preprocess.acceptance import is_accepted
@@ -24,10 +22,9 @@ from bids_app.preprocess.files import (
     transform_name,
 )
 from bids_app.preprocess.memory import raw_bold_gb
-from neurofoci.errors import InputError
 from neurofoci.imaging.nifti import read_header
 from neurofoci.preprocess.bold.slice_timing import start_time
-from neurofoci.preprocess.fieldmaps.field_images import SIDECAR_FIELDS, FieldImage, check_field_map
+from neurofoci.preprocess.fieldmaps.field_images import SIDECAR_FIELDS
 from neurofoci.tables import read_json
 from nipype_interfaces.preprocess_bold import PreprocessBold, RealignBold
 
@@ -36,7 +33,7 @@ _TIMING_FIELDS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "Sl
 
 def realignment_job(scan: Scan, settings: Settings) -> Job:
     dataset = Dataset("raw", settings.bids_dir, settings)
-    images = [] if "fieldmaps" in settings.preprocessing.ignore else _field_map(scan, dataset)
+    images = scan.field_map
     mean = {"Description": "The realigned mean, corrected for bias alone.", "SkullStripped": False}
     sidecars: dict[str, Sidecar] = {
         "mean_file": mean,
@@ -47,11 +44,11 @@ def realignment_job(scan: Scan, settings: Settings) -> Job:
         for output, name in _realignment_names(scan, bool(images)).items()
     }
     step = RealignBold(
-        field_map=[(one.path, one.suffix, one.metadata) for one in images],
+        field_map=[(image.path, image.suffix, image.metadata) for image in images],
         n_dummy=settings.focus.dummy_scans,
         **_run_inputs(scan, _TIMING_FIELDS + (SIDECAR_FIELDS if images else ())),
     )
-    sources = [*_sources(scan), *(dataset.uri(Path(one.path)) for one in images)]
+    sources = [*_sources(scan), *(dataset.uri(Path(image.path)) for image in images)]
     return step_job(scan, "realign", step, raw_bold_gb(scan), files, sources)
 
 
@@ -85,26 +82,6 @@ def _realignment_names(scan: Scan, with_shift: bool) -> dict[str, str]:
     if with_shift:
         names["shift_file"] = transform_name(scan, "orig", "boldref", "desc-sdc_xfm.nii.gz")
     return names | {"motion_file": transform_name(scan, "orig", "boldref", "desc-hmc_xfm.json")}
-
-
-def _field_map(scan: Scan, dataset: Dataset) -> list[FieldImage]:
-    try:
-        images = [
-            FieldImage(str(path), suffix_of(path), _only(dataset.metadata(path), SIDECAR_FIELDS))
-            for path in find_field_map(scan, dataset)
-        ]
-        if images:
-            check_field_map(FieldImage(str(scan.path), "bold", scan.metadata), images)
-    except InputError as error:
-        raise type(error)(
-            f"{error} To go without the field map, add --ignore fieldmaps."
-        ) from error
-    if not images and field_map_images(scan, dataset):
-        terminal.note(
-            f"{scan.path.name} is not corrected for distortion: no field map names it in "
-            "IntendedFor, and its sidecar has no B0FieldSource."
-        )
-    return images
 
 
 def _run_inputs(scan: Scan, fields: tuple[str, ...]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from neurofoci.confounds import count_unsteady
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.nifti import read_frames, read_header
-from neurofoci.preprocess.bold.echoes import echo_weights
+from neurofoci.preprocess.bold.echoes import check_echoes, echo_weights
 from neurofoci.preprocess.bold.slice_timing import at_middle_time, slice_times
 from neurofoci.preprocess.raw_images import nan_as_zero, read_volumes
 
@@ -93,13 +93,8 @@ def read_run(
 
 def _read_echoes(paths: Sequence[str | Path], echo_times: Sequence[float]) -> list[Array]:
     """The combined series of a multi-echo run. Only it is ever held whole."""
-    first, *others = (read_header(path) for path in paths)
-    for path, header in zip(paths[1:], others, strict=True):
-        if header.n_volumes != first.n_volumes or not header.grid.matches(first.grid):
-            raise InputError(
-                f"{path}: its grid or number of volumes differs from that of {paths[0]}. Give the "
-                "echoes of one run as they were acquired."
-            )
+    check_echoes(paths)
+    first = read_header(paths[0])
     means = [np.mean(read_volumes(path, range(0, first.n_volumes, 10)), axis=0) for path in paths]
     weights = echo_weights(means, echo_times, first.grid)
     volumes = zip(*map(read_frames, paths), strict=True)

@@ -14,7 +14,7 @@ from neurofoci.parallel import thread_map
 from neurofoci.preprocess.bold.raw_run import Run
 from neurofoci.preprocess.fieldmaps.distortion import Distortion
 from neurofoci.preprocess.registration.bias_field import EPI_MM, bias_field, without_bias
-from neurofoci.preprocess.registration.coregistration import Coregistration, coregister
+from neurofoci.preprocess.registration.coregistration import Coregistration, Rivals, coregister
 from neurofoci.preprocess.registration.greedy import SQUARED_DIFFERENCE
 from neurofoci.preprocess.registration.head import Normalised
 from neurofoci.preprocess.registration.itk import mapped_points, pull, voxel_centres
@@ -113,7 +113,8 @@ def _coregistered(
 ) -> Coregistration:
     if not distortion:
         return coregister(flat, person, 0)
-    return coregister(distortion.undone(flat), person, 0, distortion.reversed().undone(flat))
+    rivals = Rivals(flat, distortion.reversed().undone(flat))
+    return coregister(distortion.undone(flat), person, 0, rivals)
 
 
 def _first_volume(run: Run, motion: Motion) -> Volume:

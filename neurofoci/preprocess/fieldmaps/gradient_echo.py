@@ -1,5 +1,7 @@
 """The field in Hz from a gradient-echo field map: its phase images, or the scanner's own map."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
@@ -10,30 +12,25 @@ from neurofoci.preprocess.fieldmaps.distortion import Field
 from neurofoci.preprocess.registration.morphology import dilate, erode, foreground, largest_part
 
 _FWHM_MM = 4  # about one voxel: the field is steep where it matters
-_SIEMENS_LEVELS = 4096  # for a full turn, or for half a turn where the values are signed
 
 
-def in_radians(phase: Array) -> Array:
-    """Phase in any scanner's units, up to a constant. Sidecars often state the wrong unit."""
-    low, high = float(phase.min()), float(phase.max())
-    if max(-low, high) < 50:
-        return phase
-    fills_range = abs(low + high) < 0.01 * (high - low) or max(-low, high) > _SIEMENS_LEVELS
-    turn = high - low if fills_range else _SIEMENS_LEVELS * (2 if low < 0 else 1)
-    return phase * (2 * np.pi / turn)
+@dataclass(frozen=True, eq=False)
+class GradientEcho:
+    """`values` are the later echo's phase less the earlier one's, in radians, and `delay_s` the
+    time between them. Without a delay, they are the field in Hz."""
 
+    values: Array
+    delay_s: float | None
+    magnitude: Volume
 
-def field_from_phase(difference: Array, delay_s: float, magnitude: Volume) -> Field:
-    """`difference` is the later echo's phase less the earlier one's, in radians."""
-    mask = _trusted(magnitude)
-    hz = unwrap(difference, magnitude.data, mask) / (2 * np.pi * delay_s)
-    return _cleaned(hz, magnitude, mask)
-
-
-def field_from_map(hz: Array, magnitude: Volume) -> Field:
-    mask = _trusted(magnitude)
-    measured = mask & (hz != 0)  # scanners and scripts put 0 outside their own mask
-    return _cleaned(hz, magnitude, measured if measured.sum() > mask.sum() / 2 else mask)
+    def field(self) -> Field:
+        mask = _trusted(self.magnitude)
+        if self.delay_s:
+            hz = unwrap(self.values, self.magnitude.data, mask) / (2 * np.pi * self.delay_s)
+            return _cleaned(hz, self.magnitude, mask)
+        measured = mask & (self.values != 0)  # scanners and scripts put 0 outside their own mask
+        is_enough = measured.sum() > mask.sum() / 2
+        return _cleaned(self.values, self.magnitude, measured if is_enough else mask)
 
 
 def unwrap(phase: Array, magnitude: Array, mask: Array) -> Array:

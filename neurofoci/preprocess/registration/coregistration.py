@@ -54,13 +54,20 @@ class Coregistration:
     quality: RegistrationQuality
 
 
+@dataclass(frozen=True, eq=False)
+class Rivals:
+    """A run's mean without its field map, and with it reversed. Neither may fit better."""
+
+    uncorrected: Volume
+    reversed: Volume
+
+
 def coregister(
-    image: Volume, person: Normalised | None, resolution_mm: float, rival: Volume | None = None
+    image: Volume, person: Normalised | None, resolution_mm: float, rivals: Rivals | None = None
 ) -> Coregistration:
     """Register an image whose own point spread has a width of `resolution_mm`.
 
-    It goes rigidly onto a person's anatomy, and affinely onto the template. `rival` is the same
-    image with its distortion corrected in the opposite direction, which must not fit better.
+    It goes rigidly onto a person's anatomy, and affinely onto the template.
     """
     is_pet = resolution_mm > 0
     anatomy = person.anatomy if person else _template_anatomy()
@@ -86,8 +93,8 @@ def coregister(
             minimum = CONFIRMED_MINIMUM
         elif not is_pet:
             minimum = UNCONFIRMED_MINIMUM
-    if rival:
-        fault = _wrong_sign(final, head_target(rival, _FINAL_MM), tissues, matrix, dof) or fault
+    if rivals:
+        fault = _field_map_fault(final, rivals, tissues, matrix, dof) or fault
     inverse = np.linalg.inv(matrix)
     if is_pet and person:  # too lenient without the mirror test
         score = tissues.even_agreement(final, matrix)
@@ -128,19 +135,32 @@ def _search(
     return max(found, key=lambda fit: fit[0])[1]
 
 
-def _wrong_sign(
-    image: Target, rival: Target, tissues: Tissues, matrix: Array, dof: int
+def _field_map_fault(
+    image: Target, rivals: Rivals, tissues: Tissues, matrix: Array, dof: int
 ) -> str | None:
-    """A field that is applied with the wrong sign doubles the distortion."""
-    other = align(rival, tissues.like(rival, matrix), matrix, dof).matrix
+    """Only a field that mends the run when it is reversed has the wrong sign."""
+
+    def score_of(rival: Volume) -> float:
+        target = head_target(rival, _FINAL_MM)
+        fit = align(target, tissues.like(target, matrix), matrix, dof)
+        return tissues.inner_agreement(target, fit.matrix)
+
     score = tissues.inner_agreement(image, matrix)
-    reversed_score = tissues.inner_agreement(rival, other)
-    if reversed_score < score + _SIGN_MARGIN:
-        return None
-    return (
-        f"is better with its field map reversed ({reversed_score:.2f} against {score:.2f}), so "
-        "correct PhaseEncodingDirection in its sidecar, or add --ignore fieldmaps"
-    )
+    without, with_reversed = score_of(rivals.uncorrected), score_of(rivals.reversed)
+    if with_reversed > max(score + _SIGN_MARGIN, without):
+        return (
+            f"is better with its field map reversed ({with_reversed:.2f} against {score:.2f}). One "
+            "sign is wrong: PhaseEncodingDirection of the run or of its opposite scans, the order "
+            "of phase1 and phase2, or the field map's own. Correct only that one, or add --ignore "
+            "fieldmaps"
+        )
+    if without > score + _SIGN_MARGIN:
+        return (
+            f"is better without its field map ({without:.2f} against {score:.2f}), and reversing "
+            "it does not help. Check the field map's files, Units and echo times, and the run's "
+            "readout time and axis of phase encoding; or add --ignore fieldmaps"
+        )
+    return None
 
 
 def _template_anatomy() -> Anatomy:
