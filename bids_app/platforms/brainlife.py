@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from bids_app.engine import terminal
 from bids_app.engine.derivative import BIDS_VERSION, DESCRIPTION
 from bids_app.engine.terminal import listing
 from bids_app.inputs.names import as_label, build_name
@@ -23,7 +24,22 @@ IMAGES = {
     "pet": ("pet", "pet", "desc-preproc_pet"),
     "gm": ("anat", None, "label-GM_probseg"),
 }
-OTHER_INPUTS = ("mask", "confounds", "participants", "bids")
+# The files of the datatype neuro/fmap. Each has its sidecar under the same key with _json.
+FIELD_MAP = [
+    "phasediff",
+    "phase1",
+    "phase2",
+    "fieldmap",
+    "magnitude",
+    "magnitude1",
+    "magnitude2",
+    "epi1",
+    "epi2",
+]
+OTHER_INPUTS = ("mask", "confounds", "events", "participants", "bids", *FIELD_MAP)
+_SIDECARS = [f"{key}_json" for key in FIELD_MAP]
+# They name files and field maps of the dataset that the image came from, not of this task.
+_LINKS = ("IntendedFor", "B0FieldSource", "B0FieldIdentifier")
 _PROJECT_TABLE = "project-participants.tsv"
 # The entity for each key of an input's metadata. Of two keys for one entity, the later wins.
 _ENTITIES = {
@@ -79,7 +95,7 @@ class Config:
             for option in fields(group)
             for flag in option.metadata["flags"]
         }
-        keys = [key for key in self._values if key not in (*IMAGES, *OTHER_INPUTS)]
+        keys = [key for key in self._values if key not in (*IMAGES, *OTHER_INPUTS, *_SIDECARS)]
         if unknown := [key for key in keys if key not in known and not key.startswith("_")]:
             raise UsageError(
                 f"{self.path}: {listing(unknown)} is neither an input nor an option. The inputs "
@@ -101,6 +117,8 @@ class Config:
         for key, inputs in images.items():
             for image in inputs:
                 self._link_image(folder, key, image)
+        self._link_events(folder)
+        self._link_field_maps(folder)
         write_json(folder / DESCRIPTION, {"Name": "brainlife inputs", "BIDSVersion": BIDS_VERSION})
         if self.level == "group" and "participants" not in self._values:
             write_table(folder / "participants.tsv", self._people_in_metadata(images))
@@ -157,15 +175,52 @@ class Config:
         entities = image.entities(key)
         stem = folder / build_name(datatype, entities | {"space": space})
         self._link(f"{stem}_{ending}{_extension(image.path)}", image.path)
-        # BIDS spells sidecar keys with a capital, and brainlife its own without.
-        sidecar = {name: value for name, value in image.meta.items() if name[:1].isupper()}
-        write_json(f"{stem}_{ending}.json", sidecar)
+        write_json(f"{stem}_{ending}.json", _sidecar(image.meta))
         if key == "bold" and space:
             run = folder / build_name(datatype, entities)
             for mask in self._companions("mask"):
                 self._link(f"{stem}_desc-brain_mask{_extension(mask)}", mask)
             for table in self._companions("confounds"):
                 self._link(f"{run}_desc-confounds_timeseries.tsv", table)
+
+    def _link_events(self, folder: Path) -> None:
+        """They are a file of the run's own datatype, so they come in the order of the runs."""
+        tables, runs = self._inputs("events"), self._inputs("bold")
+        if tables and len(tables) != len(runs):
+            raise UsageError(f"{self.path}: give one path of events for each path of bold.")
+        named = {}  # a run's echoes share one table
+        for table, run in zip(tables, runs, strict=False):
+            if table.path.exists():
+                named[build_name("func", run.entities("bold") | {"echo": None})] = table.path
+        for name, path in named.items():
+            self._link(f"{folder / name}_events.tsv", path)
+
+    def _link_field_maps(self, folder: Path) -> None:
+        """Each is meant for the runs of its subject and session, or for all if it names none."""
+        runs = self._inputs("bold")
+        served = []
+        for key in FIELD_MAP:
+            images = self._inputs(key)
+            sidecars = [item.path for item in self._inputs(f"{key}_json")]
+            for index, image in enumerate(images):
+                if not image.path.exists():
+                    continue
+                if not (meant := [run for run in runs if _is_same_visit(image, run)]):
+                    raise InputError(
+                        f"{self.path}: no bold has the subject and session of {image.path}."
+                    )
+                served += meant
+                names = [build_name("func", run.entities("bold")) for run in meant]
+                sidecar = _sidecar(image.meta | _read_sidecar(image, sidecars[index : index + 1]))
+                sidecar["IntendedFor"] = [f"bids::{name}_bold.nii.gz" for name in names]
+                stem = folder / _field_map_name(key, image, meant[0])
+                self._link(f"{stem}{_extension(image.path)}", image.path)
+                write_json(f"{stem}.json", sidecar)
+        for run in runs:
+            if run.meta.get("B0FieldSource") and run not in served:
+                terminal.note(
+                    f"{run.path} is not corrected for distortion: the task has no field map."
+                )
 
     def _companions(self, key: str) -> list[Path]:
         """brainlife gives a path for a datatype's optional file even where there is none."""
@@ -185,6 +240,31 @@ class Config:
             )
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(target)
+
+
+def _sidecar(meta: dict[str, Any]) -> dict[str, Any]:
+    """BIDS spells sidecar keys with a capital, and brainlife its own without."""
+    return {key: value for key, value in meta.items() if key[:1].isupper() and key not in _LINKS}
+
+
+def _read_sidecar(image: Input, given: list[Path]) -> dict[str, Any]:
+    """The one that the task names, or else the one beside the image."""
+    beside = image.path.with_name(f"{image.path.name.partition('.')[0]}.json")
+    return next((read_json(path) for path in (*given, beside) if path.is_file()), {})
+
+
+def _is_same_visit(field_map: Input, run: Input) -> bool:
+    stated = [key for key in ("subject", "session") if field_map.meta.get(key)]
+    names = [_ENTITIES[key] for key in stated]
+    return all(field_map.entities("fmap")[name] == run.entities("bold").get(name) for name in names)
+
+
+def _field_map_name(key: str, image: Input, run: Input) -> str:
+    visit = {name: run.entities("bold").get(name) for name in ("sub", "ses")}
+    entities = image.entities(key) | visit
+    if key.startswith("epi"):
+        return f"{build_name('fmap', entities | {'dir': key.removeprefix('epi')})}_epi"
+    return f"{build_name('fmap', entities)}_{key}"
 
 
 def _as_words(flag: str, arguments: dict[str, Any], value: Any) -> list[str]:

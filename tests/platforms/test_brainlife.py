@@ -1,19 +1,24 @@
 import base64
 import io
 import json
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.preprocess.fields import write_field_map
 from bids_app.cli import tools
 from bids_app.cli.parser import parse_settings
 from bids_app.cli.plan import make_plan
+from bids_app.focus.event_files import find_events
 from bids_app.platforms.brainlife import Config
 from bids_app.platforms.brainlife_product import write_product
 from tests.platforms.brainlife_task import BY_NAME, Task
 from tests.platforms.running import REPOSITORY, STEM, contents, results, run
+from tests.preprocess import phantom
+from tests.preprocess.test_distortion import ENCODED, stored_mean
 from tests.trees import found, make_tree, write
 
 
@@ -148,3 +153,25 @@ def test_a_fault_is_shown_in_the_product(task, cohort, change, code, text):
     assert item["type"] == "error"
     assert text in item["msg"]
     assert not earlier.exists()
+
+
+@pytest.mark.parametrize("kind", [None, "phasediff", "two opposites"])
+def test_a_raw_run_gets_the_tasks_field_map_and_events(task, tmp_path, kind):
+    mean = stored_mean(tmp_path, "RAS")
+    series = np.repeat(mean.get_fdata()[..., None], 12, axis=3)
+    source = phantom.save(tmp_path / "run.nii", series, mean.affine, "RAS")
+    visit = {"subject": "a", "session": "2"}
+    meta = visit | ENCODED | {"RepetitionTime": 2, "B0FieldSource": "pepolar0"}
+    task.config["bold"] = task.add("bold", source, "bold.nii", **meta)
+    task.config["events"] = str(write(tmp_path / "events.tsv", "onset\tduration\n"))
+    task.config["phase1"] = "../absent/phase1.nii.gz"
+    if kind:
+        write_field_map(tmp_path / "fmap/x", kind, mean, np.zeros(3), "j", IntendedFor="elsewhere")
+    keys = {"phasediff": ["magnitude1", "phasediff"], "two opposites": ["epi1", "epi2"], None: []}
+    for key, path in zip(keys[kind], sorted(tmp_path.glob("fmap/*.nii")), strict=True):
+        task.config[key] = task.add(key, path, f"{key}.nii", **visit)
+        task.config[f"{key}_json"] = str(path.with_suffix(".json"))
+    settings, plan = plan_of_task(task)
+    (scan,) = plan.runs
+    assert sorted(Path(image.path).resolve().stem for image in scan.field_map) == keys[kind]
+    assert find_events(scan, settings).resolve() == tmp_path / "events.tsv"
