@@ -34,9 +34,9 @@ ENV PATH=/opt/neurofoci/bin:$PATH \
     PYTHONUNBUFFERED=1
 # The terms that matter for passing the image on; docs/platforms.md lists what has which.
 LABEL org.opencontainers.image.title="neurofoci" \
-    org.opencontainers.image.licenses="Apache-2.0 AND GPL-3.0-or-later AND CC-BY-SA-3.0" \
+    org.opencontainers.image.licenses="Apache-2.0 AND GPL-3.0-or-later AND CC-BY-SA-3.0 AND LicenseRef-SBIA" \
     org.opencontainers.image.description="neurofoci (Apache-2.0) with greedy (GPL-3.0-or-later), \
-an atlas adapted from IXI (CC BY-SA 3.0), and Debian and Python packages under their own licences"
+an atlas adapted from IXI (CC BY-SA 3.0, SBIA), and Debian and Python packages under their own licences"
 ENTRYPOINT ["/opt/neurofoci/bin/neurofoci"]
 COPY --from=package /staged/opt/neurofoci /opt/neurofoci
 
@@ -57,7 +57,7 @@ COPY --from=fsl-packages /opt/fsl /opt/fsl
 ENV FSLDIR=/opt/fsl \
     FSLOUTPUTTYPE=NIFTI_GZ \
     PATH=$PATH:/opt/fsl/bin
-LABEL org.opencontainers.image.licenses="Apache-2.0 AND GPL-3.0-or-later AND CC-BY-SA-3.0 AND LicenseRef-FSL" \
+LABEL org.opencontainers.image.licenses="Apache-2.0 AND GPL-3.0-or-later AND CC-BY-SA-3.0 AND LicenseRef-SBIA AND LicenseRef-FSL" \
     org.opencontainers.image.description="The neurofoci image, which holds greedy (GPL-3.0-or-later), \
 with FSL, which is licensed for non-commercial use only"
 

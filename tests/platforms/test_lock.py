@@ -14,3 +14,11 @@ def test_the_lock_file_meets_every_dependency():
     for wanted in map(Requirement, project["dependencies"]):
         version = locked.get(canonicalize_name(wanted.name))
         assert version and version in wanted.specifier, f"{wanted}: run singularity/lock.sh"
+
+
+def test_the_licence_of_the_atlas_is_in_the_package_and_in_the_manual():
+    name = "neurofoci/imaging/data/NiChart-LICENSE"
+    terms = (REPOSITORY / name).read_text()
+    assert terms.startswith("All or portions of this licensed product") and "PART B" in terms
+    assert terms in (REPOSITORY / "docs/atlas-licence.md").read_text()
+    assert f'"{name}"' in (REPOSITORY / "pyproject.toml").read_text()
