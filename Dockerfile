@@ -50,7 +50,8 @@ RUN micromamba create --yes --prefix /opt/fsl --channel "$FSL_CHANNEL" --channel
 # Newer releases call `cluster` fsl-cluster. The build fails if a program is missing.
 RUN cd /opt/fsl/bin \
     && { [ -e cluster ] || ln -s fsl-cluster cluster; } \
-    && ls -L melodic fix fslmaths fslstats bet fast flirt cluster smoothest
+    && { [ -e fsl-cluster ] || ln -s cluster fsl-cluster; } \
+    && ls -L melodic fix fslmaths fslstats bet fast flirt convert_xfm cluster fsl-cluster smoothest
 
 FROM runtime AS fsl
 COPY --from=fsl-packages /opt/fsl /opt/fsl

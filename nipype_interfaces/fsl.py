@@ -4,7 +4,6 @@ Nipype's own FIX interfaces cannot be constructed, and its MELODIC takes no seed
 """
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +29,6 @@ class _MelodicInputSpec(StepInputSpec):
     prepared_files = traits.List(File(exists=True), mandatory=True, desc="from PrepareRun")
     order = traits.Union(None, traits.Int, desc="number of components; else MELODIC's estimate")
     seed = traits.Int(0, usedefault=True)
-    threshold_maps = traits.Bool(False, usedefault=True, desc="mixture modelling, as under FEAT")
-
-
-class _MelodicOutputSpec(DecompositionOutputSpec):
-    ica_dir = Directory(exists=True, desc="MELODIC's own folder")
 
 
 class Melodic(Step):
@@ -42,14 +36,12 @@ class Melodic(Step):
 
     label = "finding components with MELODIC"
     input_spec = _MelodicInputSpec
-    output_spec = _MelodicOutputSpec
+    output_spec = DecompositionOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs, run = self.inputs, read_prepared(self.inputs.prepared_files)
         shutil.rmtree(folder / melodic.ICA, ignore_errors=True)
-        mixing, done = melodic.run_melodic(
-            run, folder, inputs.seed, inputs.order or None, inputs.threshold_maps
-        )
+        mixing, done = melodic.run_melodic(run, folder, inputs.seed, inputs.order or None)
         method = {
             "method": "melodic",
             "version": melodic.melodic_version(),
@@ -59,7 +51,7 @@ class Melodic(Step):
             "requested_order": inputs.order or None,
             "restarts": melodic.restarts(folder / melodic.ICA, done),
         }
-        return save_decomposition(folder, mixing, method) | {"ica_dir": folder / melodic.ICA}
+        return save_decomposition(folder, mixing, method)
 
 
 class _ImportInputSpec(StepInputSpec):
@@ -96,13 +88,8 @@ class ImportMelodic(Step):
 class _FixFeaturesInputSpec(StepInputSpec):
     prepared_files = traits.List(File(exists=True), mandatory=True, desc="from PrepareRun")
     timeseries_file = File(exists=True, mandatory=True, desc="from PrepareRun, with motion")
-    components_file = File(exists=True, mandatory=True, desc="desc-ica_components")
     mixing_file = File(exists=True, mandatory=True, desc="desc-ica_mixing")
-    mask_file = File(exists=True, mandatory=True, desc="desc-ica_mask")
-    decomposition_file = File(
-        exists=True, desc="with it, FIX gets only a back end's own components"
-    )
-    ica_dir = Directory(exists=True, desc="MELODIC's own folder for these components, if any")
+    decomposition_file = File(exists=True, mandatory=True, desc="desc-ica_decomposition")
     t1w_file = File(exists=True, desc="the T1w in the run's space; else the template is used")
 
 
@@ -111,7 +98,10 @@ class _FixFeaturesOutputSpec(TraitedSpec):
 
 
 class FixFeatures(Step):
-    """Build FIX's folder for any decomposition, and run `fix -f`."""
+    """Build FIX's folder for any decomposition, and run `fix -f`.
+
+    Training and classifying both come through here, so FIX sees one kind of map in both.
+    """
 
     label = "extracting FIX's features"
     input_spec = _FixFeaturesInputSpec
@@ -122,17 +112,10 @@ class FixFeatures(Step):
         if (motion := files.read_motion(inputs.timeseries_file)) is None:
             raise InputError("FIX needs the run's motion. Give a confounds table with it.")
         fix.write_run_folder(target := folder / "run.ica", run, motion, self._brain())
-        if inputs.ica_dir:
-            shutil.copytree(inputs.ica_dir, target / melodic.ICA)
-        else:
-            paths = inputs.components_file, inputs.mixing_file, inputs.mask_file
-            components = files.read_components(*paths, run.tr_s)
-            if inputs.decomposition_file:
-                n = n_own_components(read_json(inputs.decomposition_file))
-                components = replace(
-                    components, maps=components.maps[:n], mixing=components.mixing[:, :n]
-                )
-            melodic.write_folder(target / melodic.ICA, components, unmask(run.mean, run.mask))
+        n_own = n_own_components(files.read_decomposition(inputs.decomposition_file))
+        mixing = files.read_mixing(inputs.mixing_file)[:, :n_own]
+        components = melodic.on_melodics_scale(run, mixing)
+        melodic.write_folder(target / melodic.ICA, components, unmask(run.mean, run.mask))
         fix.extract_features(target)
         return {"fix_dir": target}
 
@@ -212,12 +195,13 @@ class TrainFix(Step):
     output_spec = _TrainFixOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        inputs, installed, targets = self.inputs, fix.Installation.find(), []
-        for index, (source, classes) in enumerate(
-            zip(inputs.fix_dirs, inputs.classes, strict=True)
-        ):
-            targets.append(_own_copy(source, folder / f"run{index + 1}.ica"))
-            write_labels(targets[-1] / fix.HAND_LABELS, melodic.ICA, classes)
+        inputs = self.inputs
+        installed = fix.Installation.find()
+        targets: list[Path] = []
+        for source, classes in zip(inputs.fix_dirs, inputs.classes, strict=True):
+            target = _own_copy(source, folder / f"run{len(targets) + 1}.ica")
+            write_labels(target / fix.HAND_LABELS, melodic.ICA, classes)
+            targets.append(target)
         model, done = fix.train(targets, installed.model_extension, inputs.leave_one_out)
         reports = [path.read_text() for path in sorted(folder.glob("model*LOO*")) if path.is_file()]
         log = [installed.name, done.command_line, done.output, *reports]

@@ -57,7 +57,7 @@ def decomposer(scan: Scan, settings: Settings) -> Step:
     if options.ica_dir:
         return ImportMelodic(ica_dir=str(find_ica_folder(options.ica_dir, scan)))
     if options.ica == "melodic":
-        return Melodic(order=options.order, seed=seed, threshold_maps=options.denoise == "fix")
+        return Melodic(order=options.order, seed=seed)
     return Ica(order=options.order, seed=seed, max_iterations=options.max_iterations)
 
 

@@ -132,9 +132,8 @@ def init_focus_wf(scan: Scan, settings: Settings) -> Workflow:
         features = Node(backends.fix_features(scan), "fix_features", mem_gb=fsl_gb(scan))
         fix = Node(backends.fix_classifier(settings), "fix", mem_gb=fsl_gb(scan))
         links += [
-            (prepare, features, "prepared_files timeseries_file mask_file"),
-            (measure, features, "components_file mixing_file decomposition_file"),
-            (decompose, features, "ica_dir" if settings.focus.ica == "melodic" else ""),
+            (prepare, features, "prepared_files timeseries_file"),
+            (measure, features, "mixing_file decomposition_file"),
             (measure, fix, "decomposition_file"),
             (features, fix, "fix_dir"),
             (fix, classify, "noise noise_source"),

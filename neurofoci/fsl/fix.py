@@ -1,13 +1,17 @@
 """FIX, as pyfix or FIX 1.06: the folder that it expects, classifying, cleaning and training."""
 
+import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
 import numpy as np
+from nibabel.affines import from_matvec
 
 from neurofoci.errors import MissingInputError, UsageError
 from neurofoci.focus.preparation import PreparedRun
@@ -16,9 +20,14 @@ from neurofoci.fsl.melodic import baseline, write_input
 from neurofoci.fsl.programs import Call, call, locate, version_in
 from neurofoci.imaging.grid import Array, Grid, Volume, unmask
 from neurofoci.imaging.nifti import write_volume
+from neurofoci.imaging.template import template_on
 
 CLEANED = "filtered_func_data_clean.nii.gz"
 HAND_LABELS = "hand_labels_noise.txt"
+_FEATURE_PROGRAMS = ("fast", "flirt", "convert_xfm", "fslmaths", "fslstats", "smoothest")
+_MODEL_NAME = r"\b(?:Standard|UKBiobank|[A-Z][A-Za-z0-9]*_\w*[a-z0-9]\w*)\b"
+# FIX's own masks lie on the grid of FSL's 2 mm template, so reg/standard must too.
+_STANDARD = Grid.from_stored((91, 109, 91), from_matvec(np.diag([-2.0, 2, 2]), [90, -126, -72]))
 
 
 @dataclass(frozen=True)
@@ -30,9 +39,29 @@ class Installation:
 
     @classmethod
     def find(cls) -> Self:
+        """It is checked for all that its features need."""
         path = locate("fix", "use --denoise builtin, the default")
+        fsl_dir = os.environ.get("FSLDIR", "")
+        if not (fsl_dir and Path(fsl_dir).is_dir()):
+            state = f"{fsl_dir}, and no folder" if fsl_dir else "not set"
+            raise MissingInputError(
+                f"FIX needs FSLDIR, which is {state}. Set it to FSL's folder, or use --denoise "
+                "builtin, the default."
+            )
         with TemporaryDirectory() as folder:  # pyfix writes a log wherever it runs
-            return cls(Path(path), call("fix", "-h", folder=Path(folder)).output)
+            found = cls(Path(path), call("fix", "-h", folder=Path(folder)).output)
+        found._require_programs(Path(fsl_dir))
+        return found
+
+    def _require_programs(self, fsl_dir: Path) -> None:
+        folders = [fsl_dir / "bin", fsl_dir / "share/fsl/bin", os.environ["PATH"]]
+        search_path = os.pathsep.join(map(str, folders))
+        needed = [*_FEATURE_PROGRAMS, "fsl-cluster" if self.is_pyfix else "cluster"]
+        if missing := [name for name in needed if not shutil.which(name, path=search_path)]:
+            raise MissingInputError(
+                f"FIX needs FSL's {', '.join(missing)}, which is neither in {fsl_dir / 'bin'} nor "
+                "on PATH. Install the whole of FSL, or use --denoise builtin, the default."
+            )
 
     @property
     def is_pyfix(self) -> bool:
@@ -50,7 +79,7 @@ class Installation:
         """A model file's absolute path, or the name of one that pyfix has built in."""
         shipped = self.path.resolve().parent / "training_files" / f"{model}{self.model_extension}"
         path = next((path for path in (Path(model), shipped) if path.is_file()), None)
-        if path is None and self.is_pyfix and model in self.usage.replace(",", " ").split():
+        if path is None and self.is_pyfix and model in re.findall(_MODEL_NAME, self.usage):
             return model
         if path is None:
             raise MissingInputError(
@@ -74,9 +103,11 @@ def write_run_folder(folder: Path, run: PreparedRun, motion: Array, anatomy: Vol
     write_volume(folder / "mean_func.nii.gz", mean, run.grid)
     write_volume(folder / "reg/example_func.nii.gz", mean, run.grid)
     write_volume(folder / "reg/highres.nii.gz", anatomy.data, anatomy.grid)
-    np.savetxt(
-        folder / "reg/highres2example_func.mat", flirt_matrix(anatomy.grid, run.grid), "%.8f"
-    )
+    write_volume(folder / "reg/standard.nii.gz", 8000 * template_on(_STANDARD, "t1"), _STANDARD)
+    grids = {"example_func": run.grid, "highres": anatomy.grid, "standard": _STANDARD}
+    for source, reference in permutations(grids, 2):
+        matrix = flirt_matrix(grids[source], grids[reference])
+        np.savetxt(folder / f"reg/{source}2{reference}.mat", matrix, "%.8f")
     np.savetxt(folder / "mc/prefiltered_func_data_mcf.par", np.roll(motion, 3, axis=1), "%.8g")
 
 

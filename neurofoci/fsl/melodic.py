@@ -7,8 +7,8 @@ import numpy as np
 
 from neurofoci.errors import InputError, MissingInputError
 from neurofoci.focus.files import write_rows
-from neurofoci.focus.maps import Components
-from neurofoci.focus.preparation import PreparedRun
+from neurofoci.focus.maps import Components, regress
+from neurofoci.focus.preparation import PreparedRun, voxel_blocks
 from neurofoci.fsl.programs import Call, call, version_in
 from neurofoci.imaging.grid import Array, unmask
 from neurofoci.imaging.nifti import read_header, write_frames, write_volume
@@ -33,13 +33,22 @@ def baseline(run: PreparedRun) -> Array:
     return run.mean if run.mean.min() > 0 else run.mean - run.mean.min() + 10_000
 
 
-def run_melodic(
-    run: PreparedRun, folder: Path, seed: int, order: int | None, threshold_maps: bool
-) -> tuple[Array, Call]:
+def on_melodics_scale(run: PreparedRun, mixing: Array) -> Components:
+    """The maps of any time courses as MELODIC would scale them, which is what FIX expects.
+
+    Each weight is divided by its standard error, from the voxel's residuals (Beckmann and Smith
+    2004). Unlike ours, the maps are not then scaled to a common width.
+    """
+    blocks = voxel_blocks(run.series.shape[1])
+    maps = np.hstack([regress(run.series[:, block], mixing)[1] for block in blocks])
+    return Components(maps, mixing, run.mask, run.grid, run.tr_s)
+
+
+def run_melodic(run: PreparedRun, folder: Path, seed: int, order: int | None) -> tuple[Array, Call]:
     """Decompose the run in an empty folder; return the time courses and the command."""
     write_input(run, folder)
     arguments = ["-i", DATA, "-o", ICA, "-m", MASK, "--nobet", f"--tr={run.tr_s:g}"]
-    arguments += [f"--seed={_SEEDS.get(seed, seed)}", "--Ostats" if threshold_maps else "--no_mm"]
+    arguments += [f"--seed={_SEEDS.get(seed, seed)}", "--no_mm"]
     done = call("melodic", *arguments, *(["-d", str(order)] if order else []), folder=folder)
     done.require(folder / ICA / MIX, folder / ICA / "melodic_IC.nii.gz")
     try:

@@ -17,3 +17,15 @@ def stand_ins(tmp_path, monkeypatch):
         )
         program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    for name in [
+        "fast",
+        "flirt",
+        "convert_xfm",
+        "fslmaths",
+        "fslstats",
+        "smoothest",
+        "fsl-cluster",
+        "cluster",
+    ]:
+        (tmp_path / "bin" / name).touch(0o755)
+    monkeypatch.setenv("FSLDIR", str(tmp_path))

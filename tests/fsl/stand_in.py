@@ -15,7 +15,8 @@ import numpy as np
 FAULT = os.environ.get("STAND_IN_FAULT", "")
 EXTENSION = ".RData" if os.environ.get("STAND_IN_FIX") == "1.06" else ".pyfix_model"
 FIX_FILES = """filtered_func_data.nii.gz mask.nii.gz mean_func.nii.gz reg/highres.nii.gz
-reg/example_func.nii.gz reg/highres2example_func.mat mc/prefiltered_func_data_mcf.par
+reg/example_func.nii.gz reg/standard.nii.gz
+reg/highres2example_func.mat mc/prefiltered_func_data_mcf.par
 filtered_func_data.ica/melodic_IC.nii.gz filtered_func_data.ica/melodic_mix
 filtered_func_data.ica/melodic_FTmix"""
 
@@ -25,7 +26,7 @@ def melodic(arguments):
         return print("MELODIC Version 3.15")
     given = re.fullmatch(
         r"-i (\S+) -o (\S+) -m (\S+) --nobet --tr=(\S+) --seed=(\d+) "
-        r"--(?:Ostats|no_mm)(?: -d (\d+))?",
+        r"--no_mm(?: -d (\d+))?",
         " ".join(arguments),
     )
     series, out, mask, tr, seed, order = given.groups()
@@ -58,7 +59,9 @@ def fix(arguments):
     mode, *rest = arguments
     if mode == "-h":
         old = "Usage: fix <mel.ica> <training.RData> <thresh>\nFIX version 1.06"
-        return print(old if EXTENSION == ".RData" else "pyfix 0.8.1\nModels: Standard, UKBiobank")
+        return print(
+            old if EXTENSION == ".RData" else "pyfix 0.8.1\nThreshold 20. Models: Standard"
+        )
     if f"fix {mode} silent" == FAULT:
         return print("No valid labelling file specified")
     if f"fix {mode} exit" == FAULT:
@@ -69,7 +72,12 @@ def fix(arguments):
 def extract(folder):
     assert all(Path(folder, name).is_file() for name in FIX_FILES.split())
     Path(folder, "fix").mkdir()
-    Path(folder, "fix/features.csv").write_text("1,2\n")
+    maps = nib.load(f"{folder}/filtered_func_data.ica/melodic_IC.nii.gz").get_fdata()
+    peaks = ",".join(f"{peak:.2f}" for peak in np.atleast_1d(maps.max(axis=(0, 1, 2))))
+    Path(folder, "fix/features.csv").write_text(peaks)
+    if log := os.environ.get("STAND_IN_FEATURES"):
+        with Path(log).open("a") as file:
+            print(peaks, file=file)
 
 
 def classify(folder, model, threshold):

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 from bids_app.cli.simulated_bids import write_runs
+from neurofoci.focus.preparation import read_series
+from neurofoci.focus.stages import prepare_run
+from neurofoci.fsl import melodic
 from neurofoci.simulate.scenario import Scenario
 from tests.commands import components, file_of, neurofoci, tool, verdict, voxels
 from tests.trees import write
@@ -107,6 +110,14 @@ def test_a_missing_program_or_model_is_reported_before_any_work(
     assert refusal(*FIX, "Nonesuch").startswith("66")
     assert ".pyfix_model models" in refusal(*FIX, write(tmp_path / "old.RData", ""))
     assert refusal("--denoise", "fix").startswith("64")
+    assert "neither a file" in refusal(*FIX, "20") and "neither a file" in refusal(
+        *FIX, "Threshold"
+    )
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    (tmp_path / "bin/smoothest").unlink()
+    assert "needs FSL's smoothest" in refusal(*FIX, "Standard")
+    monkeypatch.delenv("FSLDIR")
+    assert "FSLDIR, which is not set" in refusal(*FIX, "Standard")
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "`melodic` is not on PATH" in refusal("--ica", "melodic")
     assert "--denoise builtin" in refusal(*FIX, "Standard")
@@ -168,24 +179,38 @@ def test_a_feat_folder_is_found_by_its_name_with_its_deleted_volumes_and_labels(
     assert verdict(out)["selected"] == verdict(analysed)["selected"]
 
 
-def test_fix_is_trained_on_the_readers_labels(stand_ins, patient, tmp_path):
+def test_fix_is_trained_on_the_readers_labels_and_the_maps_that_it_classifies(
+    stand_ins, patient, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("STAND_IN_FEATURES", str(tmp_path / "features"))
     bids, out = shutil.copytree(patient, tmp_path / "bids"), tmp_path / "out"
     for path in sorted(bids.glob("sub-01/func/*")):
         shutil.copy(path, path.with_name(path.name.replace("task-rest", "task-again")))
-    options = ["--denoise", "none", "--ica-components", 5]
+    options = ["--ica", "melodic", *FIX, "Standard"]
     assert neurofoci(bids, out, "participant", *options) == 0
     assert tool("train-fix", out, "ours") == 65
     for task, noise in [("again", "[2]"), ("rest", "[3, 5]")]:
         labels = write(tmp_path / "labels.txt", noise)
         assert tool("relabel", out, labels, "--run", f"task-{task}") == 0
-    assert tool("train-fix", out, "ours", "--leave-one-out") == 0
+    assert tool("train-fix", out, "ours", "--leave-one-out", "--nprocs", 1) == 0
     assert (out / "group/ours.pyfix_model").read_text() == "[2]\n[3, 5]"
+    features = (tmp_path / "features").read_text().splitlines()
+    assert len(features) == 4 and len(set(features)) == 1 and features[0].count(",") == 29
 
 
 @pytest.mark.skipif(not shutil.which("melodic"), reason="FSL's melodic is not on PATH")
 def test_real_melodic_finds_the_focus(patient, tmp_path):
     assert neurofoci(patient, tmp_path / "out", "participant", "--ica", "melodic") == 0
     assert verdict(tmp_path / "out")["side"] == "left"
+
+
+@pytest.mark.skipif(not shutil.which("melodic"), reason="FSL's melodic is not on PATH")
+def test_fix_gets_maps_on_the_scale_of_real_melodic(patient, tmp_path):
+    run = prepare_run(next(patient.glob("sub-01/func/*_bold.nii.gz")), 2).run
+    mixing, _ = melodic.run_melodic(run, tmp_path, 0, 10)
+    theirs = read_series(tmp_path / melodic.ICA / "melodic_IC.nii.gz", run.mask)
+    ours = melodic.on_melodics_scale(run, mixing).maps
+    assert np.linalg.norm(ours - theirs) < 0.1 * np.linalg.norm(theirs)
 
 
 @pytest.mark.skipif(not shutil.which("fix"), reason="FSL's fix is not on PATH")

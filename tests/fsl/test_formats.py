@@ -1,5 +1,7 @@
 """Our reading and writing of FSL's files, against fslpy's."""
 
+from types import SimpleNamespace
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ from neurofoci.focus.maps import Components
 from neurofoci.focus.preparation import PreparedRun
 from neurofoci.fsl.fix import flirt_matrix, write_run_folder
 from neurofoci.fsl.labels import find_labels, read_labels, write_labels
-from neurofoci.fsl.melodic import read_mix, write_folder
+from neurofoci.fsl.melodic import on_melodics_scale, read_mix, write_folder
 from neurofoci.imaging.grid import Grid, Volume
 
 AFFINES = [
@@ -128,3 +130,12 @@ def test_any_label_file_is_read_or_refused(tmp_path_factory, text):
         assert all(number >= 1 for number in read_labels(path).noise)
     except InputError as error:
         assert "odd.txt" in str(error)
+
+
+def test_maps_for_fix_are_the_t_values_of_a_regression():
+    rng = np.random.default_rng(0)
+    mixing, series = rng.normal(size=(60, 3)), rng.normal(size=(60, 8)).astype(np.float32)
+    run = SimpleNamespace(series=series, mask=None, grid=None, tr_s=2)
+    weights, squares, *_ = np.linalg.lstsq(mixing, series)
+    errors = np.sqrt(np.outer(np.diag(np.linalg.inv(mixing.T @ mixing)), squares / 57))
+    assert on_melodics_scale(run, mixing).maps == pytest.approx(weights / errors, abs=1e-4)

@@ -1,6 +1,8 @@
 """`neurofoci-tools train-fix`: a FIX model from the runs that a reader has reviewed."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 from nipype.interfaces.utility import Merge
 from nipype.pipeline.engine import Node, Workflow
@@ -17,7 +19,9 @@ from bids_app.focus.results.sources import recorded_scan, recorded_settings
 from bids_app.focus.results.tool_arguments import add_results, chosen_results
 from bids_app.focus.review.kept_verdicts import kept_overrides
 from bids_app.inputs.scan import Scan
+from bids_app.options.fields import number
 from neurofoci.errors import InputError, UsageError, together
+from neurofoci.focus.decomposition import n_own_components
 from neurofoci.fsl.fix import Installation
 from neurofoci.tables import read_own_table
 from nipype_interfaces.focus_preparation import PrepareRun
@@ -28,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_results(parser)
     parser.add_argument("name", help="of the model, which is saved in OUTPUT_DIR/group")
     parser.add_argument("--leave-one-out", action="store_true", help="let FIX test it run by run")
+    parser.add_argument("--nprocs", type=number(int, 1), metavar="N", help="threads in all")
 
 
 def run(args: Namespace) -> None:
@@ -35,6 +40,7 @@ def run(args: Namespace) -> None:
         raise UsageError(f"A model's name has only letters, digits, - and _, unlike {args.name}.")
     model = f"group/{args.name}{Installation.find().model_extension}"
     settings = recorded_settings(args.output_dir, args.bids_dir)
+    settings = replace(settings, execution=replace(settings.execution, nprocs=args.nprocs))
     check_writable(args.output_dir)
     reviewed = [result for result in chosen_results(args) if kept_overrides(result) is not None]
     if len(reviewed) < 2:
@@ -43,8 +49,7 @@ def run(args: Namespace) -> None:
             "each run's labels to `neurofoci-tools relabel` first, even where nothing changes."
         )
     workflow = Workflow("train_fix_wf")
-    tables = [read_own_table(result.path(files.FEATURES)) for result in reviewed]
-    classes = [list(table["classification"]) for table in tables]
+    classes = [_classes(result) for result in reviewed]
     train = Node(TrainFix(classes=classes, leave_one_out=args.leave_one_out), "train", mem_gb=2)
     folders = Node(Merge(len(reviewed)), "folders")
     workflow.connect(folders, "out", train, "fix_dirs")
@@ -57,8 +62,14 @@ def run(args: Namespace) -> None:
             raise together(faults.values())
     terminal.result(
         f"Trained on {len(reviewed)} runs. Use it with: --denoise fix --fix-model "
-        f"{args.output_dir / model}"
+        f"{shlex.quote(str(args.output_dir / model))}"
     )
+
+
+def _classes(result: RunResult) -> list[str]:
+    """Of the components that FIX is asked about: not those that were added to a back end's."""
+    table = read_own_table(result.path(files.FEATURES))
+    return list(table["classification"][: n_own_components(result.decomposition)])
 
 
 def _add_features(workflow: Workflow, number: int, result: RunResult, scan: Scan) -> Node:
@@ -70,9 +81,8 @@ def _add_features(workflow: Workflow, number: int, result: RunResult, scan: Scan
     prepare.inputs.censored_volumes = record["censored_volumes"]
     step = fix_features(scan)
     step.inputs.trait_set(
-        mask_file=mask_file,
         timeseries_file=str(result.path(files.TIMESERIES)),
-        components_file=str(result.path(files.COMPONENTS)),
+        decomposition_file=str(result.path(files.DECOMPOSITION)),
         mixing_file=str(result.path(files.MIXING)),
     )
     features = Node(step, f"features_{number}", mem_gb=fsl_gb(scan))
