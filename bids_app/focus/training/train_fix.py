@@ -53,9 +53,9 @@ def run(args: Namespace) -> None:
     train = Node(TrainFix(classes=classes, leave_one_out=args.leave_one_out), "train", mem_gb=2)
     folders = Node(Merge(len(reviewed)), "folders")
     workflow.connect(folders, "out", train, "fix_dirs")
-    for number, result in enumerate(reviewed, 1):
-        features = _add_features(workflow, number, result, recorded_scan(result, settings))
-        workflow.connect(features, "fix_dir", folders, f"in{number}")
+    for position, result in enumerate(reviewed, 1):
+        features = _add_features(workflow, position, result, recorded_scan(result, settings))
+        workflow.connect(features, "fix_dir", folders, f"in{position}")
     outputs = {f"group/{args.name}_training.txt": (train, "log_file"), model: (train, "model_file")}
     with open_runner(settings) as runner:
         if faults := runner.run([Job(f"fix-{args.name}", workflow, outputs)]):
@@ -72,7 +72,7 @@ def _classes(result: RunResult) -> list[str]:
     return list(table["classification"][: n_own_components(result.decomposition)])
 
 
-def _add_features(workflow: Workflow, number: int, result: RunResult, scan: Scan) -> Node:
+def _add_features(workflow: Workflow, position: int, result: RunResult, scan: Scan) -> Node:
     """Prepare the run as it was prepared for its ICA, and extract FIX's features."""
     record = result.decomposition
     mask_file = str(result.path(files.ICA_MASK))
@@ -85,7 +85,7 @@ def _add_features(workflow: Workflow, number: int, result: RunResult, scan: Scan
         decomposition_file=str(result.path(files.DECOMPOSITION)),
         mixing_file=str(result.path(files.MIXING)),
     )
-    features = Node(step, f"features_{number}", mem_gb=fsl_gb(scan))
-    source = Node(prepare, f"prepare_{number}", mem_gb=run_gb(scan))
+    features = Node(step, f"features_{position}", mem_gb=fsl_gb(scan))
+    source = Node(prepare, f"prepare_{position}", mem_gb=run_gb(scan))
     workflow.connect(source, "prepared_files", features, "prepared_files")
     return features
