@@ -49,7 +49,7 @@ def run(args: Namespace) -> None:
 
 
 def _command(*arguments: str | Path) -> None:
-    terminal.result(f"\n$ neurofoci {' '.join(map(str, arguments))}")
+    terminal.result(f"\n$ {terminal.command('neurofoci', *arguments)}")
     stages.run(parse_settings([str(argument) for argument in arguments]))
 
 

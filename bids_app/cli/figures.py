@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from bids_app.engine import terminal
 from bids_app.engine.derivative import check_version, check_writable
+from bids_app.engine.moves import finish_moves
 from bids_app.focus.report.paper_maps import person_maps
 from bids_app.focus.results.people import read_people
 from bids_app.options.fields import existing_path, number
@@ -44,6 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     check_version(args.output_dir)
+    finish_moves(args.output_dir)
     check_writable(args.output_dir)
     retire_figures(args.output_dir, ["*"], shelf="")
     for shown in _maps(args):

@@ -9,6 +9,7 @@ from pathlib import Path
 from bids_app.cli.plan import Plan, check_plan, make_plan
 from bids_app.engine import terminal
 from bids_app.engine.derivative import check_folders
+from bids_app.engine.moves import finish_moves
 from bids_app.engine.publishing import RECORDS
 from bids_app.engine.runner import Runner, open_runner
 from bids_app.engine.same_dataset import check_same_dataset
@@ -20,6 +21,8 @@ from neurofoci.errors import MissingInputError, together
 def run(settings: Settings) -> None:
     """Do what the settings ask. Whatever can be finished is, before any fault is raised."""
     check_folders(settings)
+    if not settings.execution.dry_run:
+        finish_moves(settings.output_dir)
     if settings.execution.reports_only:
         _rebuild_reports(settings)
         return

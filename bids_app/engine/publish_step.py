@@ -1,27 +1,24 @@
 """The last node of every job, which copies its files to the output folder."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import SoftFileLock, Timeout
 from nipype.interfaces.base import DynamicTraitedSpec, TraitedSpec, isdefined, traits
 
+from bids_app.engine.moves import finish_moves, taking_turns
 from bids_app.engine.publishing import (
     RECORDS,
     crash_log_name,
+    put_in_place,
     record_name,
     record_of,
     recorded_files,
     staging,
 )
-from bids_app.engine.superseded import shelve, would_lose
+from bids_app.engine.superseded import would_lose
 from neurofoci.imaging.nifti import read_header
 from neurofoci.tables import read_json
 from nipype_interfaces.base import Step, StepInputSpec
-
-_LONGEST_SAVE_S = 60  # a lock that is held for longer was left by a command that was killed
 
 
 class _PublishInputSpec(DynamicTraitedSpec, StepInputSpec):
@@ -38,8 +35,8 @@ class _PublishInputSpec(DynamicTraitedSpec, StepInputSpec):
 class Publish(Step):
     """Replaces a job's earlier files with its new ones.
 
-    The old files go first and the record comes last, so a job that is killed meanwhile leaves
-    no mixture of two results and is never taken as done.
+    The old files go first and the record comes last, so no other command sees a mixture of two
+    results. Two commands that save the same job take turns.
     """
 
     label = "saving"
@@ -56,44 +53,29 @@ class Publish(Step):
         files = sidecars | made_files
         files |= _sidecars_with_resolution(files)
         made = record_of(inputs.fingerprint, files) | {"source": inputs.source}
-        with _alone(output_dir / RECORDS / f".{inputs.job_name}.lock"):
+        with taking_turns(output_dir / RECORDS / f".{inputs.job_name}.lock"):
+            finish_moves(output_dir)
+            names = list(files)
             files[record_name(inputs.job_name)] = made
             for name in files:  # left by a job that was killed while writing
                 for part in (output_dir / name).parent.glob(f".{Path(name).name}.*.part"):
                     part.unlink(missing_ok=True)
             with staging(output_dir, files) as staged:
-                self._clear_earlier(output_dir, list(files)[:-1], staged)
+                self._replace_earlier(output_dir, names, staged)
+        (output_dir / crash_log_name(inputs.job_name)).unlink(missing_ok=True)
         return {}
 
-    def _clear_earlier(self, output_dir: Path, names: list[str], staged: dict[Path, Path]) -> None:
+    def _replace_earlier(self, output_dir: Path, names: list[str], staged: dict[str, str]) -> None:
         job_name, shelf = self.inputs.job_name, self.inputs.shelf
-        own = [*reversed(recorded_files(output_dir, job_name)), *reversed(names)]
-        dependent = [path for pattern in self.inputs.outdates for path in output_dir.glob(pattern)]
-        earlier = [
-            record_name(job_name),
-            *own,
-            *(str(p.relative_to(output_dir)) for p in dependent),
+        results = [*reversed(recorded_files(output_dir, job_name)), *reversed(names)]
+        dependent = [
+            str(path.relative_to(output_dir))
+            for pattern in self.inputs.outdates
+            for path in output_dir.glob(pattern)
         ]
-        if shelf and would_lose({output_dir / name for name in own}, staged):
-            shelve(output_dir, earlier, shelf)
-        for name in [*earlier, crash_log_name(job_name)]:
-            (output_dir / name).unlink(missing_ok=True)
-
-
-@contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    """Two commands that save the same job take turns, so that their files are never mixed."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = SoftFileLock(path, timeout=_LONGEST_SAVE_S)
-    try:
-        lock.acquire()
-    except Timeout:
-        path.unlink(missing_ok=True)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+        is_kept = shelf and would_lose(output_dir, results, staged)
+        earlier = [record_name(job_name), *results, *dependent]
+        put_in_place(output_dir, staged, earlier, shelf if is_kept else "")
 
 
 def _sidecars_with_resolution(files: dict[str, Any]) -> dict[str, dict[str, Any]]:

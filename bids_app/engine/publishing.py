@@ -11,7 +11,9 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from bids_app.engine.superseded import shelve, would_lose
+from bids_app.engine.checksums import checksum_of
+from bids_app.engine.moves import Moves, carry_out, finish_moves, is_unfinished
+from bids_app.engine.superseded import would_lose
 from neurofoci import __version__
 from neurofoci.errors import naming_file
 from neurofoci.tables import read_json, write_json, write_table
@@ -25,35 +27,48 @@ def publish(
 ) -> None:
     """Write files under `output_dir`, each from a path or its content, and remove `stale` ones.
 
-    Nothing is replaced or removed until every new file is on the disk under a hidden name. With
-    a `shelf`, such as `Runner.shelf`, the earlier files move there if any of them would be lost.
+    Nothing is replaced or removed until every new file is on the disk under a hidden name. From
+    then on it is one step, which `finish_moves` completes after a kill. With a `shelf`, such as
+    `Runner.shelf`, the earlier files move there if any of them would be lost.
     """
     stale = list(stale)
     with staging(output_dir, files) as staged:
         earlier = [*stale, *files]
-        if shelf and would_lose((output_dir / name for name in earlier), staged):
-            shelve(output_dir, earlier, shelf)
-        for name in stale:
-            (output_dir / name).unlink(missing_ok=True)
+        if shelf and would_lose(output_dir, earlier, staged):
+            put_in_place(output_dir, staged, earlier, shelf)
+        else:
+            put_in_place(output_dir, staged, stale)
 
 
 @contextmanager
-def staging(output_dir: Path, files: Mapping[str, Content]) -> Iterator[dict[Path, Path]]:
-    """Write the files under hidden names, and yield each by its target. Then rename them."""
-    staged: dict[Path, Path] = {}
+def staging(output_dir: Path, files: Mapping[str, Content]) -> Iterator[dict[str, str]]:
+    """Write the files under hidden names, and yield these by the true ones, for `put_in_place`."""
+    finish_moves(output_dir)
+    staged: dict[str, str] = {}
     try:
         for name, content in files.items():
-            target = output_dir / name
-            with naming_file(target):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                staged[target] = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
-                _write(staged[target], content)
+            target = Path(name)
+            staged[name] = str(target.with_name(f".{target.name}.{os.urandom(4).hex()}.part"))
+            with naming_file(output_dir / name):
+                (output_dir / name).parent.mkdir(parents=True, exist_ok=True)
+                _write(output_dir / staged[name], content)
         yield staged
-        for target, part in staged.items():
-            part.replace(target)
     finally:
-        for part in staged.values():
-            part.unlink(missing_ok=True)
+        if not is_unfinished(output_dir):  # or they may be needed to finish it
+            for part in staged.values():
+                (output_dir / part).unlink(missing_ok=True)
+
+
+def put_in_place(
+    output_dir: Path, staged: dict[str, str], earlier: Iterable[str], shelf: str = ""
+) -> None:
+    """Clear the `earlier` files, onto the `shelf` if there is one, and bring in the staged ones."""
+    cleared = [name for name in dict.fromkeys(earlier) if os.path.lexists(output_dir / name)]
+    if cleared or len(staged) > 1:
+        carry_out(output_dir, Moves(cleared, shelf, staged))
+        return
+    for name, part in staged.items():
+        (output_dir / part).replace(output_dir / name)
 
 
 def _write(path: Path, content: Content) -> None:
@@ -76,11 +91,16 @@ def crash_log_name(job_name: str) -> str:
 
 
 def fingerprint_of(settings: Any, files: Mapping[str, Path]) -> str:
-    """Changes with the version, the `settings`, and the name, size or time of any of the files."""
-    stats = ((name, path.stat()) for name, path in files.items() if path.is_file())
-    stamps = sorted((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats)
+    """Changes with the version, the `settings`, and the name or content of any of the files."""
+    stamps = sorted((name, _stamp(path)) for name, path in files.items() if path.is_file())
     text = json.dumps([__version__, settings, stamps], sort_keys=True, default=repr)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _stamp(path: Path) -> str:
+    """A file that is only sampled also counts as changed when its time does."""
+    checksum = checksum_of(path)
+    return checksum.text if checksum.is_complete else f"{checksum.text} {path.stat().st_mtime_ns}"
 
 
 def digest_of(*paths: Path) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,12 +14,14 @@ from nipype.pipeline.engine import Node, Workflow
 from bids_app.engine import plugins, terminal
 from bids_app.engine.derivative import describe_dataset
 from bids_app.engine.jobs import Job
+from bids_app.engine.moves import finish_moves
 from bids_app.engine.publish_step import Publish
 from bids_app.engine.publishing import RECORDS, is_current, recorded_files
 from bids_app.engine.same_dataset import describe_source
-from bids_app.engine.superseded import new_shelf
+from bids_app.engine.superseded import open_shelf
 from bids_app.engine.watcher import Watcher
 from bids_app.engine.work_folders import MOST_CLAIMS, claim_folder
+from bids_app.options.general import ExecutionOptions
 from bids_app.options.settings import Settings, dataset_roots
 
 _TOP = "neurofoci_wf"
@@ -42,6 +45,7 @@ class Runner:
 
     def run(self, jobs: Iterable[Job]) -> dict[Job, BaseException]:
         """Bring these jobs up to date, and return the faults of those that failed."""
+        finish_moves(self.settings.output_dir)
         roots = movable_folders(self.settings)
         fingerprints = {job: job.fingerprint(roots) for job in jobs}
         stale = self._stale(fingerprints)
@@ -67,7 +71,7 @@ class Runner:
             if names:
                 what = f"results of {terminal.listing(names, 6)} were"
             else:
-                names = sorted(path.name for path in shelf.rglob("*") if path.is_file())
+                names = sorted(path.name for path in shelf.rglob("[!.]*") if path.is_file())
                 what = f"{terminal.listing(names, 6)} {'was' if len(names) == 1 else 'were'}"
             terminal.note(f"The earlier {what} moved to {shelf}")
 
@@ -184,7 +188,12 @@ def open_runner(settings: Settings, keep_earlier: bool = True) -> Iterator[Runne
             parent = plugins.scratch_parent(settings)
             scratch = TemporaryDirectory("", ".neurofoci-", parent, ignore_cleanup_errors=True)
             work_dir = Path(stack.enter_context(scratch))
-        runner = Runner(settings, work_dir, new_shelf() if keep_earlier else "")
+        # How it runs may change between two attempts, as when one is given more memory.
+        command = repr(replace(settings, execution=ExecutionOptions()))
+        shelf = (
+            stack.enter_context(open_shelf(settings.output_dir, command)) if keep_earlier else ""
+        )
+        runner = Runner(settings, work_dir, shelf)
         stack.callback(runner.summarise)
         yield runner
 

@@ -26,7 +26,9 @@ def describe_source(paths: Iterable[Path], settings: Settings) -> dict[str, Any]
     Only each person's largest image is signed, since masks may be alike in any two datasets.
     """
     innermost_first = sorted([*dataset_roots(settings).values(), settings.output_dir], reverse=True)
-    images = [path for path in paths if path.name.endswith((".nii", ".nii.gz")) and path.is_file()]
+    images = [
+        path for path in paths if path.name.endswith((".nii", ".nii.gz", ".img")) and path.is_file()
+    ]
     largest = {}
     for path in sorted(images, key=lambda path: (path.stat().st_size, path)):
         root = next((root for root in innermost_first if path.is_relative_to(root)), None)
@@ -44,17 +46,42 @@ def check_same_dataset(settings: Settings) -> None:
     if not images or any(_holds_any(root, images) for root in dataset_roots(settings).values()):
         return
     earlier = linked_datasets(output_dir).get("raw", bids_dir)
-    if _name(bids_dir) in dataset_names and (
-        earlier.resolve() == bids_dir.resolve()  # with every image replaced
-        or _is_another_part(bids_dir, earlier, images)
-    ):
-        return
+    if _name(bids_dir) in dataset_names:
+        # A person's anatomy may come with the copy of every session.
+        visits = [name for name in images if _label(name, "ses")] or list(images)
+        n_here = sum(has_visit(name, settings) for name in visits)
+        is_same_place = earlier.resolve() == bids_dir.resolve()
+        is_all_replaced = n_here == len(visits) and all(is_asked_about(n, settings) for n in visits)
+        if is_same_place and is_all_replaced:
+            return
+        if not n_here and _is_another_part(settings, earlier, images):
+            return
     raise UsageError(
         f"{output_dir} holds the results of another dataset, which was at {earlier}. None of the "
         f"images behind them, such as {min(images)}, is in {bids_dir}. Choose another output "
         "folder. If both belong to one study, keep the first as the input and add the second "
         "with --derivatives."
     )
+
+
+def has_visit(name: str, settings: Settings) -> bool:
+    """Whether the input has a folder for the person and session in this file's name.
+
+    A dataset that has no folders for people has every visit.
+    """
+    visit = Path(*(f"{key}-{label}" for key in ("sub", "ses") if (label := _label(name, key))))
+    roots = dataset_roots(settings).values()
+    if any((root / visit).is_dir() for root in roots):
+        return True
+    return not any(any(root.glob("sub-*/")) for root in roots)
+
+
+def is_asked_about(name: str, settings: Settings) -> bool:
+    """Whether the command's labels select a file with this name."""
+    inputs = settings.inputs
+    tasks = [inputs.task.removeprefix("task-")] if inputs.task else []
+    wanted = {"sub": inputs.participants, "ses": inputs.sessions, "task": tasks}
+    return all(not labels or _label(name, key) in ("", *labels) for key, labels in wanted.items())
 
 
 def _recorded(output_dir: Path) -> tuple[set[str], dict[str, str]]:
@@ -66,25 +93,55 @@ def _recorded(output_dir: Path) -> tuple[set[str], dict[str, str]]:
 
 
 def _holds_any(root: Path, images: dict[str, str]) -> bool:
-    """Whether a dataset has one of these images, or is our own output from one of them."""
-    if any(_signature(root / name) == images[name] for name in images if (root / name).is_file()):
-        return True
+    """Whether a dataset has one of these images, even under a new name in its folder; or is our
+    own output from one of them."""
+    for name, signature in images.items():
+        path = root / name
+        candidates = [path] if path.exists() else path.parent.glob(f"*{_person(name)}*.nii*")
+        if any(other.is_file() and _signature(other) == signature for other in candidates):
+            return True
     return is_ours(_description(root)) and bool(_recorded(root)[1].items() & images.items())
 
 
-def _is_another_part(bids_dir: Path, earlier: Path, images: dict[str, str]) -> bool:
-    """Whether this may be other people of the same dataset, as a cluster's job copies them."""
+def _is_another_part(settings: Settings, earlier: Path, images: dict[str, str]) -> bool:
+    """Whether these may be other people or sessions of the dataset, as a cluster's job copies them.
+
+    The name of a program, such as fMRIPrep's, is no sign of that: every study has the same.
+    """
+    bids_dir = settings.bids_dir
     people = set(map(_person, images))
-    if any((bids_dir / person).exists() for person in people):
-        return False
     table = bids_dir / "participants.tsv"
-    listed = re.findall(r"sub-\w+", table.read_text("latin-1")) if table.is_file() else []
-    return people <= set(listed) or not _holds_any(earlier, images)
+    listed = set(re.findall(r"sub-\w+", table.read_text("latin-1")) if table.is_file() else [])
+    if people <= listed:
+        return True
+    if _holds_any(earlier, images):
+        return False
+    here = {path.name for path in bids_dir.glob("sub-*/")}
+    is_one_job = len(here) == 1 or here <= {
+        f"sub-{label}" for label in settings.inputs.participants
+    }
+    return is_one_job or here <= people or _has_its_own_name(bids_dir)
+
+
+def _has_its_own_name(root: Path) -> bool:
+    makers = _description(root).get("GeneratedBy")
+    makers = makers if isinstance(makers, list) else []
+    programs = [maker.get("Name") for maker in makers if isinstance(maker, dict)]
+    name = _name(root).lower()
+    is_a_programs = bool(re.search(r"prep\b", name)) or any(
+        str(program).lower() in name for program in programs
+    )
+    return bool(name) and not is_a_programs
 
 
 def _person(name: str) -> str:
-    found = re.search("sub-[A-Za-z0-9+]+", name)
-    return found[0] if found else ""
+    label = _label(name, "sub")
+    return label and f"sub-{label}"
+
+
+def _label(name: str, key: str) -> str:
+    found = re.search(f"{key}-([A-Za-z0-9+]+)", name)
+    return found[1] if found else ""
 
 
 def _name(root: Path) -> str:

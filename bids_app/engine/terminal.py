@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -27,6 +28,11 @@ def result(text: str) -> None:
         print(text, flush=True)
     except BrokenPipeError:  # as under `| head`: the work goes on unheard
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def command(*words: object) -> str:
+    """A command or some options, quoted so that they can be pasted into a shell."""
+    return shlex.join(map(str, words))
 
 
 def counted(count: int, singular: str, plural: str = "") -> str:

@@ -1,5 +1,6 @@
 """Everything that the command line said, parsed once and passed down."""
 
+import shlex
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ def dataset_roots(settings: Settings) -> dict[str, Path]:
     roots = {"raw": settings.bids_dir}
     for name, root in settings.inputs.derivatives:
         if name in roots:
-            raise UsageError(f"Two datasets are named {name}. Write --derivatives NAME={root}.")
+            named = shlex.quote(f"NAME={root}")
+            raise UsageError(f"Two datasets are named {name}. Write --derivatives {named}.")
         roots[name] = root
     return roots

@@ -128,7 +128,7 @@ def _rejection(scan: Scan, job: Job, output_dir: Path) -> InputError | None:
         return None
     metrics = read_json(output_dir / name)
     finding = f"its registration to the {metrics['target']} {metrics['fault']}"
-    if lesion_ml := metrics.get("found_lesion_ml"):
+    if metrics["passed"] and (lesion_ml := metrics.get("found_lesion_ml")):
         terminal.note(
             f"{scan.path.name} shows a lesion of about {lesion_ml:.0f} mL. It is kept out of the "
             "warp and counts as no grey matter. Check its outline in the report."
@@ -141,7 +141,7 @@ def _rejection(scan: Scan, job: Job, output_dir: Path) -> InputError | None:
         f"{scan.path.name} failed quality control and is left out: {finding}. Check that it shows "
         "this person's head, of the kind its name says, and that its header has the right axes "
         "and voxel sizes. If the report's pictures show that it is aligned, add "
-        f"--accept-registration {scan.path.name}."
+        f"--accept-registration {terminal.command(scan.path.name)}."
     )
 
 

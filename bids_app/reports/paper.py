@@ -61,7 +61,7 @@ def retire_figures(output_dir: Path, owners: Iterable[str], shelf: str) -> None:
     if stale:
         terminal.note(
             "Figures for a paper were taken away, because their results have changed. Draw them "
-            f"again with: neurofoci-tools figures {output_dir}"
+            f"again with: neurofoci-tools figures {terminal.command(output_dir)}"
         )
 
 

@@ -1,18 +1,23 @@
 """Running again into one output folder: nothing is lost, mixed or passed off as new."""
 
 import json
+import shlex
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from bids_app.cli.parser import parse_settings
 from bids_app.cli.simulated_bids import write_cohorts
 from bids_app.engine.derivative import describe_dataset, linked_datasets
 from bids_app.engine.same_dataset import check_same_dataset, describe_source
+from bids_app.focus.results.stale import stale_results
 from bids_app.options.settings import Settings
 from neurofoci.errors import UsageError
 from neurofoci.simulate.cohort import simulate_cohort
-from tests.commands import file_of, neurofoci, validator_errors
+from tests.commands import file_of, neurofoci, tool, validator_errors
 from tests.trees import make_tree, write
 
 NAME = "contrast-ADvsCN_mod-GM"
@@ -156,8 +161,64 @@ def test_our_own_output_from_a_dataset_stands_for_that_dataset(tmp_path):
     raw = copy_of_people(tmp_path / "raw", "sub-01")
     record(raw)
     record(replace(raw, output_dir=tmp_path / "preprocessed"))
-    make_tree(tmp_path / "preprocessed", "sub-01_desc-preproc_T1w.nii.gz")
+    write(tmp_path / "preprocessed/sub-01/anat/sub-01_desc-preproc_T1w.nii.gz", "corrected")
     check_same_dataset(replace(raw, bids_dir=tmp_path / "preprocessed"))
     shutil.rmtree(tmp_path / "preprocessed/logs")
     with pytest.raises(UsageError, match="another dataset"):
         check_same_dataset(replace(raw, bids_dir=tmp_path / "preprocessed"))
+
+
+def fmriprep_copy(root, *visits, seed):
+    """In place of whatever was at that path."""
+    shutil.rmtree(root, ignore_errors=True)
+    for number, visit in enumerate(visits):
+        write(root / visit / f"func/{visit.replace('/', '_')}_bold.nii.gz", f"{seed} {number}")
+    description = {"Name": "fMRIPrep - fMRI PREProcessing workflow"}
+    write(root / "dataset_description.json", description | {"GeneratedBy": [{"Name": "fMRIPrep"}]})
+
+
+@pytest.mark.parametrize(
+    ("visits", "options", "is_same"),
+    [
+        (["sub-a/ses-1", "sub-b/ses-1"], [], True),
+        (["sub-a/ses-2"], [], True),
+        (["sub-c/ses-1"], [], True),
+        (["sub-c/ses-1", "sub-d/ses-1"], [], False),
+        (["sub-a/ses-1"], [], False),
+        (["sub-a/ses-1", "sub-b/ses-1"], ["--participant-label", "a"], False),
+    ],
+    ids=["made again", "next session", "next person", "others", "fewer", "narrowed"],
+)
+def test_new_images_at_the_same_path_are_never_mixed_with_the_old(
+    tmp_path, visits, options, is_same
+):
+    arguments = [str(root := tmp_path / "data"), str(tmp_path / "out"), "participant"]
+    fmriprep_copy(root, "sub-a/ses-1", "sub-b/ses-1", seed=0)
+    record(parse_settings(arguments))
+    fmriprep_copy(root, *visits, seed=1)
+    with nullcontext() if is_same else pytest.raises(UsageError, match="another dataset"):
+        check_same_dataset(parse_settings([*arguments, *options]))
+
+
+def test_only_runs_that_the_command_was_asked_about_are_retired(analysed, tmp_path):
+    out = shutil.copytree(analysed, tmp_path / "out")
+    for path in list(out.glob("sub-01/func/*")):
+        target = out / "sub-01/ses-1/func" / path.name.replace("sub-01", "sub-01_ses-1")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(target)
+
+    def n_stale(*options):
+        return len(stale_results(parse_settings([str(tmp_path / "data"), str(out), *options])))
+
+    (tmp_path / "data/sub-01/ses-2").mkdir(parents=True)
+    assert (n_stale("participant"), n_stale("group", "--session-label", "2")) == (0, 0)
+    assert n_stale("group") == 1
+    (tmp_path / "data/sub-01/ses-1").mkdir()
+    assert (n_stale("participant"), n_stale("participant", "--task-id", "other")) == (1, 0)
+
+
+def test_a_printed_command_can_be_pasted(analysed, tmp_path, capsys):
+    out = shutil.copytree(analysed, tmp_path / "My Study (v2); it's")
+    assert tool("export", out, out / "for review") == 0
+    words = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert words[:3] == ["neurofoci-tools", "relabel", str(out)] and Path(words[3]).is_file()

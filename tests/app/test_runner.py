@@ -19,7 +19,7 @@ import pytest
 from nipype.interfaces.base import File, TraitedSpec, traits
 from nipype.pipeline.engine import Node, Workflow
 
-from bids_app.engine import jobs, plugins, publish_step, work_folders
+from bids_app.engine import jobs, plugins, work_folders
 from bids_app.engine.exits import StepError
 from bids_app.engine.jobs import Job
 from bids_app.engine.runner import open_runner
@@ -232,16 +232,46 @@ def test_a_killed_command_leaves_its_work_folder_to_the_next(bench):
     assert len(list(work.glob("neurofoci_wf/one_*"))) == 1
 
 
-def test_a_command_killed_while_saving_holds_up_no_other(bench, monkeypatch):
-    bench.run(bench.job("one", "x"))
-    job = bench.job("one", suffix="!")
-    with monkeypatch.context() as patch:
-        patch.setattr(publish_step, "shelve", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
-        in_a_process(lambda: bench.run(job, work_dir=bench.root / "work")).join()
-    assert list(bench.out.rglob(".*.lock"))
-    assert not bench.run(bench.job("one", suffix="!"))
-    assert bench.files("one") == {"a.txt": "x!", "b.txt": "x!"} and bench.superseded("one") == ["x"]
+@pytest.mark.parametrize("n_moves", range(7))
+def test_a_command_killed_while_files_move_is_finished_by_the_next(bench, n_moves):
+    """The journal, three old files and three new ones move."""
+
+    def run_until_killed():
+        moves = iter(range(n_moves))
+
+        def or_kill(move):
+            def moved(source, target):
+                if Path(target).is_relative_to(bench.out) and next(moves, None) is None:
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return move(source, target)
+
+            return moved
+
+        os.rename, os.replace = or_kill(os.rename), or_kill(os.replace)
+        bench.run(bench.job("one", suffix="!"), work_dir=bench.root / "work")
+
+    bench.run(bench.job("one", "x"), bench.job("two", "z"))
+    (process := in_a_process(run_until_killed)).join()
+    assert process.exitcode == -signal.SIGKILL
+    assert not bench.run(bench.job("one", suffix="!"), bench.job("two", suffix="!"))
+    assert bench.files("one") == {"a.txt": "x!", "b.txt": "x!"}
+    (shelf,) = bench.out.glob("superseded/*")
+    assert sorted(path.read_text() for path in shelf.glob("*/*.txt")) == ["x", "x", "z", "z"]
+    assert not bench.run(bench.job("one", suffix="?"))
     assert [path.name for path in bench.out.rglob(".*")] == [".bidsignore"]
+
+
+def test_inputs_are_known_by_their_content_and_not_their_time(bench):
+    bench.run(bench.job("one", "x"), bench.job("two", "y"))
+    first, second = bench.root / "one.txt", bench.root / "two.txt"
+    times = first.stat().st_atime_ns, first.stat().st_mtime_ns
+    first.write_text("y")
+    os.utime(first, ns=times)
+    second.write_text("y")
+    written = (bench.out / "two/a.txt").stat().st_mtime_ns
+    bench.run(bench.job("one"), bench.job("two"))
+    assert bench.files("one")["a.txt"] == "y"
+    assert (bench.out / "two/a.txt").stat().st_mtime_ns == written
 
 
 def test_every_replaced_result_is_kept_and_an_equal_one_is_not(bench, capsys):
@@ -249,7 +279,7 @@ def test_every_replaced_result_is_kept_and_an_equal_one_is_not(bench, capsys):
         bench.run(bench.job("one", "x", suffix))
     assert bench.superseded("one") == ["x1", "x2"]
     assert capsys.readouterr().err.count("The earlier results of one were moved to") == 2
-    bench.run(bench.job("one", "x", "3"))  # the input is written again, and has a new time
+    bench.run(bench.job("one", "x3", ""))  # another input, with the same result
     assert "appending" in capsys.readouterr().err and len(bench.superseded("one")) == 2
     shutil.rmtree(bench.out / "logs")
     bench.run(bench.job("one", suffix="4"))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bids_app.engine.checksums import checksum_of
 from bids_app.engine.derivative import DESCRIPTION, linked_datasets
 from bids_app.focus.results import files
 from bids_app.focus.results.runs import RunResult
@@ -22,6 +23,7 @@ def describe_sources(scan: Scan, settings: Settings) -> dict[str, Any]:
         "Description": "The z map of each independent component.",
         "Sources": [scan.uri],
         "SourceBytes": scan.path.stat().st_size,
+        "SourceChecksum": checksum_of(scan.path).text,
         "Anatomy": t1w and t1w.uri,
         "TransformToAnatomy": scan.to_t1w and scan.to_t1w.name,
         "Atlas": atlas and _link(atlas, settings),
@@ -58,9 +60,16 @@ def recorded_scan(result: RunResult, settings: Settings) -> Scan:
             f"{scan.path}, the run behind {result.name}, is not there. Say where its dataset is "
             "now with --bids-dir."
         )
-    if scan.path.stat().st_size != read_json(result.path(files.SOURCES))["SourceBytes"]:
+    if has_changed(scan.path, read_json(result.path(files.SOURCES))):
         raise InputError(f"{scan.path} has changed since it was analysed. Run neurofoci again.")
     return scan
+
+
+def has_changed(run: Path, record: dict[str, Any]) -> bool:
+    """Whether a run differs from what `describe_sources` saw. Old records have only its size."""
+    if "SourceChecksum" in record:
+        return checksum_of(run).text != record["SourceChecksum"]
+    return run.stat().st_size != record["SourceBytes"]
 
 
 def recorded_atlas(result: RunResult, settings: Settings) -> Path | None:

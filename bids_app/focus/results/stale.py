@@ -6,22 +6,27 @@ from pathlib import Path
 from bids_app.engine import terminal
 from bids_app.engine.publishing import publish, record_name, recorded_files
 from bids_app.engine.runner import Runner
+from bids_app.engine.same_dataset import has_visit, is_asked_about
 from bids_app.focus.results import files
 from bids_app.focus.results.runs import RunResult, read_results
-from bids_app.focus.results.sources import path_of
-from bids_app.options.settings import Settings, dataset_roots
+from bids_app.focus.results.sources import has_changed, path_of
+from bids_app.options.settings import Settings
 from neurofoci.tables import is_annex_pointer, read_json
 
 
 def stale_results(settings: Settings) -> list[RunResult]:
-    """A cluster job may see a copy of one person, so a whole person counts as gone only at the
-    group level, and only when it is not narrowed to some people."""
-    sees_all = settings.analysis_level == "group" and not settings.inputs.participants
-    roots = dataset_roots(settings).values()
+    """Of the runs that the command was asked about.
+
+    A cluster job may see a copy of one person or one session. So a whole visit counts as gone
+    only at the group level, and only when that is not narrowed by labels.
+    """
+    inputs = settings.inputs
+    sees_all = settings.analysis_level == "group" and not (inputs.participants or inputs.sessions)
     return [
         result
         for result in read_results(settings.output_dir)
-        if (sees_all or any((root / result.participant_id).is_dir() for root in roots))
+        if is_asked_about(result.stem.name, settings)
+        and (sees_all or has_visit(result.stem.name, settings))
         and _has_lost_its_source(result, settings)
     ]
 
@@ -33,10 +38,10 @@ def retire_stale_results(runner: Runner) -> set[str]:
         terminal.note(
             f"{result.name} has changed or left the input, so its result no longer counts."
         )
-        for task in ("relabel", "focus"):
-            retire_job(f"{result.name}_{task}", runner)
+        jobs = [_job_files(f"{result.name}_{task}", output_dir) for task in ("relabel", "focus")]
         on_t1w = result.stem.parent.glob(result.native_path("desc-focus_*").name)
-        publish(output_dir, {}, [str(p.relative_to(output_dir)) for p in on_t1w], runner.shelf)
+        names = [*jobs[0], *jobs[1], *(str(path.relative_to(output_dir)) for path in on_t1w)]
+        publish(output_dir, {}, names, runner.shelf)
     people = {result.participant_id for result in stale}
     for person in people:
         publish(output_dir, {}, recorded_files(output_dir, f"{person}_report"))
@@ -48,8 +53,11 @@ def retire_stale_results(runner: Runner) -> set[str]:
 
 def retire_job(job_name: str, runner: Runner) -> None:
     output_dir = runner.settings.output_dir
-    names = [record_name(job_name), *reversed(recorded_files(output_dir, job_name))]
-    publish(output_dir, {}, names, runner.shelf)
+    publish(output_dir, {}, _job_files(job_name, output_dir), runner.shelf)
+
+
+def _job_files(job_name: str, output_dir: Path) -> list[str]:
+    return [record_name(job_name), *reversed(recorded_files(output_dir, job_name))]
 
 
 def _has_lost_its_source(result: RunResult, settings: Settings) -> bool:
@@ -58,11 +66,7 @@ def _has_lost_its_source(result: RunResult, settings: Settings) -> bool:
     uri = record["Sources"][0]
     if not (path := path_of(uri, settings)):
         return False
-    if (
-        path.is_file()
-        and not is_annex_pointer(path)
-        and path.stat().st_size != record["SourceBytes"]
-    ):
+    if path.is_file() and not is_annex_pointer(path) and has_changed(path, record):
         return True
     if uri.startswith("bids::"):
         sidecar = Path(str(path).removesuffix(".nii.gz") + ".json")

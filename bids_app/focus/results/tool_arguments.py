@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from bids_app.engine.derivative import check_version
+from bids_app.engine.moves import finish_moves
 from bids_app.engine.terminal import listing
 from bids_app.focus.results import files
 from bids_app.focus.results.runs import RunResult, read_results
@@ -30,6 +31,7 @@ def add_results(parser: ArgumentParser, needs_runs: bool = True) -> None:
 
 def all_results(output_dir: Path) -> list[RunResult]:
     check_version(output_dir)
+    finish_moves(output_dir)
     if not (results := read_results(output_dir)):
         raise MissingInputError(f"{output_dir} holds no focus result. Run neurofoci first.")
     return results

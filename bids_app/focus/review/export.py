@@ -37,8 +37,8 @@ def run(args: Namespace) -> None:
     first = next(iter(targets))
     terminal.result(
         f"Wrote {len(targets)} folders in {args.folder}. To review one:\n"
-        f"  fsleyes -s melodic {first}    (load labels.txt, edit, and save it)\n"
-        f"  neurofoci-tools relabel {args.output_dir} {first / 'labels.txt'}"
+        f"  fsleyes -s melodic {terminal.command(first)}    (load labels.txt, edit, and save it)\n"
+        f"  neurofoci-tools relabel {terminal.command(args.output_dir, first / 'labels.txt')}"
     )
 
 

@@ -51,6 +51,6 @@ def run(args: Namespace) -> None:
         describe_share("sensitivity", correct[has_focus].sum(), has_focus.sum()),
         describe_share("specificity", correct[~has_focus].sum(), (~has_focus).sum()),
         f"Each run is in {stem}_heldout.tsv, and each feature's test in {stem}_features.tsv.",
-        f"Use the model with: --focus-model {args.target}",
+        f"Use the model with: --focus-model {terminal.command(args.target)}",
     ]
     terminal.result("\n".join([*lines, CAUTION]))

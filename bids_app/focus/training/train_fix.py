@@ -1,6 +1,5 @@
 """`neurofoci-tools train-fix`: a FIX model from the runs that a reader has reviewed."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
@@ -62,7 +61,7 @@ def run(args: Namespace) -> None:
             raise together(faults.values())
     terminal.result(
         f"Trained on {len(reviewed)} runs. Use it with: --denoise fix --fix-model "
-        f"{shlex.quote(str(args.output_dir / model))}"
+        f"{terminal.command(args.output_dir / model)}"
     )
 
 
