@@ -79,16 +79,22 @@ def test_a_short_training_learns_spikes_and_repeats_itself(tmp_path):
 
 
 def test_cleaning_takes_a_network_out_of_a_course_and_leaves_spikes():
+    """The best that any cleaning can do is a regression on the network's true time course."""
     network = high_passed(fluctuations(np.random.default_rng(1), N_VOLUMES, 1)[:, 0], TR_S)
     nodes = sum(blob([x, y, 30]) for x in (-40, 40) for y in (-50, 20))
-    signals = LocalSignals.of(VoxelSample.of(run_of((30 * network, nodes))))
-    spikes = high_passed(SPIKES, TR_S)
-    assert np.corrcoef(spikes, spikes + 3 * network)[0, 1] < 0.5
-    noise = 0.2 * np.random.default_rng(2).normal(size=N_VOLUMES)
-    courses = np.column_stack([spikes + 3 * network + noise, 3 * network + noise]).astype("f4")
-    fit = signals.fit_at(np.array([0, -20, 0]), courses)
-    assert np.corrcoef(spikes, fit.cleaned[:, 0])[0, 1] > 0.85
-    assert fit.evidence[0] > 30 > 3 > fit.evidence[1]
+    spikes, place_mm = high_passed(SPIKES, TR_S), np.array([-42, -50, 30])
+
+    def fitted(*sources):
+        signals = LocalSignals.of(VoxelSample.of(run_of((2 * network, nodes), *sources)))
+        contrasts = signals.contrasts_around(place_mm)
+        return contrasts, signals.fit_at(place_mm, contrasts)
+
+    contrasts, fit = fitted((spikes, blob(place_mm)))
+    raw, cleaned = (courses[:, fit.evidence.argmax()] for courses in (contrasts, fit.cleaned))
+    ideal = raw - network * (network @ raw) / N_VOLUMES
+    before, after, best = np.corrcoef(spikes, [raw, cleaned, ideal])[0, 1:]
+    assert before < 0.5 and after > max(0.8, 0.88 * best)
+    assert fit.evidence.max() > 15 and fitted()[1].evidence.max() < 1
 
 
 def test_another_programs_components_keep_their_numbers_and_maps():
