@@ -32,20 +32,55 @@ def focus_model(content: Json, path: str | Path) -> Json:
 
 def decomposition(content: Json) -> Json:
     """desc-ica_decomposition.json. Release 0.1.0 had no start time and censored nothing."""
-    return {"start_time_s": 0.0, "censored_volumes": []} | content
+    since_first = {"start_time_s": 0.0, "censored_volumes": []}
+    since_second: Json = {"task_conditions": [], "tissues": []}
+    return since_first | since_second | content
 
 
 def component_table(table: pd.DataFrame) -> pd.DataFrame:
-    """desc-ica_metrics.tsv. Release 0.1.0 sought no second place in a map."""
-    absent = {"second_value": 0.0, "second_correlation": 0.0, "second_lag_s": 0.0}
-    absent |= dict.fromkeys(["second_x_mm", "second_y_mm", "second_z_mm"], float("nan"))
+    """desc-ica_metrics.tsv. Release 0.1.0 sought no second place, and 0.2.0 knew of no task."""
+    zeros = ["second_value", "second_correlation", "second_lag_s", "task_correlation"]
+    unknown = ["second_x_mm", "second_y_mm", "second_z_mm", "spread_of"]
+    unknown += ["peak_half_mm3", "peak_baseline", "second_half_mm3", "second_baseline"]
+    absent = dict.fromkeys(zeros, 0.0) | dict.fromkeys(unknown, float("nan"))
     return table.assign(**{name: value for name, value in absent.items() if name not in table})
 
 
 def run_verdict(content: Json) -> Json:
-    """desc-focus_metrics.json. Release 0.1.0 named at most one focus, and no reader."""
-    if "foci" in content:
+    """desc-focus_metrics.json. Release 0.2.0 gave a volume only for the selected component."""
+    if "foci" not in content:
+        content = _run_verdict_of_first_release(content)
+    if "task_responses" in content:
         return content
+    foci = [{"volume_mm3": content["volume_mm3"]} | focus for focus in content["foci"][:1]]
+    foci += [{"volume_mm3": float("nan")} | focus for focus in content["foci"][1:]]
+    patterns = [{"run": ""} | pattern for pattern in content["generalised"]]
+    return content | {"foci": _as_findings(foci), "generalised": patterns, "task_responses": []}
+
+
+def person_verdict(content: Json) -> Json:
+    """desc-pooled_metrics.json. Release 0.2.0 did not say which runs it rests on."""
+    if "rests_on" in content:
+        return content
+    grades = ["good", "partial"] + (["doubtful"] if content["foci"] else [])
+    added: Json = {
+        "foci": _as_findings(content["foci"]),
+        "task_responses": [],
+        "rests_on": [run["run"] for run in content["runs"] if run["grade"] in grades],
+        "failed": [],
+    }
+    if "spikes" in content:
+        added["spikes"] = spike_verdicts(content["spikes"])
+    return content | added
+
+
+def spike_verdicts(content: Json) -> Json:
+    """The responses by their type. Release 0.2.0 took every table's clock for the scanner's."""
+    return {kind: {"clock_offset_s": {}} | response for kind, response in content.items()}
+
+
+def _run_verdict_of_first_release(content: Json) -> Json:
+    """It named at most one focus, and its summary named no reader."""
     foci = []
     if selected := content["selected"]:
         place = {key: content[key] for key in ("side", "peak_mm", "region", "polarity", "score")}
@@ -56,6 +91,19 @@ def run_verdict(content: Json) -> Json:
     empty: Json = {key: [] for key in ("links", "near_threshold", "generalised", "unseen")}
     added = {"foci": foci, "summary": summary, "automatic": None, "start_time_s": 0.0}
     return content | empty | added
+
+
+def _as_findings(foci: list[Json]) -> list[Json]:
+    """Earlier releases named the region at the peak, and measured the volume above z = 5."""
+    directions = {"positive": "higher", "negative": "lower"}
+    unmeasured: Json = {"percent_signal_change": None, "response": None, "spread": []}
+    return [
+        focus
+        | unmeasured
+        | {"source": "focus", "peak_region": focus["region"], "volume_above": "z = 5"}
+        | {"direction": directions.get(focus["polarity"])}
+        for focus in foci
+    ]
 
 
 def onset_zone_paths(link: str, output_dir: Path, bids_dir: Path) -> Iterator[Path]:

@@ -6,20 +6,31 @@ from typing import Any
 
 from nipype.interfaces.base import File, TraitedSpec, isdefined, traits
 
-from neurofoci.focus import files, selection
+from neurofoci.errors import InputError
+from neurofoci.focus import files
 from neurofoci.focus.decomposition import decompose, extend_decomposition
 from neurofoci.focus.decomposition.ica import MAX_ITERATIONS
+from neurofoci.focus.events.table import Events, read_events
+from neurofoci.focus.events.task import task_in
+from neurofoci.focus.features.tissues import Tissues
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.model import Model, model_path
-from neurofoci.focus.stages import builtin_artefacts, classify_components, measure_components
+from neurofoci.focus.selection.artefacts import label_added_components, label_artefacts
+from neurofoci.focus.stages import (
+    builtin_artefacts,
+    classify_components,
+    measure_components,
+    measure_task,
+)
 from neurofoci.focus.verdicts.run import selected_map
 from neurofoci.imaging.atlas import atlas_name, load_atlas
-from neurofoci.imaging.grid import Array
+from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.nifti import write_volume
 from neurofoci.records import to_json
-from neurofoci.tables import read_json, write_json, write_table
+from neurofoci.tables import read_json, read_own_table, write_json, write_table
 from nipype_interfaces.base import Step, StepInputSpec
 from nipype_interfaces.focus_preparation import read_prepared
+from nipype_interfaces.t1w_peaks import add_t1w_peaks
 
 NOBODY = "nobody"  # as `noise_source`: no component is an artefact
 
@@ -83,6 +94,10 @@ class _MeasureInputSpec(StepInputSpec):
     timeseries_file = File(exists=True, mandatory=True, desc="from PrepareRun")
     mixing_file = File(exists=True, mandatory=True, desc="from any back end")
     method_file = File(exists=True, mandatory=True, desc="from the same back end")
+    tissue_files = traits.List(File(exists=True), desc="the person's grey and white matter, or T1w")
+    events_file = File(exists=True, desc="the run's events.tsv, for its task")
+    task_name = traits.Str(usedefault=True, desc="a run named for rest has no task, but for blocks")
+    discharge_types = traits.List(traits.Str, usedefault=True, desc="rows that are no task")
 
 
 class _MeasureOutputSpec(TraitedSpec):
@@ -90,6 +105,7 @@ class _MeasureOutputSpec(TraitedSpec):
     mixing_file = File(exists=True, desc="time courses, standardised and with the maps' signs")
     decomposition_file = File(exists=True, desc="the records of preparation and method together")
     features_file = File(exists=True, desc="a row per component")
+    peaks_file = File(exists=True, desc="the run's signal at each component's peak")
 
 
 class MeasureComponents(Step):
@@ -102,21 +118,47 @@ class MeasureComponents(Step):
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs, n_jobs = self.inputs, self.inputs.num_threads
         run = read_prepared(inputs.prepared_files)
-        mixing, record = files.read_mixing(inputs.mixing_file), read_json(inputs.method_file)
-        motion, copies = files.read_motion(inputs.timeseries_file), record.get("local_copies", ())
-        components, features = measure_components(run, mixing, motion, n_jobs, copies)
+        record = read_json(inputs.method_file) | read_json(inputs.prepared_files[0])
+        tissues = self._tissues(run.grid)
+        components, features = measure_components(
+            run,
+            files.read_mixing(inputs.mixing_file),
+            files.read_motion(inputs.timeseries_file),
+            n_jobs,
+            record.get("local_copies", ()),
+            tissues,
+        )
+        task = self._task(record["n_dummy"] + len(run.series), run.tr_s)
+        features, record = measure_task(features, components.mixing, record, task)
         record["n_components"] = len(features)
+        record["tissues"] = [Path(path).name for path in inputs.tissue_files] if tissues else []
         outputs = {
             "components_file": folder / "components.nii.gz",
             "mixing_file": folder / "mixing.tsv",
             "decomposition_file": folder / "decomposition.json",
             "features_file": folder / "features.tsv",
+            "peaks_file": folder / "peaks.tsv",
         }
         files.write_rows(outputs["components_file"], components.maps, run.mask, run.grid)
         files.write_mixing(outputs["mixing_file"], components.mixing)
-        write_json(outputs["decomposition_file"], record | read_json(inputs.prepared_files[0]))
+        write_json(outputs["decomposition_file"], record)
         write_table(outputs["features_file"], features)
+        write_table(outputs["peaks_file"], components.peak_signals)
         return outputs
+
+    def _tissues(self, grid: Grid) -> Tissues | None:
+        """These files were found, not given, so the template stands in for any that do not fit."""
+        try:
+            return (
+                Tissues.read(self.inputs.tissue_files, grid) if self.inputs.tissue_files else None
+            )
+        except InputError:
+            return None
+
+    def _task(self, n_volumes: int, tr_s: float) -> dict[str, Events]:
+        inputs = self.inputs
+        table = read_events(inputs.events_file, needs_types=False) if inputs.events_file else None
+        return task_in(table, inputs.task_name, inputs.discharge_types, n_volumes, tr_s)
 
 
 class _ClassifyInputSpec(StepInputSpec):
@@ -125,6 +167,9 @@ class _ClassifyInputSpec(StepInputSpec):
     mixing_file = File(exists=True, mandatory=True, desc="desc-ica_mixing")
     mask_file = File(exists=True, mandatory=True, desc="desc-ica_mask")
     decomposition_file = File(exists=True, mandatory=True, desc="desc-ica_decomposition")
+    peaks_file = File(exists=True, desc="desc-peaks_timeseries, for the responses and the spread")
+    run_name = traits.Str(usedefault=True, desc="for the verdict")
+    to_t1w_file = File(exists=True, desc="ITK transform onto the person's T1w, for the peaks")
     space = traits.Str(mandatory=True, desc="name of the template space")
     model_file = File(str(model_path("default")), exists=True, usedefault=True, desc="focus model")
     atlas_file = File(exists=True, desc="for the region's name")
@@ -157,14 +202,16 @@ class ClassifyComponents(Step):
         components = files.read_components(
             inputs.components_file, inputs.mixing_file, inputs.mask_file, record["tr_s"]
         )
+        if inputs.peaks_file:
+            components = replace(components, peak_signals=read_own_table(inputs.peaks_file))
         table = files.read_component_table(inputs.features_file)
         atlas = load_atlas(inputs.atlas_file or None)
         if isdefined(inputs.noise):
-            labelled = selection.label_artefacts(table, inputs.noise, inputs.noise_source)
+            labelled = label_artefacts(table, inputs.noise, inputs.noise_source)
             copies = record.get("local_copies", ()) if inputs.noise_source != NOBODY else ()
-            table = selection.label_added_components(labelled, builtin_artefacts(table), copies)
+            table = label_added_components(labelled, builtin_artefacts(table), copies)
         run, verdict = classify_components(
-            table, components, record, model, atlas, inputs.overrides
+            table, components, record, model, atlas, inputs.overrides, inputs.run_name
         )
         outputs = {
             "metrics_file": folder / "metrics.tsv",
@@ -177,5 +224,7 @@ class ClassifyComponents(Step):
         write_volume(outputs["statmap_file"], z, components.grid)
         write_volume(outputs["mask_file"], z > Z_THRESHOLD, components.grid)
         verdict = replace(verdict, space=inputs.space, atlas=atlas_name(inputs.atlas_file or None))
-        write_json(outputs["summary_file"], to_json(verdict))
+        content = to_json(verdict)
+        add_t1w_peaks(content, inputs.to_t1w_file or None)
+        write_json(outputs["summary_file"], content)
         return outputs

@@ -7,17 +7,20 @@ from typing import Any
 from nipype.interfaces.base import DynamicTraitedSpec, File, traits
 
 from neurofoci.focus import files
-from neurofoci.focus.eeg.events import discharges_in, read_events
 from neurofoci.focus.eeg.response import SpikeRun, respond
+from neurofoci.focus.events.discharges import discharges_in
+from neurofoci.focus.events.table import read_events
 from neurofoci.focus.stages import prepare_again
 from neurofoci.focus.verdicts.focus_maps import MAX_FOCUS_MAPS, FocusMap
 from neurofoci.focus.verdicts.person import judge_person
+from neurofoci.focus.verdicts.records import FailedRun
 from neurofoci.imaging.atlas import atlas_name, load_atlas
 from neurofoci.imaging.masks import read_mask
 from neurofoci.imaging.nifti import read_header, write_volume
 from neurofoci.records import to_json
 from neurofoci.tables import write_json, write_table
 from nipype_interfaces.base import Step, StepInputSpec
+from nipype_interfaces.t1w_peaks import add_t1w_peaks
 
 
 class _PersonInputSpec(StepInputSpec):
@@ -51,6 +54,9 @@ class _NumberedOutputs(Step):
 class _PoolInputSpec(_PersonInputSpec):
     runs = traits.List(traits.Dict, mandatory=True, desc="the fields of each run's SavedRun")
     spikes_file = File(exists=True, desc="from SpikeResponses")
+    failed = traits.List(traits.Dict, usedefault=True, desc="the fields of each FailedRun")
+    mask_names = traits.List(traits.Str, usedefault=True, desc="where each focus's mask will lie")
+    to_t1w_file = File(exists=True, desc="ITK transform onto the person's T1w, for the peaks")
 
 
 class PoolRuns(_NumberedOutputs):
@@ -73,8 +79,13 @@ class PoolRuns(_NumberedOutputs):
             lambda run, number: runs[run].z_map(number),
             load_atlas(inputs.atlas_file or None),
             files.read_spike_verdicts(inputs.spikes_file) if inputs.spikes_file else None,
+            [FailedRun(**failure) for failure in inputs.failed],
         )
-        outputs = self._write_summary(folder, verdict.as_json())
+        content = verdict.as_json()
+        add_t1w_peaks(content, inputs.to_t1w_file or None)
+        for focus, name in zip(content["foci"], inputs.mask_names, strict=False):
+            focus["map"] = name
+        outputs = self._write_summary(folder, content)
         maps = maps[:MAX_FOCUS_MAPS] or [FocusMap.empty(read_header(runs[0].components_file).grid)]
         for number, focus in enumerate(maps, 1):
             for name, data in {f"statmap_{number}": focus.z, f"mask_{number}": focus.mask}.items():
@@ -121,8 +132,8 @@ class SpikeResponses(_NumberedOutputs):
         motion = files.read_motion(run["timeseries_file"])
         mixing = files.read_mixing(run["mixing_file"])
         table = read_events(run["events_file"]) if run["events_file"] else None
-        run_s = (record["n_dummy"] + len(mixing)) * record["tr_s"]
-        events = discharges_in(table, self.inputs.types, run_s)
+        n_volumes = record["n_dummy"] + len(mixing)
+        events = discharges_in(table, self.inputs.types, n_volumes, record["tr_s"])
         load = partial(
             prepare_again, run["in_file"], run["mask_file"], record, self.inputs.num_threads
         )

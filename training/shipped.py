@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from neurofoci.focus.features import measure
+from neurofoci.focus.features import PEAK_COLUMNS, measure
+from neurofoci.focus.features.healthy_places import HealthyPlaces
 from neurofoci.focus.fitting.curves import (
     FAMILIES,
     CurveFamily,
@@ -16,7 +17,8 @@ from neurofoci.focus.fitting.curves import (
 )
 from neurofoci.focus.model import ARTEFACT_FILTER, Model
 from neurofoci.focus.networks import Networks
-from neurofoci.focus.selection import filter_artefacts, is_candidate
+from neurofoci.focus.selection import is_candidate
+from neurofoci.focus.selection.artefacts import filter_artefacts
 from neurofoci.imaging.grid import Array
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track
@@ -35,11 +37,16 @@ from training.labelling import analyse, label_components
 from training.rhythm import fit_rhythm_network
 from training.spikes import fit_spike_network
 
-N_RUNS = 800
+N_RUNS = 1200
 SPECIFICITY = {"default": 0.96, "thesis": 0.77}
-_BIAS = {"default": 10, "thesis": 1}  # how much more the rivals weigh than the foci
+_BIAS = {"default": 25, "thesis": 1}  # how much more the rivals weigh than the foci
 _CREDIT = "time courses labelled by Liu et al. 2019 (OpenNeuro ds001769)"
-_BATCHES_PER_RUN = 14
+_N_BATCHES = 11_200  # for the spike network, at N_RUNS
+_N_FOLDS = 5
+# A rival weighs fully in the prior by place from this quantile of the controls' best scores, and e
+# times less for each step below it.
+_FULL_RIVAL, _RIVAL_STEP = 0.8, 0.3
+_SHORT_SHARE, _SHORT_S = 0.25, (180, 280)  # down to the shortest run that can rule out a focus
 _ARTEFACT_DESIGN = CurveFamily(
     {
         "noise_rhythm": (-4, -1, 1, 4),
@@ -60,15 +67,21 @@ _ARTEFACT_DESIGN = CurveFamily(
 def build_models(
     labels_dir: Path, folder: Path, seed: int = 0, n_runs: int = N_RUNS, n_jobs: int = 1
 ) -> None:
-    """Write the networks, the artefact filter and both focus models into `folder`."""
+    """Write the networks, the prior by place, the artefact filter and both focus models."""
     real = read_labelled_runs(labels_dir, TRAINING_SUBJECTS)
-    spikes = fit_spike_network(real, seed, _BATCHES_PER_RUN * n_runs, n_jobs)
+    spikes = fit_spike_network(real, seed, _N_BATCHES * n_runs // N_RUNS, n_jobs)
     networks = Networks(fit_rhythm_network(real, seed), spikes)
     seeds = range(seed * n_runs, (seed + 1) * n_runs)
     measured = thread_map(lambda s: training_run(s, real, networks), seeds, n_jobs)
     runs = list(track(measured, "simulating", n_runs))
     networks.save(folder)
-    for name, model in fit_models(runs).items():
+    save_models(runs, folder)
+
+
+def save_models(runs: list[pd.DataFrame], folder: Path) -> None:
+    models, places = fit_models(runs)
+    places.save(folder)
+    for name, model in models.items():
         write_json(folder / name, model.as_json())
 
 
@@ -78,6 +91,8 @@ def training_scenario(seed: int) -> Scenario:
     A few of the others have generalised discharges, which are no focus.
     """
     scenario, rng = draw_scenario(seed, patient=False), np.random.default_rng([seed, 4])
+    if rng.random() < _SHORT_SHARE:
+        scenario = replace(scenario, n_volumes=round(rng.uniform(*_SHORT_S) / scenario.tr_s))
     if seed % 3 == 0:
         first, *further = (_training_focus(rng) for _ in range(3))
         return replace(scenario, focus=first, further_foci=tuple(further))
@@ -87,13 +102,15 @@ def training_scenario(seed: int) -> Scenario:
 
 
 def _training_focus(rng: np.random.Generator) -> PlantedFocus:
-    """A random focus. Some have seizures, and some propagate strongly."""
+    """A random focus. Some have seizures, and some propagate, strongly or weakly."""
     focus, chance = draw_focus(rng), rng.random()
     if chance < 0.12:
         return draw_seizures(rng, focus)
     if chance < 0.18:
         share, lag_s = rng.uniform(0.6, 1), rng.uniform(0.5, 4)
         return replace(focus, spread="propagation", spread_share=share, spread_lag_s=lag_s)
+    if chance < 0.28:
+        return replace(focus, spread="propagation")
     return focus
 
 
@@ -110,8 +127,8 @@ def training_run(seed: int, real: list[LabelledRun], networks: Networks) -> pd.D
     return features.join(labels).assign(patient=simulated.truth.onset_zone is not None)
 
 
-def fit_models(runs: list[pd.DataFrame]) -> dict[str, Model]:
-    """The artefact filter and the focus models, by the names of their files."""
+def fit_models(runs: list[pd.DataFrame]) -> tuple[dict[str, Model], HealthyPlaces]:
+    """The artefact filter and the focus models, by the names of their files; and the prior."""
     n_patients = sum(run["patient"].iloc[0] for run in runs)
     trained_on = (
         f"{n_patients} simulated patients and {len(runs) - n_patients} simulated controls, with "
@@ -120,6 +137,7 @@ def fit_models(runs: list[pd.DataFrame]) -> dict[str, Model]:
     artefacts = _fit_artefact_filter(runs, trained_on)
     runs = [filter_artefacts(run, artefacts) for run in runs]
     labelled = [run.assign(target=_focus_targets(run)) for run in runs]
+    places, labelled = _fit_healthy_places(labelled)
     models = {ARTEFACT_FILTER: artefacts}
     is_control = ~pd.concat([run["patient"] for run in runs], ignore_index=True)
     for name, design in FAMILIES.items():
@@ -127,7 +145,32 @@ def fit_models(runs: list[pd.DataFrame]) -> dict[str, Model]:
         models[f"{name}.json"] = fit_focus_model(
             stacked, design, name, trained_on, is_control, SPECIFICITY[name], _BIAS[name]
         )
-    return models
+    return models, places
+
+
+def _fit_healthy_places(runs: list[pd.DataFrame]) -> tuple[HealthyPlaces, list[pd.DataFrame]]:
+    """The prior, from the rivals that a model without it scores highly; and the runs with it.
+
+    Each run gets its `healthy_odds` from the other folds, or its own rivals would vouch for them.
+    """
+    knots = {name: k for name, k in FAMILIES["default"].knots.items() if name != "healthy_odds"}
+    blind = fit_model(runs, CurveFamily(knots), "blind to place", "", _BIAS["default"])
+    rivals = pd.concat(
+        [run[run["target"] < 0].assign(run=n) for n, run in enumerate(runs)], ignore_index=True
+    )
+    scores = blind.score(rivals)
+    is_control = ~rivals["patient"]
+    full = scores[is_control].groupby(rivals["run"][is_control]).max().quantile(_FULL_RIVAL)
+    weights = np.exp(np.minimum(scores - full, 0) / _RIVAL_STEP).to_numpy()
+    peaks_mm, folds = rivals[PEAK_COLUMNS].to_numpy(), rivals["run"].to_numpy() % _N_FOLDS
+    held_out = [
+        HealthyPlaces.fit(peaks_mm[folds != k], weights[folds != k]) for k in range(_N_FOLDS)
+    ]
+    with_prior = [
+        run.assign(healthy_odds=held_out[n % _N_FOLDS].at(run[PEAK_COLUMNS].to_numpy()))
+        for n, run in enumerate(runs)
+    ]
+    return HealthyPlaces.fit(peaks_mm, weights), with_prior
 
 
 def _focus_targets(run: pd.DataFrame) -> Array:

@@ -17,7 +17,6 @@ from threadpoolctl import threadpool_limits
 from benchmarks.focus import hybrids
 from benchmarks.focus.denoising import high_frequency_content
 from benchmarks.focus.hybrids import Hybrid, RealRun, decided, kept, measured, new_seeds, share
-from neurofoci.focus.features import measure
 from neurofoci.focus.model import FOCUS_MODELS
 from neurofoci.focus.networks import shipped_networks
 from neurofoci.focus.networks.rhythm import rhythm_statistics
@@ -48,7 +47,9 @@ def main() -> None:
         }
         print(f"\n{title}\n{pd.DataFrame(columns).to_string()}\n")
     people = hybrids.real_people(args.data, args.work)
-    healthy = {name: [hybrids.analyse(Hybrid(run)) for run in own] for name, own in people.items()}
+    healthy = {
+        name: [hybrids.analyse(Hybrid(run)) for run in runs] for name, runs in people.items()
+    }
     for title, runs in (healthy | {"pixar": [pixar_run(args.data)]}).items():
         for name in FOCUS_MODELS:
             results = pd.DataFrame(outcome((run, None), name) for run in runs)
@@ -103,7 +104,7 @@ def simulated_run(
     borrowed = real[(seed * 5 + run) % len(real)] if seed % 3 else None
     simulated = simulate_run(seed, scenario, borrowed, run)
     prepared, components = analyse(simulated)
-    table = measure(prepared, components, simulated.motion)
+    components, table = measure_components(prepared, components.mixing, simulated.motion)
     table = table.join(label_components(simulated, prepared, components))
     return measured(prepared, components, table, simulated.motion)
 

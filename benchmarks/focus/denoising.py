@@ -92,7 +92,7 @@ def response_case(people: dict[str, list[RealRun]], seed: int) -> dict[str, obje
 
 def artefact_case(people: dict[str, list[RealRun]], seed: int) -> pd.DataFrame:
     """The variance left of the run's own motion, and of three artefacts planted together."""
-    rng, runs = np.random.default_rng(seed), [run for own in people.values() for run in own]
+    rng, runs = np.random.default_rng(seed), [run for runs in people.values() for run in runs]
     run = planted = runs[seed % len(runs)]
     courses, points_mm = Courses(rng, len(run.series), run.tr_s), run.grid.coordinates_mm(run.mask)
     place_mm, geometry = run.grey_place(rng), MaskGeometry.of(run.mask, run.grid)

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from neurofoci.confounds import read_confounds
 from neurofoci.focus.decomposition import decompose
@@ -19,9 +20,10 @@ from neurofoci.focus.maps import Components
 from neurofoci.focus.model import Model, model_path
 from neurofoci.focus.preparation import PreparedRun, prepare, read_series
 from neurofoci.focus.preparation.quality import assess
-from neurofoci.focus.selection import decide
 from neurofoci.focus.selection.decided_run import DecidedRun
-from neurofoci.focus.stages import builtin_artefacts, measure_components
+from neurofoci.focus.selection.places import Place
+from neurofoci.focus.stages import decide_run, measure_components
+from neurofoci.focus.verdicts.spread import sources_in
 from neurofoci.imaging.grid import Array, Grid, unmask
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.template import template_on
@@ -32,7 +34,7 @@ from neurofoci.simulate.spikes import draw_onsets, draw_response, focus_course
 from neurofoci.tables import read_json
 from training.labelling import label_focus
 
-FIRST_SEED = 3_000_000  # far from every seed of training and design
+FIRST_SEED = 4_000_000  # far from every seed of training and design
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,13 @@ class RealRun:
         """With a source added, whose size is in percent of each voxel's mean."""
         added = np.outer(course, self.series.mean(axis=0) * percent / 100).astype(np.float32)
         return replace(self, series=self.series + added)
+
+    def parts(self, duration_s: float, step_s: float) -> list[Self]:
+        """Every stretch of this length that starts at a multiple of the step, and the last one."""
+        n_volumes, last = round(duration_s / self.tr_s), len(self.series)
+        starts = {*range(0, last - n_volumes, round(step_s / self.tr_s)), last - n_volumes}
+        stretches = [slice(start, start + n_volumes) for start in sorted(starts) if start >= 0]
+        return [replace(self, series=self.series[s], motion=self.motion[s]) for s in stretches]
 
     def prepared(self) -> PreparedRun:
         return prepare(self.series.copy(), self.mask, self.grid, self.tr_s, motion=self.motion)
@@ -127,7 +136,9 @@ def measured(
     run: PreparedRun, components: Components, table: pd.DataFrame, motion: Array | None
 ) -> DecidedRun:
     """Not yet decided: pass it to `decided`."""
-    return DecidedRun("run", table, components.mixing, record_of(run, motion), np.nan)
+    return DecidedRun(
+        "run", table, components.mixing, record_of(run, motion), np.nan, components.peak_signals
+    )
 
 
 def record_of(run: PreparedRun, motion: Array | None) -> dict[str, Any]:
@@ -135,6 +146,7 @@ def record_of(run: PreparedRun, motion: Array | None) -> dict[str, Any]:
         "tr_s": run.tr_s,
         "n_dummy": 0,
         "start_time_s": 0.0,
+        "task_conditions": [],
         "quality": vars(assess(run, motion)),
     }
     return record | {"censored_volumes": np.flatnonzero(run.censored).tolist()}
@@ -142,8 +154,32 @@ def record_of(run: PreparedRun, motion: Array | None) -> dict[str, Any]:
 
 def decided(run: DecidedRun, model_name: str = "default") -> DecidedRun:
     model = Model.load(model_path(model_name))
-    table = decide(builtin_artefacts(run.table), model, run.quality.is_usable)
-    return replace(run, table=table, threshold=model.threshold)
+    return decide_run(run.table, run.mixing, run.peak_signals, run.record, model, run.name)
+
+
+def foci_of(runs: list[DecidedRun]) -> list[Place]:
+    return [source.place for source in sources_in(runs)[0]]
+
+
+def is_found(runs: list[DecidedRun]) -> bool:
+    """Whether the best component of the best focus touches the onset zone."""
+    return any(place.best["anywhere"] for place in foci_of(runs)[:1])
+
+
+def any_run(people: dict[str, list[RealRun]], seed: int) -> RealRun:
+    """Of each person in turn."""
+    runs = list(people.values())[seed % len(people)]
+    return runs[seed // len(people) % len(runs)]
+
+
+def print_parts(description: str, parts: list[Callable[[Path, Path], dict[str, Any]]]) -> None:
+    """Run those that the command line asks for. A list of yes and no is printed as a share."""
+    args = read_arguments(description, [part.__name__ for part in parts])
+    with threadpool_limits(1):
+        for part in (part for part in parts if part.__name__ in args.only):
+            for label, value in part(args.data, args.work).items():
+                figure = share(value) if isinstance(value, list) else value
+                print(f"{part.__name__}, {label}: {figure}")
 
 
 def kept(work: Path, name: str, make: Callable[[int], Any], seeds: Iterable[int]) -> list[Any]:

@@ -91,7 +91,7 @@ def _focus(plan: Plan, ready: dict[Scan, Scan], failed: dict[Scan, str], runner:
     from bids_app.focus.stage import run_focus
 
     runs = [ready[scan] for scan in plan.runs if scan in ready]
-    run_focus(runs, {**plan.faults, **failed}, plan.onset_zones, runner)
+    run_focus(runs, {**plan.faults, **failed}, plan.onset_zones, runner, plan.unfetched)
 
 
 def report(participant_ids: set[str], level: str, runner: Runner) -> list[Path]:

@@ -14,6 +14,7 @@ TOOLS = {  # each one's module in bids_app, and what it does
     "simulate": ("cli.simulate", "write a BIDS dataset with known truth"),
     "predict": ("regions.predict", "score new people with a saved regions model"),
     "figures": ("cli.figures", "draw the stable maps and foci at print quality, for a paper"),
+    "spikes": ("focus.spike_markers", "write an EEG's markers as events.tsv, on the scan's clock"),
     "train": ("focus.training.train", "train a focus model"),
     "relabel": ("cli.relabel", "override the verdicts on a run's components"),
     "export": (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from bids_app.focus.event_files import check_spikes
+from bids_app.focus.events import check_spikes
 from bids_app.focus.ica_folders import find_ica_folder, single_folder
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings

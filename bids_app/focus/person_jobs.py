@@ -7,12 +7,14 @@ from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.engine.jobs import Job
 from bids_app.engine.publishing import digest_of
-from bids_app.focus.event_files import find_events
+from bids_app.focus.anatomy import transform_to_t1w
+from bids_app.focus.events import find_events
 from bids_app.focus.memory import pooling_gb, spikes_gb
 from bids_app.focus.results import files
+from bids_app.focus.results.failures import read_failures
 from bids_app.focus.results.people import person_stem, verdicts_digest
 from bids_app.focus.results.runs import RunResult
-from bids_app.focus.results.sources import recorded_atlas, recorded_scan
+from bids_app.focus.results.sources import recorded_atlas, recorded_scan, scan_with_anatomy
 from bids_app.inputs.names import as_label
 from bids_app.options.settings import Settings
 from neurofoci.focus.verdicts.focus_maps import MAX_FOCUS_MAPS
@@ -22,7 +24,16 @@ from nipype_interfaces.focus_person import PoolRuns, SpikeResponses
 
 
 def pooled_job(runs: list[RunResult], settings: Settings) -> Job:
-    step = PoolRuns(runs=[asdict(run.saved) for run in runs], made_from=verdicts_digest(runs))
+    output_dir, person = settings.output_dir, runs[0].participant_id
+    stem = person_stem(output_dir, runs).relative_to(output_dir)
+    step = PoolRuns(
+        runs=[asdict(run.saved) for run in runs],
+        failed=[asdict(failure) for failure in read_failures(output_dir, person)],
+        mask_names=[f"{stem}_{files.pooled_mask(n)}" for n in range(1, MAX_FOCUS_MAPS + 1)],
+        made_from=verdicts_digest(output_dir, runs),
+    )
+    if (scan := scan_with_anatomy(runs, settings)) and (to_t1w := transform_to_t1w(scan)):
+        step.inputs.to_t1w_file = str(to_t1w)
     if spikes := current_spikes(runs, settings.output_dir):
         step.inputs.spikes_file = str(spikes)
     endings = {}
@@ -30,7 +41,6 @@ def pooled_job(runs: list[RunResult], settings: Settings) -> Job:
         endings[files.pooled_map(number)] = f"statmap_{number}"
         endings[files.pooled_mask(number)] = f"mask_{number}"
     endings[files.POOLED] = "summary_file"
-    person = runs[0].participant_id
     on_t1w = f"{person}/{person}_space-T1w_desc-pooled*"
     return _job("pooled", step, pooling_gb(runs), endings, runs, settings, (on_t1w,))
 

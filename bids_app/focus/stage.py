@@ -1,6 +1,6 @@
 """The focus stage of a command: analyse each run, then bring all that follows from it in line."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from bids_app.engine import terminal
@@ -10,11 +10,12 @@ from bids_app.engine.runner import Runner
 from bids_app.focus.person_jobs import current_spikes, pooled_job, spikes_job
 from bids_app.focus.results import files
 from bids_app.focus.results.agreement import publish_agreement
+from bids_app.focus.results.failures import update_failures
 from bids_app.focus.results.group_table import earlier_failures, publish_table
 from bids_app.focus.results.onset_zones import find_zones
 from bids_app.focus.results.people import read_people, stored_verdict
 from bids_app.focus.results.runs import RunResult, by_participant, read_results
-from bids_app.focus.results.sources import described_scan
+from bids_app.focus.results.sources import scan_with_anatomy
 from bids_app.focus.results.stale import retire_job, retire_stale_results
 from bids_app.focus.review.kept_verdicts import (
     Relabelling,
@@ -24,6 +25,7 @@ from bids_app.focus.review.kept_verdicts import (
 )
 from bids_app.focus.workflow import focus_job, relabel_job
 from bids_app.inputs.scan import Scan
+from neurofoci.errors import InputError
 
 
 def run_focus(
@@ -31,11 +33,17 @@ def run_focus(
     faults: Mapping[Scan, object],
     onset_zones: dict[str, Path] | None,
     runner: Runner,
+    unfetched: Collection[Scan] = (),
 ) -> None:
-    """Analyse these template-space runs. `faults` says why other scans did not get this far."""
+    """Analyse these template-space runs. `faults` says why other scans did not get this far.
+
+    An earlier result of such a scan is retired, unless its content is only `unfetched`.
+    """
     settings, output_dir = runner.settings, runner.settings.output_dir
+    skipped = {scan: why for scan, why in faults.items() if scan.modality == "bold"}
     done, lost = _analyse_runs(runs, runner)
-    changed = retire_stale_results(runner)
+    changed = retire_stale_results(runner, [scan for scan in skipped if scan not in unfetched])
+    changed |= update_failures({**skipped, **lost}, settings)
     if settings.focus.spikes:
         people = {scan.participant_id for scan in done}
         runner.run(
@@ -52,9 +60,7 @@ def run_focus(
     if done and is_group:
         if onset_zones is not None and settings.study.truth:  # the table has more than the plan
             onset_zones = find_zones(settings.study.truth, set(everyone))
-        failed = {
-            s.path.name: str(why) for s, why in {**faults, **lost}.items() if s.modality == "bold"
-        }
+        failed = {scan.path.name: str(why) for scan, why in {**skipped, **lost}.items()}
         failed = earlier_failures(settings) | failed
         terminal.result(publish_table(output_dir, failed, onset_zones, runner.shelf))
     if done:
@@ -68,9 +74,8 @@ def follow_verdicts(runs: list[Scan], runner: Runner, others: Iterable[str] = ()
     results = by_participant(_result(scan, runner) for scan in runs)
     people = _runs_of({*results, *others}, output_dir)
     for person, their_runs in people.items():
-        if recorded_files(output_dir, f"{person}_spikes") and not current_spikes(
-            their_runs, output_dir
-        ):
+        had_spikes = recorded_files(output_dir, f"{person}_spikes")
+        if had_spikes and not current_spikes(their_runs, output_dir):
             terminal.note(f"{person}: the map of the spikes is out of date. Give --spikes again.")
             retire_job(f"{person}_spikes", runner)
     runner.run(pooled_job(their_runs, settings) for their_runs in people.values())
@@ -80,7 +85,9 @@ def follow_verdicts(runs: list[Scan], runner: Runner, others: Iterable[str] = ()
             terminal.result(f"{result.name}: {result.verdict.summary}")
         publish_agreement(output_dir, their_runs)
         (pooled,) = read_people(output_dir, person)
-        if len(their_runs) > 1 or pooled.verdict.spikes:
+        if pooled.verdict.conflict:
+            runner.failures[f"{person}_pooled"] = InputError(pooled.verdict.conflict)
+        elif len(their_runs) > 1 or pooled.verdict.spikes or pooled.verdict.failed:
             terminal.result(f"{person}: {pooled.verdict.summary}")
 
 
@@ -110,9 +117,9 @@ def _runs_of(people: set[str], output_dir: Path) -> dict[str, list[RunResult]]:
 def _onto_anatomy(runs: list[Scan], people: Iterable[list[RunResult]], runner: Runner) -> None:
     settings = runner.settings
     anatomies = [
-        (their_runs, scans[0])
+        (their_runs, scan)
         for their_runs in people
-        if (scans := [s for run in their_runs if (s := described_scan(run, settings)).to_t1w])
+        if (scan := scan_with_anatomy(their_runs, settings))
     ]
     if anatomies:
         from bids_app.focus import t1w_jobs  # only now, since it loads ITK

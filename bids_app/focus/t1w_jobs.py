@@ -1,10 +1,10 @@
 """The jobs that put published focus maps on the person's own T1w."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from bids_app.engine import terminal
 from bids_app.engine.jobs import Job
+from bids_app.focus.anatomy import transform_to_t1w
 from bids_app.focus.results import files
 from bids_app.focus.results.people import person_stem
 from bids_app.focus.results.runs import RunResult
@@ -14,8 +14,6 @@ from bids_app.preprocess.files import Sidecar, step_job
 from bids_app.preprocess.memory import onto_anatomy_gb
 from neurofoci.focus.verdicts.focus_maps import MAX_FOCUS_MAPS
 from nipype_interfaces.preprocess_anatomy import OntoAnatomy
-
-_HDF5_SIGNATURE = b"\x89HDF"
 
 
 def native_focus_job(scan: Scan, settings: Settings) -> Job | None:
@@ -44,7 +42,7 @@ def _native_job(
     statmap, mask = (f"{source}_{ending}" for ending in endings)
     if not (scan.t1w and scan.to_t1w and (settings.output_dir / statmap).exists()):
         return None
-    if not (_is_hdf5(scan.to_t1w) and scan.t1w.path.exists()):
+    if not (transform_to_t1w(scan) and scan.t1w.path.exists()):
         terminal.note(
             f"{scan.path.name}: no focus map on the T1w, since {scan.to_t1w} or {scan.t1w.path} "
             "is not there in full. In a DataLad clone, use `datalad get`."
@@ -68,10 +66,3 @@ def _native_job(
     )
     sources = [f"bids::{statmap}", f"bids::{mask}"]
     return step_job(scan, task, step, onto_anatomy_gb(scan.t1w), outputs, sources)
-
-
-def _is_hdf5(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE

@@ -1,14 +1,16 @@
 """focus: from a template-space run to its epileptic component, if it has one."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.engine.jobs import Job
 from bids_app.focus import backends
+from bids_app.focus.anatomy import tissue_files, transform_to_t1w
+from bids_app.focus.events import task_file, task_name
 from bids_app.focus.memory import fsl_gb, run_gb
 from bids_app.focus.results import files
+from bids_app.focus.results.runs import run_name
 from bids_app.focus.results.sources import describe_sources, recorded_atlas
 from bids_app.focus.review.kept_verdicts import Relabelling
 from bids_app.inputs.scan import Scan
@@ -26,6 +28,7 @@ DECOMPOSITION = {
     files.TIMESERIES: ("prepare", "timeseries_file"),
     files.COMPONENTS: ("measure", "components_file"),
     files.MIXING: ("measure", "mixing_file"),
+    files.PEAKS: ("measure", "peaks_file"),
     files.DECOMPOSITION: ("measure", "decomposition_file"),
 }
 FIX = {
@@ -74,11 +77,16 @@ def relabel_job(scan: Scan, relabelling: Relabelling, settings: Settings) -> Job
         components_file=str(result.path(files.COMPONENTS)),
         model_file=str(result.path(files.MODEL)),
         space=scan.space,
+        run_name=result.name,
         overrides=relabelling.overrides or {},
         **saved,
     )
     if atlas := recorded_atlas(result, settings):
         step.inputs.atlas_file = str(atlas)
+    if peaks_file := result.saved.peaks_file:
+        step.inputs.peaks_file = peaks_file
+    if to_t1w := transform_to_t1w(scan):
+        step.inputs.to_t1w_file = str(to_t1w)
     classify, workflow = Node(step, "classify", mem_gb=run_gb(scan)), Workflow("relabel_wf")
     denoise = Node(Denoise(in_file=str(scan.path), **saved), "denoise", mem_gb=run_gb(scan))
     connect_by_name(workflow, [(classify, denoise, "metrics_file")])
@@ -88,7 +96,7 @@ def relabel_job(scan: Scan, relabelling: Relabelling, settings: Settings) -> Job
 
 def job_name(scan: Scan, task: str) -> str:
     """Without the space, so that a result in another space replaces the earlier one."""
-    return f"{Path(scan.stem(space=None, cohort=None, res=None)).name}_{task}"
+    return f"{run_name(scan)}_{task}"
 
 
 def native_copies(scan: Scan) -> tuple[str]:
@@ -107,7 +115,7 @@ def init_focus_wf(scan: Scan, settings: Settings) -> Workflow:
     prepare = Node(_prepare(scan, settings), "prepare", mem_gb=mem_gb)
     ica_gb = fsl_gb(scan) if settings.focus.ica == "melodic" else mem_gb
     decompose = Node(backends.decomposer(scan, settings), "decompose", mem_gb=ica_gb)
-    measure = Node(MeasureComponents(), "measure", mem_gb=mem_gb)
+    measure = Node(_measure(scan, settings), "measure", mem_gb=mem_gb)
     classify = Node(_classify(scan, settings), "classify", mem_gb=mem_gb)
     denoise = Node(Denoise(in_file=str(scan.path)), "denoise", mem_gb=mem_gb)
     links = [
@@ -115,6 +123,7 @@ def init_focus_wf(scan: Scan, settings: Settings) -> Workflow:
         (prepare, measure, "prepared_files timeseries_file"),
         (prepare, classify, "mask_file"),
         (measure, classify, "features_file components_file mixing_file decomposition_file"),
+        (measure, classify, "peaks_file"),
         (prepare, denoise, "mask_file unfiltered_file"),
         (measure, denoise, "mixing_file decomposition_file"),
         (classify, denoise, "metrics_file"),
@@ -161,11 +170,23 @@ def _prepare(scan: Scan, settings: Settings) -> PrepareRun:
     return PrepareRun(in_file=str(scan.path), tr_s=scan.tr_s, **given)
 
 
+def _measure(scan: Scan, settings: Settings) -> MeasureComponents:
+    step = MeasureComponents(tissue_files=[str(path) for path in tissue_files(scan)])
+    if events := task_file(scan, settings):
+        step.inputs.events_file = str(events)
+        step.inputs.task_name = task_name(scan)
+        step.inputs.discharge_types = list(settings.focus.spikes)
+    return step
+
+
 def _classify(scan: Scan, settings: Settings) -> ClassifyComponents:
     model_file = str(model_path(settings.focus.model))
     step = ClassifyComponents(
         space=scan.space, model_file=model_file, **backends.given_noise(scan, settings)
     )
+    step.inputs.run_name = run_name(scan)
+    if to_t1w := transform_to_t1w(scan):
+        step.inputs.to_t1w_file = str(to_t1w)
     if settings.analysis.atlas:
         step.inputs.atlas_file = str(settings.analysis.atlas)
     return step

@@ -33,6 +33,12 @@ class FocusOptions:
         metavar="TYPE",
         help="also map the response to the rows of events.tsv with these values of trial_type",
     )
+    ignore_task: bool = option(
+        "--ignore-task",
+        default=False,
+        action="store_true",
+        help="let a component be a focus even if it follows the task in events.tsv",
+    )
     ica: str = option(
         "--ica",
         default="builtin",

@@ -18,8 +18,11 @@ from threadpoolctl import threadpool_limits
 from neurofoci.errors import InputError
 from neurofoci.focus import stages
 from neurofoci.focus.decomposition import decompose
-from neurofoci.focus.eeg.events import discharges_in, read_events, require_types
 from neurofoci.focus.eeg.response import SpikeRun, respond
+from neurofoci.focus.events.discharges import discharges_in
+from neurofoci.focus.events.table import read_events, require_types
+from neurofoci.focus.events.task import task_in
+from neurofoci.focus.features.tissues import Tissues
 from neurofoci.focus.files import mixing_table
 from neurofoci.focus.maps import Components
 from neurofoci.focus.model import Model, model_path
@@ -29,7 +32,7 @@ from neurofoci.focus.selection.decided_run import DecidedRun
 from neurofoci.focus.verdicts.person import judge_person
 from neurofoci.focus.verdicts.records import RunVerdict
 from neurofoci.imaging.atlas import Atlas, atlas_name, load_atlas
-from neurofoci.imaging.grid import Volume, unmask
+from neurofoci.imaging.grid import Grid, Volume, unmask
 from neurofoci.imaging.nifti import LoadedImage, Source, as_source, read_header, to_image
 from neurofoci.records import to_json
 from neurofoci.tables import read_json
@@ -80,6 +83,11 @@ class Focus(BaseEstimator):
         A shipped model, or a file from ``neurofoci-tools train``.
     spikes : str or list of str, default=()
         The `trial_type` of each kind of discharge in the `events` given to `fit`.
+    ignore_task : bool, default=False
+        Whether a component that follows the other rows of `events` may still be a focus.
+    tissue_imgs : list of images or paths, optional
+        The person's maps of grey and white matter, or their bias-corrected T1w alone, in the runs'
+        space. By default the template's tissues are used.
     fwhm : float, default=6.0
         Smoothing, in mm.
     dummy_scans : int, optional
@@ -134,6 +142,8 @@ class Focus(BaseEstimator):
         start_time: Any = None,
         model: str = "default",
         spikes: str | Sequence[str] = (),
+        ignore_task: bool = False,
+        tissue_imgs: Any = None,
         fwhm: float = FWHM_MM,
         dummy_scans: int | None = None,
         atlas: Any = None,
@@ -145,6 +155,8 @@ class Focus(BaseEstimator):
         self.start_time = start_time
         self.model = model
         self.spikes = spikes
+        self.ignore_task = ignore_task
+        self.tissue_imgs = tissue_imgs
         self.fwhm = fwhm
         self.dummy_scans = dummy_scans
         self.atlas = atlas
@@ -168,7 +180,7 @@ class Focus(BaseEstimator):
         confounds : DataFrame, path or a list of them, optional
             For each run, a table like fMRIPrep's.
         events : DataFrame, path or a list of them, optional
-            For each run, a table like BIDS's events.tsv.
+            For each run, a table like BIDS's events.tsv, with the task, the `spikes`, or both.
 
         Returns
         -------
@@ -192,6 +204,8 @@ class Focus(BaseEstimator):
             atlas,
             {kind: response.verdict for kind, response in responses.items()} or None,
         )
+        if verdict.conflict:
+            raise InputError(verdict.conflict)
         verdict = replace(verdict, atlas=atlas_name(self.atlas))
         tables = [run.decided.table.assign(run=number) for number, run in enumerate(runs, 1)]
         table = pd.concat(tables, ignore_index=True)
@@ -247,6 +261,12 @@ class Focus(BaseEstimator):
     def _types(self) -> list[str]:
         return [self.spikes] if isinstance(self.spikes, str) else list(self.spikes)
 
+    def _tissues(self, grid: Grid) -> Tissues | None:
+        if self.tissue_imgs is None:
+            return None
+        images = self.tissue_imgs if _is_list(self.tissue_imgs) else [self.tissue_imgs]
+        return Tissues.read([as_source(image, "tissue_imgs") for image in images], grid)
+
     def _seed(self) -> int:
         """A whole number is the command's --random-seed."""
         if isinstance(self.random_state, Integral):
@@ -257,11 +277,12 @@ class Focus(BaseEstimator):
         imgs = list(imgs) if _is_list(imgs) else [imgs]
         if not imgs:
             raise InputError("There are no runs. Give an image, or a list of them.")
-        if bool(self._types()) != (events is not None):
-            raise InputError("`spikes` and `events` go together. Give both, or neither.")
+        if self._types() and events is None:
+            raise InputError("`spikes` names rows of `events`. Give those tables too.")
         n_runs = len(imgs)
         events = _each(events, n_runs, "events tables")
-        tables = [None if source is None else read_events(source) for source in events]
+        needs_types = bool(self._types())
+        tables = [None if source is None else read_events(source, needs_types) for source in events]
         require_types([table for table in tables if table is not None], self._types())
         columns = [
             [f"run-{number}" for number in range(1, n_runs + 1)],
@@ -281,7 +302,11 @@ class Focus(BaseEstimator):
         tr_s = require_tr(bold, stated_tr, "Give it in seconds as t_r.")
         if given.start_time_s is not None:
             sidecar["StartTime"] = given.start_time_s
-        discharges = discharges_in(given.events, self._types(), header.n_volumes * tr_s)
+        discharges = discharges_in(given.events, self._types(), header.n_volumes, tr_s)
+        task = {}
+        if not self.ignore_task:
+            task_name = _task_name(bold, sidecar)
+            task = task_in(given.events, task_name, self._types(), header.n_volumes, tr_s)
         graded = stages.prepare_run(
             bold,
             tr_s,
@@ -294,7 +319,10 @@ class Focus(BaseEstimator):
         )
         run, record, motion = graded.run, graded.record, graded.motion
         mixing, _ = decompose(run, seed=seed)
-        components, features = stages.measure_components(run, mixing, motion, self.n_jobs)
+        components, features = stages.measure_components(
+            run, mixing, motion, self.n_jobs, tissues=self._tissues(run.grid)
+        )
+        features, record = stages.measure_task(features, components.mixing, record, task)
         decided, verdict = stages.classify_components(
             features, components, record, model, atlas, name=given.name
         )
@@ -324,7 +352,16 @@ def _each(value: Any, n_runs: int, name: str, shared: bool = False) -> list[Any]
     return values
 
 
+def _file_of(bold: Source) -> Any:
+    return bold.image.get_filename() if isinstance(bold, LoadedImage) else bold
+
+
+def _task_name(bold: Source, sidecar: dict[str, Any]) -> str:
+    in_name = re.search(r"_task-([^_]+)", Path(_file_of(bold) or "").name)
+    return in_name[1] if in_name else str(sidecar.get("TaskName", ""))
+
+
 def _sidecar(bold: Source) -> dict[str, Any]:
-    file = bold.image.get_filename() if isinstance(bold, LoadedImage) else bold
+    file = _file_of(bold)
     path = Path(re.sub(r"(\.nii)?(\.gz)?$", "", str(file), count=1) + ".json")
     return read_json(path) if file and path.exists() else {}

@@ -32,13 +32,15 @@ class SavedRun:
     components_file: str
     decomposition_file: str
     summary_file: str
+    peaks_file: str | None = None
 
     def decided(self) -> DecidedRun:
         table = read_component_table(self.metrics_file)
         mixing = read_mixing(self.mixing_file)
         record = read_decomposition(self.decomposition_file)
         threshold = read_json(self.summary_file)["threshold"]
-        return DecidedRun(self.name, table, mixing, record, threshold)
+        signals = read_own_table(self.peaks_file) if self.peaks_file else None
+        return DecidedRun(self.name, table, mixing, record, threshold, signals)
 
     def z_map(self, number: int) -> Volume:
         (z,) = islice(read_frames(self.components_file), number - 1, number)
@@ -59,11 +61,12 @@ def read_run_verdict(path: str | Path) -> RunVerdict:
 
 
 def read_person_verdict(path: str | Path) -> PersonVerdict:
-    return from_json(PersonVerdict, read_json(path), path)
+    return from_json(PersonVerdict, migrations.person_verdict(read_json(path)), path)
 
 
 def read_spike_verdicts(path: str | Path) -> dict[str, SpikeVerdict]:
-    return from_json(dict[str, SpikeVerdict], read_json(path)["spikes"], path)
+    content = migrations.spike_verdicts(read_json(path)["spikes"])
+    return from_json(dict[str, SpikeVerdict], content, path)
 
 
 def mixing_table(mixing: Array) -> pd.DataFrame:

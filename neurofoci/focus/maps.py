@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from neurofoci.focus.preparation import PreparedRun, high_passed, voxel_blocks
 from neurofoci.imaging.grid import Array, Grid, Volume, unmask
@@ -22,6 +23,7 @@ class Components:
     ----------
     maps : z values, shape (n_components, n_voxels), the voxels in the order of `data[mask]`.
     mixing : standardised time courses, shape (n_volumes, n_components).
+    peak_signals : the run at each map's peak and second place, once `measure_peaks` has read it.
     """
 
     maps: Array
@@ -29,6 +31,7 @@ class Components:
     mask: Array
     grid: Grid
     tr_s: float
+    peak_signals: pd.DataFrame | None = None
 
     def volume(self, index: int) -> Array:
         return unmask(self.maps[index], self.mask)

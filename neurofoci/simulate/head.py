@@ -46,7 +46,7 @@ class Head:
         shifts = np.array([_smooth_field(rng, grid, 25) for _ in range(3)]) * 1.5 / voxel_mm
         places = np.indices(grid.shape) + shifts
         brain, grey, white = (ndimage.map_coordinates(t, places, order=1) for t in tissues)
-        mask = brain > rng.uniform(0.05, 0.5)
+        mask = brain > rng.uniform(0.3, 0.75)  # real masks are tight, and cortex reaches their edge
         depth_mm = ndimage.distance_transform_edt(mask, voxel_mm)
         individuality = rng.uniform(0, 1)
         folds = 4 * grey * (1 - grey) * _smooth_field(rng, grid, 7) * individuality

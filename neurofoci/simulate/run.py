@@ -13,6 +13,7 @@ from neurofoci.simulate.activity import draw_networks, draw_task, draw_twitches
 from neurofoci.simulate.artefacts import draw_artefacts, draw_motion, motion_sources
 from neurofoci.simulate.head import Head, Source
 from neurofoci.simulate.labelled import LabelledRun
+from neurofoci.simulate.primary_cortex import draw_primary_cortex
 from neurofoci.simulate.scenario import PlantedFocus, Scenario
 from neurofoci.simulate.spikes import draw_onsets, spike_sources
 from neurofoci.simulate.timecourses import Courses
@@ -60,9 +61,10 @@ def simulate_run(
     courses and noise.
     """
     scenario = scenario or Scenario()
-    rng, disease = np.random.default_rng(seed).spawn(2)
+    rng, disease, primary = np.random.default_rng(seed).spawn(3)
     noise = np.random.default_rng([seed, 3, run])
     courses = Courses(noise, scenario.n_volumes, scenario.tr_s, real)
+    primary_courses = replace(courses, rng=np.random.default_rng([seed, 5, run]))
     head = Head.draw(rng, scenario.voxel_mm)
     head, epileptic, truth = _add_disease(head, disease, courses, scenario)
     mean = _mean_image(head, rng, scenario.dropout)
@@ -74,6 +76,7 @@ def simulate_run(
         *motion_sources(head, rng, courses, mean, motion),
         *draw_artefacts(head, rng, courses, scenario.artefact_percent),
         *draw_task(head, rng, courses, scenario.task),
+        *draw_primary_cortex(head, primary, primary_courses, scenario.task),
     ]
     series = _mix(sources) + _background(head, courses, scenario.background_percent)
     series += _drift(head, noise, scenario.n_volumes)

@@ -85,8 +85,8 @@ class Courses:
         sizes = rng.lognormal(0, 0.15, (n_conditions, len(onsets_s)))
         sizes[1:] *= rng.uniform(0.2, 1, sizes[1:].shape)
         courses = [
-            event_course(onsets_s, self.n_volumes, self.tr_s, amplitudes=own, durations_s=length_s)
-            for own in sizes
+            event_course(onsets_s, self.n_volumes, self.tr_s, amplitudes=row, durations_s=length_s)
+            for row in sizes
         ]
         return np.transpose(courses) / (np.max(courses) + 1e-9)
 

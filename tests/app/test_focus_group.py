@@ -55,7 +55,7 @@ def add_result(out, person, z_by_x_mm, status=None, run=1):
     pooled = out / f"sub-{person}/sub-{person}_space-MNI_desc-pooled_metrics.json"
     verdict = EMPTY_RUN | metrics | {"foci": foci, "runs": [], "coverage_by_part": {}}
     earlier = json.loads(pooled.read_text()) if pooled.exists() else verdict
-    write(pooled, earlier | {"made_from": verdicts_digest(runs)})
+    write(pooled, earlier | {"made_from": verdicts_digest(out, runs)})
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,10 @@ from neurofoci.errors import InputError
 from neurofoci.focus.maps import Components
 from neurofoci.focus.model import Curve, Model, model_path
 from neurofoci.focus.preparation.quality import RunQuality
-from neurofoci.focus.selection import decide, label_artefacts
+from neurofoci.focus.selection import decide
+from neurofoci.focus.selection.artefacts import label_artefacts
 from neurofoci.focus.selection.decided_run import DecidedRun
-from neurofoci.focus.selection.reader import real_overrides
+from neurofoci.focus.verdicts.reader import real_overrides
 from neurofoci.focus.verdicts.run import judge_run
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Grid

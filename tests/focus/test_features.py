@@ -10,14 +10,15 @@ from sklearn.linear_model import lars_path
 from neurofoci.focus.features import activelets
 from neurofoci.focus.features.spatial import MaskGeometry, activation_asymmetry, spatial_features
 from neurofoci.focus.features.temporal import gini, motion_correlation, sine_coefficients
-from neurofoci.focus.timecourses.events import abruptness, event_onsets, measure_events
+from neurofoci.focus.timecourses.event_trains import brief_events
+from neurofoci.focus.timecourses.events import abruptness, measure_events
 from neurofoci.focus.timecourses.haemodynamics import (
     BALLOON_POLES,
     BALLOON_ZERO,
     balloon,
     event_course,
 )
-from neurofoci.focus.timecourses.spectra import resample_courses, standardise
+from neurofoci.focus.timecourses.spectra import drift_basis, resample_courses, standardise
 from neurofoci.imaging.grid import Grid
 from neurofoci.imaging.template import template_grid, template_mask
 from neurofoci.simulate.timecourses import Courses
@@ -98,7 +99,8 @@ def test_events_are_timed_and_told_from_jolts(tr_s):
     events, sudden = measure_events(courses, tr_s), abruptness(courses, tr_s)
     assert events.z[0] > 6
     assert sudden[0] < 0 < sudden[1]
-    assert tr_s * event_onsets(courses[:, 0], tr_s) == pytest.approx(onsets_s, abs=tr_s + 1)
+    train = brief_events(courses[:, 0], tr_s, drift_basis(n_volumes, tr_s, 128))
+    assert train.onsets_s == pytest.approx(onsets_s, abs=tr_s + 1) and set(train.counts) == {1}
 
 
 def test_motion_correlation_ignores_chance_likeness_of_slow_courses():

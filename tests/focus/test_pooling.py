@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import signal, stats
 
-from neurofoci.focus.eeg.events import Discharges
 from neurofoci.focus.eeg.glm import SpikeModel
+from neurofoci.focus.events.table import Events
 from neurofoci.focus.model import Curve
 from neurofoci.focus.preparation import high_passed
 from neurofoci.focus.preparation.timing import Timeline
@@ -78,7 +78,7 @@ def test_a_long_event_is_the_response_integrated_over_it():
 def test_the_spike_model_is_normal_on_autocorrelated_noise_and_blind_to_censored_volumes():
     rng, onsets_s = np.random.default_rng(0), np.array([30.0, 77, 150, 210, 290, 333])
     timeline = Timeline(1 + 2.0 * np.arange(200), np.arange(200) == 199, 2.0)
-    model = SpikeModel.of("a", {"a": Discharges(onsets_s, 0 * onsets_s)}, timeline, None, rng)
+    model = SpikeModel.of("a", {"a": Events(onsets_s, 0 * onsets_s)}, timeline, None, rng)
     series = signal.lfilter([1], [1, -0.5], rng.normal(size=(200, 3000)), axis=0)
     response = 2 * event_course(onsets_s - 1, 200, 2.0)
     series[:, :100] += response[:, None]

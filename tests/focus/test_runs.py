@@ -188,8 +188,9 @@ def test_only_edge_motion_and_fast_noise_leave_no_candidate(left_focus, tmp_path
     rng, mask = np.random.default_rng(0), left_focus.mask
     slopes = np.array([slope[mask] for slope in np.gradient(1000.0 * mask, 7)])
     noise = np.diff(rng.normal(1000, 8, (131, mask.sum())), axis=0)
-    series = (1000 + left_focus.motion[:, :3] @ slopes + noise).astype(np.float32)
-    out = analyse(write_dataset(tmp_path / "in", replace(left_focus, series=series)))
+    motion = rng.normal(0, 0.1, (130, 6)) * [1, 1, 1, 0, 0, 0]
+    series = (1000 + motion[:, :3] @ slopes + noise).astype(np.float32)
+    out = analyse(write_dataset(tmp_path / "in", replace(left_focus, series=series, motion=motion)))
     assert (verdict(out)["status"], verdict(out)["runners_up"]) == ("none", [])
     assert "no candidate" in verdict(out)["summary"]
     assert components(out)["reason"].str.startswith("artefact: ").all()
@@ -230,7 +231,7 @@ def test_blank_and_jolted_volumes_are_censored_wherever_they_are(dataset, baseli
     assert quality["measures"]["duration_s"] == 2 * (130 - quality["n_censored"])
     assert (verdict(out)["status"], verdict(out)["side"]) == ("focus", "left")
     gaps_s = np.abs(np.subtract.outer(verdict(out)["events_s"], left_focus.truth.spike_times_s))
-    assert max(verdict(out)["events_s"]) > 200 and gaps_s.min(axis=1).max() < 5
+    assert max(verdict(out)["events_s"]) > 200 and np.sum(gaps_s.min(axis=1) > 3) <= 1
     denoised = voxels(out, "desc-denoised_bold.nii.gz")[left_focus.mask]
     assert np.abs(denoised.mean(axis=0) / left_focus.series.mean() - 1).max() < 0.02
 

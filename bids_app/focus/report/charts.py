@@ -7,9 +7,11 @@ import pandas as pd
 
 from bids_app.reports.chart import Axis, Chart, scatter_offsets
 from bids_app.reports.colours import BLUE, GREY, INK, VERMILION
+from neurofoci.focus.verdicts.records import FocusFinding
 from neurofoci.imaging.grid import Array
 
 _TIME = "Time from the start of the run (s)"
+_PLACE_COLOURS = (VERMILION, BLUE, GREY)
 _NAMED = 4
 _NAME_GAP = 0.06  # of the axis, so that no number hides another
 _TRACES = {  # a chart's name: its column, its title, and the least top of its axis
@@ -50,6 +52,24 @@ def time_course(times_s: Array, course: Array, events_s: Sequence[float]) -> Cha
         chart.points(events_s, top, VERMILION, "triangle", [f"{time:g} s" for time in events_s])
         chart.key(f"onset of a detected event ({len(events_s)})", VERMILION, "triangle")
     return chart
+
+
+def responses(focus: FocusFinding) -> dict[str, Chart]:
+    """The event-locked response of a focus and of its spread; nothing if it was not measured."""
+    if not focus.response:
+        return {}
+    curves = [(f"focus: {focus.side} {focus.region}", focus.response)]
+    for place in focus.spread:
+        if place.response and len(curves) < len(_PLACE_COLOURS):
+            curves.append((f"spread: {place.side} {place.region}", place.response))
+    values = [value for _, response in curves for value in response.percent]
+    x = Axis.over("Time from an event's onset (s)", focus.response.lags_s, pad=0, n_ticks=6)
+    y = Axis.over("Signal change (%)", [0, *values], n_ticks=5)
+    chart = Chart("Mean response to an event", x, y, (1050, 240))
+    for (title, response), colour in zip(curves, _PLACE_COLOURS, strict=False):
+        chart.line(np.array(response.lags_s), np.array(response.percent), colour, 1.6)
+        chart.key(title, colour, "circle")
+    return {"response": chart}
 
 
 def motion(times_s: Array, series: pd.DataFrame) -> dict[str, Chart]:

@@ -3,6 +3,7 @@
 from neurofoci.focus.features import FEATURES
 
 TITLES = FEATURES | {"peak_hz": "strongest frequency", "artefact_score": "artefact score"}
+TITLES |= {"task_correlation": "correlation with the task", "peak_half_mm3": "volume in mm³"}
 MEANINGS = {
     "peak_value": "The highest z value in the map.",
     "n_clusters": "Separate patches above z = 5, of at least 0.24 mL. A focus usually has one.",
@@ -10,6 +11,15 @@ MEANINGS = {
     "laterality": "0 if the map is the same on both sides, and 1 if it is all on one side.",
     "grey_fraction": "How much of the map lies in grey matter. It is high for brain activity.",
     "fluid_fraction": "How much lies in cerebrospinal fluid. It is high for vessels and pulsation.",
+    "white_fraction": "How much lies in white matter. It is low for brain activity.",
+    "sure_fluid_fraction": "How much lies in fluid that no error of registration can explain.",
+    "healthy_odds": "Above 0, healthy brains give candidates at this place more often than at "
+    "most. It is high in the hand area and at the occipital pole.",
+    "mirror_ratio": "The highest z at the same place on the other side, divided by the peak.",
+    "task_correlation": "How well the task in events.tsv predicts the time course. 0 if that is "
+    "not significant, or no task is known.",
+    "peak_half_mm3": "The volume around the peak in which the signal change is at least half of "
+    "the peak's.",
     "edge_fraction": "How much lies within 6 mm of the brain's edge. It is high for head motion.",
     "focality": "How much lies within 30 mm of the peak. It is near 100% for a focus.",
     "rival": "The highest value over 30 mm from the peak, divided by the peak. Low for a focus.",
@@ -45,6 +55,7 @@ MEANINGS = {
     "too_fast_fraction": "The share of the power above 0.17 Hz. High for heartbeat and breathing.",
     "local_evidence": "How strongly the signal at the peak departs from the usual background, as "
     "a log likelihood ratio. It is high for a focus.",
+    "local_evidence_rate": "The same evidence, scaled to a run of 400 s.",
     "local_excess": "Above 0, the peak is more active than most of the brain (a log ratio).",
     "local_prominence": "Above 0, the peak is more active than the tissue around it (a log ratio).",
     "local_match": "The correlation of the time course with the signal at the peak.",
@@ -53,9 +64,9 @@ MEANINGS = {
     "local_recurrence": "The third largest event at the peak, in standard deviations.",
     "local_purity": "Near 1 if little of the signal at the peak is shared with other places.",
     "artefact_score": "The artefact filter's score. A high one rejects a component only together "
-    "with a visible sign, which the reason names.",
+    "with clear signs, which the reason names.",
 }
 SHARES = (
-    *("grey_fraction", "fluid_fraction", "edge_fraction"),
+    *("grey_fraction", "white_fraction", "fluid_fraction", "sure_fluid_fraction", "edge_fraction"),
     *("focality", "fast_fraction", "too_fast_fraction"),
 )

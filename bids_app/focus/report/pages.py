@@ -8,9 +8,11 @@ from bids_app.focus.report.run_section import draw_run, verdicts_shown
 from bids_app.focus.results import files
 from bids_app.focus.results.agreement import compare_runs
 from bids_app.focus.results.people import read_people
+from bids_app.focus.results.runs import RunResult
 from bids_app.inputs.checks import CHILD_TEMPLATE
 from bids_app.preprocess.results import Registration
 from bids_app.reports.page import Page, Section
+from neurofoci.tables import read_json
 
 
 def participant_section(page: Page, registrations: list[Registration]) -> Section | None:
@@ -27,9 +29,14 @@ def participant_section(page: Page, registrations: list[Registration]) -> Sectio
             for run, verdicts in zip(runs, verdicts_shown(runs), strict=True)
         ],
         "child_template": next(filter(CHILD_TEMPLATE.search, spaces), None),
+        "without_t1w": [run.name for run in runs if not _has_t1w(run)],
         "ways": focus_methods(runs),
     }
     return Section("focus_participant.html", content, scripts=("verdicts.js", "components.js"))
+
+
+def _has_t1w(run: RunResult) -> bool:
+    return bool(read_json(run.path(files.SOURCES))["Anatomy"])
 
 
 def group_part(page: Page) -> dict[str, Any] | None:

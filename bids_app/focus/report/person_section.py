@@ -1,7 +1,8 @@
 """A person's verdict from all their runs, drawn: each focus, and the response to known spikes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from bids_app.focus.report import charts
 from bids_app.focus.report.pictures import map_picture, spike_response, warped_anatomy
 from bids_app.focus.results.people import PersonResult
 from bids_app.inputs.names import as_label
@@ -20,6 +21,7 @@ class DrawnMap:
 
     figure: Figure
     under: str
+    charts: dict[str, Figure] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,11 @@ def draw_person(
 ) -> DrawnPerson | None:
     """None where one run with at most one focus says it all."""
     verdict = person.verdict
-    if len(verdict.runs) == 1 and len(verdict.foci) <= 1 and not verdict.spikes:
+    if (
+        len(verdict.runs) + len(verdict.failed) == 1
+        and len(verdict.foci) <= 1
+        and not verdict.spikes
+    ):
         return None
     anatomy = warped_anatomy(person.best_run, registrations)
 
@@ -48,7 +54,9 @@ def draw_person(
     foci = []
     for number, focus in enumerate(verdict.foci[:MAX_FOCUS_MAPS], 1):
         z, title = person.z_map(number), f"z of focus {number}"
-        foci.append(drawn(f"desc-pooled{number}", z, focus.peak_mm, title, Z_THRESHOLD))
+        shown = drawn(f"desc-pooled{number}", z, focus.peak_mm, title, Z_THRESHOLD)
+        stem = f"{person.participant_id}_focus-{number}"
+        foci.append(replace(shown, charts=page.charts(stem, charts.responses(focus))))
     spikes = {}
     for kind, found in (verdict.spikes or {}).items():
         if found.peak_mm and found.threshold:

@@ -17,8 +17,8 @@ from neurofoci.focus.features import PEAK_COLUMNS
 from neurofoci.focus.files import read_mixing
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.preparation.quality import LIMITS
-from neurofoci.focus.selection.reader import shown_verdicts
 from neurofoci.focus.timecourses.spectra import power_spectra
+from neurofoci.focus.verdicts.reader import shown_verdicts
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_frames, read_header, read_volume
 from neurofoci.tables import read_own_table
@@ -40,6 +40,8 @@ def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -
     drawn = {"scores": charts.scores(table, verdict.threshold)} | charts.motion(times_s, series)
     if shown:
         drawn["timecourse"] = charts.time_course(times_s, mixing[:, shown - 1], verdict.events_s)
+    if verdict.foci:
+        drawn |= charts.responses(verdict.foci[0])
     pictures, under = _pictures(page, result, mean, anatomy)
     explorer = {
         "run": name,
@@ -109,6 +111,7 @@ def _features(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Whichever numbers the table holds, besides those that the page shows elsewhere."""
     elsewhere = ["component", "score", "rank", "focus_number", *PEAK_COLUMNS]
     elsewhere += [name for name in table if name.startswith("second_")]
+    elsewhere += ["spread_of", "peak_baseline"]
     numeric = table.drop(columns=elsewhere, errors="ignore").select_dtypes("number")
     return [
         {

@@ -128,6 +128,9 @@ def _person(person: PersonResult, zones: dict[str, Path] | None) -> dict[str, An
         "further_foci": "; ".join(f"{focus.side} {focus.region}" for focus in verdict.foci[1:]),
         "generalised": bool(verdict.generalised),
         "unseen": "; ".join(verdict.unseen),
+        "spread": "; ".join(f"{p.side} {p.region}" for focus in verdict.foci for p in focus.spread),
+        "rests_on": "; ".join(verdict.rests_on),
+        "n_runs_left_out": len(runs) + len(verdict.failed) - len(verdict.rests_on),
         **_reader(runs, verdict),
     }
     if zones is None:

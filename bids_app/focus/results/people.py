@@ -5,8 +5,12 @@ from pathlib import Path
 
 from bids_app.engine.publishing import digest_of
 from bids_app.focus.results import files
+from bids_app.focus.results.failures import failure_files, read_failures
 from bids_app.focus.results.runs import RunResult, by_participant, read_results
+from bids_app.inputs.names import as_label
+from neurofoci.findings import Finding
 from neurofoci.focus.files import read_person_verdict
+from neurofoci.focus.verdicts.focus_maps import MAX_FOCUS_MAPS
 from neurofoci.focus.verdicts.person import judge_person
 from neurofoci.focus.verdicts.records import PersonVerdict, RunEvidence
 from neurofoci.imaging.atlas import load_atlas
@@ -50,6 +54,19 @@ class PersonResult:
             path = self.best_run.native_path(files.FOCUS_MAP)
         return path if path.exists() and (self.unsaved_maps is None or number == 1) else None
 
+    def findings(self) -> list[Finding]:
+        """Every focus, and then each significant response to spikes, with its file as `map`."""
+        stem = self.stem.relative_to(self.stem.parents[1])
+        found: list[Finding] = []
+        for number, focus in enumerate(self.verdict.foci, 1):
+            is_saved = self.unsaved_maps is None and number <= MAX_FOCUS_MAPS
+            mask = f"{stem}_{files.pooled_mask(number)}" if is_saved else None
+            found.append(replace(focus, map=mask))
+        for kind, response in (self.verdict.spikes or {}).items():
+            if place := response.finding:
+                found.append(replace(place, map=f"{stem}_{files.spike_map(as_label(kind))}"))
+        return found
+
     @property
     def best_evidence(self) -> RunEvidence | None:
         """The run and component that show the first focus best."""
@@ -68,10 +85,11 @@ def person_stem(output_dir: Path, runs: list[RunResult]) -> Path:
     return output_dir / person / f"{person}_space-{runs[0].verdict.space}"
 
 
-def verdicts_digest(runs: list[RunResult]) -> str:
+def verdicts_digest(output_dir: Path, runs: list[RunResult]) -> str:
     """A person's verdict records it, to tell when their runs have changed."""
     endings = files.VERDICT, files.FEATURES
-    return digest_of(*(run.path(ending) for run in runs for ending in endings))
+    analysed = [run.path(ending) for run in runs for ending in endings]
+    return digest_of(*analysed, *failure_files(output_dir, runs[0].participant_id))
 
 
 def stored_verdict(output_dir: Path, runs: list[RunResult]) -> PersonVerdict | None:
@@ -80,7 +98,7 @@ def stored_verdict(output_dir: Path, runs: list[RunResult]) -> PersonVerdict | N
     if not path.exists():
         return None
     verdict = read_person_verdict(path)
-    return verdict if verdict.made_from == verdicts_digest(runs) else None
+    return verdict if verdict.made_from == verdicts_digest(output_dir, runs) else None
 
 
 def read_people(output_dir: Path, participant_id: str = "sub-*") -> list[PersonResult]:
@@ -95,7 +113,10 @@ def _read_person(output_dir: Path, runs: list[RunResult]) -> PersonResult:
         return PersonResult(stem, runs, stored)
     saved = [run.saved for run in runs]
     verdict, maps = judge_person(
-        [run.decided() for run in saved], lambda run, number: saved[run].z_map(number), load_atlas()
+        [run.decided() for run in saved],
+        lambda run, number: saved[run].z_map(number),
+        load_atlas(),
+        failed=read_failures(output_dir, runs[0].participant_id),
     )
     verdict = replace(verdict, space=runs[0].verdict.space)
     return PersonResult(stem, runs, verdict, [Volume(focus.z, focus.grid) for focus in maps])

@@ -10,6 +10,7 @@ from typing import Any
 from bids_app.engine.publishing import digest_of
 from bids_app.focus.results import files
 from bids_app.inputs.names import natural_order, participant_of
+from bids_app.inputs.scan import Scan
 from neurofoci.focus.files import (
     SavedRun,
     read_decomposition,
@@ -61,11 +62,18 @@ class RunResult:
     @property
     def saved(self) -> SavedRun:
         endings = files.FEATURES, files.MIXING, files.COMPONENTS, files.DECOMPOSITION, files.VERDICT
-        return SavedRun(self.name, *(str(self.path(ending)) for ending in endings))
+        metrics, mixing, components, decomposition, summary = (str(self.path(e)) for e in endings)
+        peaks = str(self.path(files.PEAKS)) if self.path(files.PEAKS).exists() else None
+        return SavedRun(self.name, metrics, mixing, components, decomposition, summary, peaks)
 
     def native_path(self, ending: str) -> Path:
         """Where the copy on the person's T1w is, if there is one."""
         return self.stem.with_name(f"{self.name}_space-T1w_{ending}")
+
+
+def run_name(scan: Scan) -> str:
+    """`RunResult.name` of a raw or a template-space run."""
+    return Path(scan.stem(space=None, cohort=None, res=None)).name
 
 
 def read_results(output_dir: Path, participant_id: str = "sub-*") -> list[RunResult]:

@@ -52,6 +52,12 @@ def described_scan(result: RunResult, settings: Settings) -> Scan:
     return replace(scan, space=result.verdict.space, t1w=t1w, to_t1w=to_t1w)
 
 
+def scan_with_anatomy(runs: list[RunResult], settings: Settings) -> Scan | None:
+    """The first of a person's runs that has a T1w. Their foci are put on that one."""
+    scans = (described_scan(run, settings) for run in runs)
+    return next((scan for scan in scans if scan.to_t1w), None)
+
+
 def recorded_scan(result: RunResult, settings: Settings) -> Scan:
     """The same, which must still be there as it was."""
     scan = described_scan(result, settings)

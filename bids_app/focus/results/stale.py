@@ -1,6 +1,7 @@
 """Published focus results whose run has left the input, or has changed since."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from bids_app.engine import terminal
@@ -8,8 +9,9 @@ from bids_app.engine.publishing import publish, record_name, recorded_files
 from bids_app.engine.runner import Runner
 from bids_app.engine.same_dataset import has_visit, is_asked_about
 from bids_app.focus.results import files
-from bids_app.focus.results.runs import RunResult, read_results
+from bids_app.focus.results.runs import RunResult, read_results, run_name
 from bids_app.focus.results.sources import has_changed, path_of
+from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.tables import is_annex_pointer, read_json
 
@@ -31,18 +33,24 @@ def stale_results(settings: Settings) -> list[RunResult]:
     ]
 
 
-def retire_stale_results(runner: Runner) -> set[str]:
-    """Move them to the command's shelf, all but a reader's verdicts; return whose they were."""
-    output_dir, stale = runner.settings.output_dir, stale_results(runner.settings)
-    for result in stale:
-        terminal.note(
-            f"{result.name} has changed or left the input, so its result no longer counts."
-        )
+def retire_stale_results(runner: Runner, skipped: Collection[Scan] = ()) -> set[str]:
+    """Move them to the command's shelf, all but a reader's verdicts; return whose they were.
+
+    The earlier results of the `skipped` runs go too, since their input is now known to be faulty.
+    """
+    output_dir = runner.settings.output_dir
+    causes = dict.fromkeys(stale_results(runner.settings), "has changed or left the input")
+    names = set(map(run_name, skipped)) - {result.name for result in causes}
+    for person in sorted({scan.participant_id for scan in skipped}):
+        earlier = [result for result in read_results(output_dir, person) if result.name in names]
+        causes |= dict.fromkeys(earlier, "is now skipped")
+    for result, cause in causes.items():
+        terminal.note(f"{result.name} {cause}, so its result no longer counts.")
         jobs = [_job_files(f"{result.name}_{task}", output_dir) for task in ("relabel", "focus")]
         on_t1w = result.stem.parent.glob(result.native_path("desc-focus_*").name)
-        names = [*jobs[0], *jobs[1], *(str(path.relative_to(output_dir)) for path in on_t1w)]
-        publish(output_dir, {}, names, runner.shelf)
-    people = {result.participant_id for result in stale}
+        moved = [*jobs[0], *jobs[1], *(str(path.relative_to(output_dir)) for path in on_t1w)]
+        publish(output_dir, {}, moved, runner.shelf)
+    people = {result.participant_id for result in causes}
     for person in people:
         publish(output_dir, {}, recorded_files(output_dir, f"{person}_report"))
         if not read_results(output_dir, person):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bids_app.focus.results.runs import read_results
-from neurofoci.focus.selection.reader import shown_verdicts
+from neurofoci.focus.verdicts.reader import shown_verdicts
 
 Verdicts = dict[int, tuple[str, bool]]
 """By component: its verdict, and whether a reader set it."""

@@ -20,8 +20,8 @@ from neurofoci.errors import InputError, UsageError
 from neurofoci.focus.decomposition import n_own_components
 from neurofoci.focus.files import read_mixing
 from neurofoci.focus.selection import CLASSES
-from neurofoci.focus.selection.reader import FURTHER, real_overrides
 from neurofoci.focus.timecourses.spectra import standardise
+from neurofoci.focus.verdicts.reader import FURTHER, real_overrides
 from neurofoci.fsl import melodic
 from neurofoci.fsl.labels import Labels, read_labels
 from neurofoci.tables import numbers, read_own_table, read_table, read_text

@@ -15,6 +15,8 @@ _MIN_SHARE = 1 / 3
 # most 0.36 between runs of one person, 0.61 for one run processed in two ways, and 0.96 for copies.
 _SAME_ACQUISITION = 0.5
 _MOST_TRIMMED = 12  # volumes that one version of a run may lack at its start
+_SAME_COMPONENT = 0.7
+_LATERAL_MM = 12.0  # a peak nearer to the midline tells no side
 
 
 def acquisitions(mixings: Sequence[Array]) -> list[int]:
@@ -29,13 +31,24 @@ def acquisitions(mixings: Sequence[Array]) -> list[int]:
     return firsts
 
 
+def is_mirrored(first: Array, second: Array, first_x_mm: Array, second_x_mm: Array) -> bool:
+    """Whether the matching components of one acquisition's two versions lie on opposite sides."""
+    rows, columns = np.nonzero(_correlations(first, second) > _SAME_COMPONENT)
+    products = first_x_mm[rows] * second_x_mm[columns]
+    n_opposite, n_alike = np.sum(products < -(_LATERAL_MM**2)), np.sum(products > _LATERAL_MM**2)
+    return bool(n_opposite >= 3 and n_opposite > 2 * n_alike)
+
+
 def _is_same(first: Array, second: Array) -> bool:
     if abs(len(first) - len(second)) > _MOST_TRIMMED:
         return False
+    fewer, more = sorted((first, second), key=lambda mixing: mixing.shape[1])
+    return bool(np.median(_correlations(fewer, more).max(axis=1)) > _SAME_ACQUISITION)
+
+
+def _correlations(first: Array, second: Array) -> Array:
     n_volumes = min(len(first), len(second))
-    fewer, more = sorted((first[-n_volumes:], second[-n_volumes:]), key=lambda one: one.shape[1])
-    correlations = np.abs(standardise(fewer).T @ standardise(more)) / n_volumes
-    return bool(np.median(correlations.max(axis=1)) > _SAME_ACQUISITION)
+    return np.abs(standardise(first[-n_volumes:]).T @ standardise(second[-n_volumes:])) / n_volumes
 
 
 def belongs_to(mixing: Array, run: PreparedRun) -> bool:

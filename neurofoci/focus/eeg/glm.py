@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg, signal
 
-from neurofoci.focus.eeg.events import Discharges
+from neurofoci.focus.events.table import Events
 from neurofoci.focus.preparation import HIGH_PASS_S, voxel_blocks
 from neurofoci.focus.preparation.timing import Timeline
 from neurofoci.focus.timecourses.events import whitening_taps
@@ -39,7 +39,7 @@ class SpikeModel:
     def of(
         cls,
         kind: str,
-        events: Mapping[str, Discharges],
+        events: Mapping[str, Events],
         timeline: Timeline,
         motion: Array | None,
         rng: np.random.Generator,
@@ -86,7 +86,7 @@ def _unit(columns: Array) -> Array:
     return columns / np.maximum(np.linalg.norm(columns, axis=0), np.float32(1e-6))
 
 
-def _responses(train: Discharges, timeline: Timeline) -> Array:
+def _responses(train: Events, timeline: Timeline) -> Array:
     course = partial(
         event_course,
         train.onsets_s - timeline.times_s[0],
@@ -97,9 +97,7 @@ def _responses(train: Discharges, timeline: Timeline) -> Array:
     return np.column_stack([course(partial(double_gamma, peak_s=peak_s)) for peak_s in PEAKS_S])
 
 
-def _shifted(
-    train: Discharges, timeline: Timeline, rng: np.random.Generator
-) -> Iterator[Discharges]:
+def _shifted(train: Events, timeline: Timeline, rng: np.random.Generator) -> Iterator[Events]:
     """Surrogate trains: the same events and intervals in a random order, shifted circularly.
 
     Shifts alone keep the train's spectrum, so they resemble each other. They gave a false response
@@ -113,4 +111,4 @@ def _shifted(
     for shift_s in rng.uniform(least_s, length_s - least_s, N_SHIFTS):
         order = rng.permutation(len(times_s))
         onsets_s = times_s[0] + shift_s + np.cumsum(intervals_s[order]) - intervals_s[order]
-        yield Discharges(onsets_s % length_s + start_s, durations_s[order])
+        yield Events(onsets_s % length_s + start_s, durations_s[order])

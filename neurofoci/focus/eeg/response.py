@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from nibabel.affines import apply_affine
 
+from neurofoci.findings import locate
 from neurofoci.focus.decomposition.matching import acquisitions
-from neurofoci.focus.eeg.events import Discharges
 from neurofoci.focus.eeg.glm import N_SHIFTS, PEAKS_S, SpikeModel
+from neurofoci.focus.eeg.misfit import better_shift_s
+from neurofoci.focus.events.table import Events
 from neurofoci.focus.preparation import PreparedRun, voxel_blocks
 from neurofoci.focus.preparation.quality import RunQuality
 from neurofoci.focus.preparation.timing import Timeline
-from neurofoci.focus.verdicts.records import FollowingComponent, SpikeVerdict
+from neurofoci.focus.verdicts.records import FollowingComponent, SpikeVerdict, Status
 from neurofoci.imaging.atlas import Atlas
-from neurofoci.imaging.clusters import side_of
+from neurofoci.imaging.clusters import find_clusters, side_of
 from neurofoci.imaging.grid import Array, Grid, Volume, unmask
 from neurofoci.imaging.resampling import resample
 
@@ -39,7 +40,7 @@ class SpikeRun:
     mask: Volume
     mixing: Array
     motion: Array | None
-    events: Mapping[str, Discharges]
+    events: Mapping[str, Events]
     load: Callable[[], PreparedRun]
 
 
@@ -65,7 +66,10 @@ def respond(kind: str, runs: Sequence[SpikeRun], atlas: Atlas, seed: int = 0) ->
             if model.weight > _LEAST_WEIGHT:
                 models[run] = model
     n_events = {run.name: len(run.events[kind].onsets_s) for run in models}
-    verdict = SpikeVerdict(status="inconclusive", components=[], n_events=n_events)
+    offsets_s = {run.name: run.events[kind].offset_s for run in models}
+    verdict = SpikeVerdict(
+        status="inconclusive", components=[], n_events=n_events, clock_offset_s=offsets_s
+    )
     grid = next(iter(models or runs)).mask.grid
     if not models:
         empty = Volume(np.zeros(grid.shape, np.float32), grid)
@@ -80,7 +84,25 @@ def respond(kind: str, runs: Sequence[SpikeRun], atlas: Atlas, seed: int = 0) ->
     following = ranking[ranking["p_fwe"] <= ALPHA].to_dict("records")
     verdict = replace(verdict, components=[FollowingComponent(**row) for row in following])
     peaks_s = unmask(np.take(PEAKS_S, shapes), mask)
-    return SpikeResponse(_with_peak(verdict, z, peaks_s, highest, atlas), z, ranking)
+    verdict = _with_peak(verdict, z, peaks_s, highest, atlas)
+    return SpikeResponse(_with_clock_doubt(verdict, kind, counted), z, ranking)
+
+
+def _with_clock_doubt(
+    verdict: SpikeVerdict, kind: str, models: Mapping[SpikeRun, SpikeModel]
+) -> SpikeVerdict:
+    """Finding no response means nothing, if the times may be on another clock."""
+    doubts = []
+    for run, model in models.items():
+        if shift_s := better_shift_s(model, run.mixing):
+            direction = "later" if shift_s > 0 else "earlier"
+            doubts.append(f"in {run.name} they fit the signal {abs(shift_s):g} s {direction}")
+        elif verdict.status == "none" and (n_late := run.events[kind].n_unexplained):
+            doubts.append(f"{n_late} of them lie after the end of {run.name}")
+    if not doubts:
+        return verdict
+    status: Status = "focus" if verdict.status == "focus" else "inconclusive"
+    return replace(verdict, status=status, clock_doubt="; ".join(doubts))
 
 
 def _distinct(models: Mapping[SpikeRun, SpikeModel], kind: str) -> dict[SpikeRun, SpikeModel]:
@@ -129,14 +151,17 @@ def _with_peak(
     verdict = replace(verdict, z=float(z.data[peak]), threshold=threshold, p_fwe=p_fwe)
     if values[peak] <= threshold:
         return replace(verdict, status="none")
-    peak_mm = apply_affine(z.grid.affine, peak).round(2)
     above = values > threshold
+    cluster = max(find_clusters(above, values, z.grid), key=lambda cluster: cluster.peak_value)
+    place = locate(cluster, atlas, "spikes")
     return replace(
         verdict,
         status="focus",
         side=side_of(z.grid.coordinates_mm(above)[:, 0], (values[above] - threshold) ** 2),
-        peak_mm=tuple(peak_mm.tolist()),
-        region=atlas.name_at(peak_mm),
+        peak_mm=place.peak_mm,
+        region=place.region,
+        peak_region=place.peak_region,
+        volume_mm3=place.volume_mm3,
         polarity="positive" if sign > 0 else "negative",
         response_peak_s=float(peaks_s[peak]),
     )

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from neurofoci.focus.decomposition.surround import LocalSignals, VoxelSample
+from neurofoci.focus.features.healthy_places import shipped_places
 from neurofoci.focus.features.local import LOCAL_COLUMNS, local_features, second_place_features
 from neurofoci.focus.features.spatial import (
     PEAK_COLUMNS,
@@ -13,10 +14,12 @@ from neurofoci.focus.features.spatial import (
     spatial_features,
 )
 from neurofoci.focus.features.temporal import temporal_features
+from neurofoci.focus.features.tissues import Tissues
 from neurofoci.focus.maps import Components
 from neurofoci.focus.networks import Networks, shipped_networks
 from neurofoci.focus.preparation import PreparedRun
 from neurofoci.focus.preparation.censoring import bridge
+from neurofoci.focus.preparation.coverage import has_signal
 from neurofoci.focus.timecourses.spectra import standardise
 from neurofoci.imaging.grid import Array
 from neurofoci.parallel import thread_map
@@ -37,15 +40,20 @@ FEATURES = {
     "rival": "height of a distant peak",
     "rival_value": "z of a distant peak",
     "mirror_value": "z in the other hemisphere",
+    "mirror_ratio": "height in the other hemisphere",
     "flatness": "flatness",
     "dipole": "negative lobe beside the peak",
     "elongation": "elongation",
     "mirror_correlation": "correlation with the other hemisphere",
     "distant_correlation": "correlation with a distant place",
     "grey_fraction": "share in grey matter",
+    "white_fraction": "share in white matter",
     "fluid_fraction": "share in fluid",
+    "sure_fluid_fraction": "share in sure fluid",
     "edge_fraction": "share at the brain's edge",
+    "healthy_odds": "log odds of a healthy source at its place",
     "local_evidence": "evidence of a source of its own",
+    "local_evidence_rate": "evidence of a source of its own, for the run's length",
     "local_excess": "level above the rest of the brain",
     "local_prominence": "level above its surround",
     "local_match": "likeness to the signal at its peak",
@@ -77,9 +85,10 @@ def measure(
     motion: Array | None = None,
     n_jobs: int = 1,
     networks: Networks | None = None,
+    tissues: Tissues | None = None,
 ) -> pd.DataFrame:
     """Every feature, with `component` numbered from 1, the side and the peak's place."""
-    anatomy = MaskGeometry.of(components.mask, components.grid)
+    anatomy = MaskGeometry.of(components.mask, components.grid, has_signal(run), tissues)
     mixing, tr_s = standardise(components.mixing[run.searched]), components.tr_s
     if motion is not None:
         motion = motion.copy()
@@ -90,6 +99,8 @@ def measure(
     )
     table.insert(0, "component", np.arange(1, len(table) + 1))
     table = table.assign(
+        healthy_odds=shipped_places().at(table[PEAK_COLUMNS].to_numpy()),
+        task_correlation=0.0,  # until a task is known
         **sizes(run.series, components, anatomy),
         **connections(run.series, components, anatomy),
         **temporal_features(mixing, tr_s, motion, networks or shipped_networks()),

@@ -18,6 +18,7 @@ from neurofoci.imaging.grid import Array
 
 LOCAL_COLUMNS = (
     "local_evidence",
+    "local_evidence_rate",
     "local_excess",
     "local_prominence",
     "local_match",
@@ -38,13 +39,15 @@ def local_features(signals: LocalSignals, course: Array, peak_mm: Array) -> dict
     activity = standardise(fit.activity * np.sign(match))
     weights = softmax(_WEIGHING @ [fit.evidence, (activity**3).mean(axis=0), np.abs(match)])
     blend = standardise(activity @ weights)
+    relative_length = len(blend) * signals.sample.tr_s / USUAL_RUN_S
     values = [
         fit.evidence @ weights,
+        fit.evidence @ weights / relative_length,
         excess,
         prominence,
         np.abs(match) @ weights,
         np.repeat(SIZES_MM, len(weights) // len(SIZES_MM)) @ weights,
-        (blend**3).mean() * np.sqrt(len(blend) * signals.sample.tr_s / USUAL_RUN_S),
+        (blend**3).mean() * np.sqrt(relative_length),
         recurrence(blend),
         (fit.cleaned.std(0) / raw.std(0)) @ weights,
     ]

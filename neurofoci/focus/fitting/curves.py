@@ -44,7 +44,8 @@ FAMILIES = {
     ),
     "default": CurveFamily(
         {
-            "spike_odds": (-2, 0, 1, 2, 3, 4, 5, 7),
+            "spike_odds": (-5, -2, 0, 1, 2, 3, 4, 5, 7, 10),
+            "skewness": (0, 0.5, 1, 2),
             "jolt_odds": (-2, 0, 1.5, 3, 5, 8),
             "response_z": (1, 3, 4.5, 7),
             "recurrence": (2, 3, 4),
@@ -54,6 +55,9 @@ FAMILIES = {
             "noise_rhythm": (6, 2, -2),
             "periodicity": (0.7, 0.45, 0.3),
             "local_evidence": (5, 12, 20, 30, 45, 70, 110),
+            "local_evidence_rate": (5, 15, 30, 60),
+            "local_match": (0.5, 0.7, 0.85, 0.95),
+            "healthy_odds": (2, 1.2, 0.6, 0, -0.5),
             "local_excess": (0, 0.3, 0.6, 1, 1.5),
             "local_prominence": (0, 0.2, 0.4, 0.7, 1, 1.4),
             "local_skewness": (0.2, 0.6, 1, 1.5),
@@ -62,6 +66,8 @@ FAMILIES = {
             "mirror_correlation": (0.7, 0.45, 0.25, 0.1),
             "distant_correlation": (0.8, 0.6, 0.45, 0.3),
             "mirror_value": (25, 14, 6, 4, 3),
+            "mirror_ratio": (0.9, 0.6, 0.4, 0.2),
+            "core_ml": (0.3, 0.7, 1.5, 3),
             "rival_value": (14, 8, 5.5, 4.5),
             "wide_amplitude": (0.1, 0.2, 0.35, 0.6, 1),
             "extent_ml": (0.5, 1, 2, 4),
@@ -73,7 +79,7 @@ FAMILIES = {
             "flatness": (2.2, 1.6, 1.3),
             "grey_fraction": (0.2, 0.4, 0.6),
             "fluid_fraction": (0.6, 0.35, 0.2),
-            "edge_fraction": (0.6, 0.3, 0.1),
+            "edge_fraction": (0.8, 0.55, 0.35),
         }
     ),
 }
@@ -97,11 +103,11 @@ def fit_model(
     slopes, intercept = _fit_slopes(np.hstack(ramps), targets, weights, design.monotone)
     curves = {}
     for (feature, knots), columns in zip(design.knots.items(), ramps, strict=True):
-        own, slopes = np.split(slopes, [columns.shape[1]])
-        typical = float(np.median(columns[targets > 0] @ own))
-        values, order = np.append(0, np.cumsum(own)) - typical, np.argsort(knots)
+        rises, slopes = np.split(slopes, [columns.shape[1]])
+        typical = float(np.median(columns[targets > 0] @ rises))
+        values, order = np.append(0, np.cumsum(rises)) - typical, np.argsort(knots)
         intercept += typical
-        if own.any():
+        if rises.any():
             curves[feature] = Curve(sorted(map(float, knots)), values[order].round(5).tolist())
     return Model(name, trained_on, curves, round(intercept, 5), 0.0, design.relative)
 

@@ -36,7 +36,7 @@ _TOP_MM = 50.0  # the frontal and parietal lobes above this height are the first
 
 def coverage_by_part(run: PreparedRun) -> dict[str, float]:
     """The share of each part's grey matter that has signal, by names such as "left insula"."""
-    seen = Volume(unmask(_has_signal(run), run.mask), run.grid)
+    seen = Volume(unmask(has_signal(run), run.mask), run.grid)
     return {name: float(sample_at(seen, points).mean()) for name, points in _parts().items()}
 
 
@@ -44,7 +44,7 @@ def unseen_parts(coverage: dict[str, float]) -> list[str]:
     return [name for name, share in coverage.items() if share < MIN_COVERAGE]
 
 
-def _has_signal(run: PreparedRun) -> Array:
+def has_signal(run: PreparedRun) -> Array:
     """A brain mask from the T1w also holds voxels in which the BOLD signal has dropped out."""
     if np.mean(run.mean < 0) > 0.2:  # demeaned
         return np.ones(len(run.mean), bool)

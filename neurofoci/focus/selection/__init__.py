@@ -1,6 +1,6 @@
 """Deciding: verdicts from the table of features alone, so they can be made again at no cost."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,65 +12,9 @@ from neurofoci.focus.selection import reasons
 from neurofoci.focus.selection.places import find_places
 
 CLASSES = ("artefact", "signal", "focus")
-# Positive evidence of an artefact: a feature's value in a typical network, and a limit that few of
-# the networks in seven real runs passed. Those components were model-labelled.
-ARTEFACT_SIGNS = {
-    "too_fast_fraction": (0.04, 0.17),
-    "motion_correlation": (0.2, 0.55),
-    "abruptness": (-1, 6),
-    "edge_fraction": (0.2, 0.5),
-    "fluid_fraction": (0.15, 0.3),
-    "grey_fraction": (0.62, 0.35),
-    "dipole": (0.25, 0.55),
-    "flatness": (1.3, 3.0),
-}
+_FOLLOWS_TASK = 0.4
 # Planted generalised discharges passed both. No component of the real healthy runs did.
 _PATTERN_ODDS, _PATTERN_Z = 5.0, 5.0
-
-
-def filter_artefacts(features: pd.DataFrame, model: Model) -> pd.DataFrame:
-    """Add `artefact_score`, and an `artefact_reason` for each component that is rejected.
-
-    That takes both a score above the `model`'s threshold and one of `ARTEFACT_SIGNS`. So no rhythm,
-    however unusual, rejects a component in grey matter that has no tie to motion.
-    """
-    scores = model.score(features)
-    excess = pd.DataFrame(
-        {
-            name: (features[name] - limit) / (limit - typical)
-            for name, (typical, limit) in ARTEFACT_SIGNS.items()
-            if name in features
-        }
-    )
-    signs = {row: own[own > 0].nlargest(2).index for row, own in excess.iterrows()}
-    is_high = {name: limit > typical for name, (typical, limit) in ARTEFACT_SIGNS.items()}
-    why = [
-        reasons.artefact(features.loc[row], {name: is_high[name] for name in signs[row]})
-        if scores[row] > model.threshold and len(signs[row])
-        else None
-        for row in features.index
-    ]
-    return features.assign(artefact_source="builtin", artefact_score=scores, artefact_reason=why)
-
-
-def label_artefacts(features: pd.DataFrame, noise: Collection[int], source: str) -> pd.DataFrame:
-    """As `filter_artefacts`, with the numbers (from 1) of the components that `source` rejects."""
-    _require_known(features, noise)
-    why = [f"labelled noise by {source}" if n in noise else None for n in features["component"]]
-    return features.assign(artefact_source=source, artefact_score=np.nan, artefact_reason=why)
-
-
-def label_added_components(
-    labelled: pd.DataFrame, filtered: pd.DataFrame, local_copies: Sequence[int | None]
-) -> pd.DataFrame:
-    """Labels from elsewhere know nothing of the components that the local search has added.
-
-    Each of those takes the label of its blurred copy, or else its verdict in `filtered`.
-    """
-    why = labelled["artefact_reason"].astype(object)
-    for row, copy in enumerate(local_copies, len(labelled) - len(local_copies)):
-        why.iloc[row] = why.iloc[copy - 1] if copy else filtered["artefact_reason"].iloc[row]
-    return labelled.assign(artefact_reason=why)
 
 
 def decide(
@@ -91,17 +35,17 @@ def decide(
     overrides : a reader's class for some component numbers. `automatic_classification` keeps
         what would have been decided without them.
     """
-    table = table.assign(score=model.score(table))
+    table = table.assign(score=model.score(table), spread_of=table.get("spread_of", np.nan))
     automatic = assign_classes(table, model.threshold, usable, {})
     table = assign_classes(table, model.threshold, usable, overrides or {})
     low = reasons.low_scores(table, model)
     why = []
     for row in table.index:
-        own = automatic if table.loc[row, "overridden"] else table
-        reason = _reason(own.loc[row], low[row], model.threshold, usable)
-        if own is automatic:
-            reason = f"set by a reader. The method's own reasoning: {reason}"
-        why.append(reason)
+        if table.loc[row, "overridden"]:
+            reason = _reason(automatic.loc[row], low[row], model.threshold, usable)
+            why.append(f"set by a reader. The method's own reasoning: {reason}")
+        else:
+            why.append(_reason(table.loc[row], low[row], model.threshold, usable))
     return table.assign(reason=why)
 
 
@@ -123,13 +67,18 @@ def assign_classes(
 
 def is_candidate(table: pd.DataFrame, kept: pd.Series) -> pd.Series:
     """A component without a cluster localises nothing, whatever its score."""
-    return kept & (table["n_clusters"] > 0)
+    return kept & (table["n_clusters"] > 0) & ~follows_task(table)
+
+
+def follows_task(table: pd.DataFrame | pd.Series) -> pd.Series:
+    return table["task_correlation"] >= _FOLLOWS_TASK
 
 
 def is_bilateral_pattern(table: pd.DataFrame) -> pd.Series:
     """Clear events in both hemispheres at once, as generalised discharges give."""
     return (
         (table["classification"] != "artefact")
+        & ~follows_task(table)
         & (table["laterality"] < 0.5)
         & (table["n_clusters"] > 1)
         & (table["spike_odds"] > _PATTERN_ODDS)
@@ -140,10 +89,13 @@ def is_bilateral_pattern(table: pd.DataFrame) -> pd.Series:
 def _focus_numbers(table: pd.DataFrame, threshold: float, usable: bool) -> pd.Series:
     numbers = pd.Series(pd.NA, table.index, "Int64")
     foci = [place for place in find_places([table], [threshold], [usable]) if place.is_focus]
-    for number, place in reversed(list(enumerate(foci, 1))):
-        numbers[place.members.index[(place.members["margin"] > 0) | place.members["by_reader"]]] = (
-            number
-        )
+    candidates = {number for place in foci for number in place.components_in(0)}
+    for place in foci:
+        if place.best["spread_of"] in candidates and not place.by_reader:
+            continue
+        members = place.members
+        counted = members.index[(members["margin"] > 0) | members["by_reader"]].unique()
+        numbers[counted[numbers[counted].isna()]] = numbers.nunique() + 1
     return numbers
 
 
@@ -154,6 +106,7 @@ def _classify(
     given = table["component"].map(overrides.get)
     classes = given.where(given.notna(), kept.map({True: "signal", False: "artefact"}))
     eligible = is_candidate(table, kept) & given.isna() & (table["score"] > threshold)
+    eligible &= ~table["spread_of"].isin(table["component"][eligible])
     if usable and eligible.any() and "focus" not in overrides.values():
         classes[table.loc[eligible, "score"].idxmax()] = "focus"
     return classes.astype(str)
@@ -167,17 +120,21 @@ def _reason(row: pd.Series, low_score: str, threshold: float, usable: bool) -> s
         return f"it has the highest score{rest}, above the threshold of {threshold:.2f}"
     if not row["n_clusters"]:
         return reasons.no_cluster(row)
+    if follows_task(row):
+        return f"it follows the task of events.tsv (r = {row['task_correlation']:.2f})"
     if row["score"] <= threshold:
         return low_score
     if not usable:
         return "it scores above the threshold, but the run is unusable"
+    if pd.isna(row["focus_number"]):
+        return "it scores above the threshold, but is the weaker spread of a focus"
     if row["focus_number"] == 1:
         return "it scores above the threshold, and shows the same place as the selected component"
     return "it scores above the threshold, and shows a further focus"
 
 
 def _check_overrides(table: pd.DataFrame, overrides: Mapping[int, str]) -> None:
-    _require_known(table, overrides)
+    require_known(table, overrides)
     foci = [number for number, verdict in overrides.items() if verdict == "focus"]
     if len(foci) > 1 or not set(overrides.values()) <= set(CLASSES):
         raise InputError(
@@ -190,7 +147,7 @@ def _check_overrides(table: pd.DataFrame, overrides: Mapping[int, str]) -> None:
         )
 
 
-def _require_known(table: pd.DataFrame, numbers: Collection[int]) -> None:
+def require_known(table: pd.DataFrame, numbers: Collection[int]) -> None:
     if unknown := sorted(set(numbers) - set(table["component"])):
         raise InputError(
             f"There is no component {unknown[0]}: this run's are numbered from 1 to {len(table)}. "

@@ -22,6 +22,7 @@ _SUPPORT = 0.9
 _COST_OF_RUNS = 0.35
 # A component's second peak is a place of its own from these. No single planted focus had both.
 _SECOND_Z, _SECOND_CORRELATION = 7.0, 0.6
+_FAINT_CORRELATION = 0.5  # a fainter second peak supports no focus, but can be one's spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,12 +118,14 @@ def _supporters(table: pd.DataFrame, threshold: float, usable: bool) -> pd.DataF
     rows = table[automatic & usable | table["by_reader"]].copy()
     if rows.empty:
         return rows
-    double = (rows["second_value"] >= _SECOND_Z) & (
-        rows["second_correlation"] >= _SECOND_CORRELATION
+    has_second = rows["second_correlation"] >= _FAINT_CORRELATION
+    seconds = rows[has_second].assign(is_second=True, by_reader=False)
+    is_clear = (seconds["second_value"] >= _SECOND_Z) & (
+        seconds["second_correlation"] >= _SECOND_CORRELATION
     )
-    seconds = rows[double].assign(is_second=True, by_reader=False)
+    seconds["margin"] = seconds["margin"].where(is_clear, -_SUPPORT)
     seconds[PEAK_COLUMNS] = seconds[SECOND_COLUMNS].to_numpy()
-    rows.loc[double, "side"] = _sides(rows[double])
+    rows.loc[has_second, "side"] = _sides(rows[has_second])
     return pd.concat([rows, seconds.assign(side=_sides(seconds))])
 
 

@@ -22,6 +22,10 @@ _TOO_LOW = {
     "activelet_gini": "its time course is not made of a few brief responses",
     "sine_gini": "its time course is spread over many frequencies",
     "local_evidence": "there is little sign of a separate source at its peak",
+    "local_evidence_rate": "there is little sign of a separate source at its peak",
+    "skewness": "its time course has no large events",
+    "local_match": "its time course differs from the signal at its peak",
+    "core_ml": "the core of its map is small ({:.1f} mL)",
     "local_excess": "its peak is not much more active than the rest of the brain",
     "local_prominence": "its peak is not much more active than the tissue around it",
     "local_skewness": "the signal at its peak has no clear brief events",
@@ -44,6 +48,10 @@ _TOO_HIGH = {
     "mirror_correlation": "the same place in the other hemisphere follows it (r = {:.2f})",
     "distant_correlation": "a distant place follows it (r = {:.2f})",
     "mirror_value": "it also shows in the other hemisphere (z = {:.1f})",
+    "mirror_ratio": "it also shows in the other hemisphere, at {:.0%} of its peak",
+    "healthy_odds": "healthy brains often give candidates at this place",
+    "white_fraction": "{:.0%} lies in white matter",
+    "sure_fluid_fraction": "{:.0%} lies in fluid",
     "rival_value": "it has a second peak far away (z = {:.1f})",
     "n_clusters": "it is spread over {:.0f} clusters",
     "dipole": "a strong negative patch lies beside its peak",
@@ -54,9 +62,9 @@ _TOO_HIGH = {
 }
 
 
-def artefact(row: pd.Series, is_too_high: dict[str, bool]) -> str:
-    """`is_too_high` has the features that show the artefact."""
-    return "artefact: " + _faults(row, is_too_high.items())
+def artefact(row: pd.Series, signs: Iterable[str]) -> str:
+    """`signs` are the features that are too high."""
+    return "artefact: " + _faults(row, [(name, True) for name in signs])
 
 
 def no_cluster(row: pd.Series) -> str:
@@ -84,7 +92,7 @@ def low_scores(table: pd.DataFrame, model: Model) -> pd.Series:
 
 
 def _faults(row: pd.Series, is_too_high: Iterable[tuple[str, bool]]) -> str:
-    return "; ".join(_fault(name, row[name], high) for name, high in is_too_high)
+    return "; ".join(dict.fromkeys(_fault(name, row[name], high) for name, high in is_too_high))
 
 
 def _fault(name: str, value: float, is_too_high: bool) -> str:

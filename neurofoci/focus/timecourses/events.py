@@ -1,4 +1,4 @@
-"""Evidence that a time course is driven by brief events, and when they happened.
+"""Evidence that a time course is driven by brief events.
 
 Whitening a course by its own spectrum and correlating it with a response shape gives the best
 linear estimate of the activity behind it. That estimate is Gaussian for a network's fluctuations
@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
 from neurofoci.focus.timecourses.haemodynamics import RESPONSE_S, double_gamma, sampled_response
 from neurofoci.focus.timecourses.spectra import autocorrelation, standardise
@@ -22,9 +21,6 @@ _NOISE_FLOOR = 0.03
 _FADE_S = 14.0
 _N_PURSUED = 12  # events, at most, that matching pursuit fits
 _EVENT_COST = 4.5  # in log likelihood: an event must stand 3 standard deviations out
-_EVENT_Z = 2.5
-_HALF_RISE_S, _SHORTEST_S = 6.0, 6.0  # of the response to a long event
-_SIDE_LOBE = 0.35  # of the highest peak
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,21 +87,6 @@ def _evidence(courses: Array, shape: Array, weights: Array, signed: bool) -> Arr
         left = np.maximum(left - sizes**2 * overlaps[0] / total, 1e-6)
         evidence.append(-len(courses) / 2 * np.log(left) - _EVENT_COST * n_events)
     return np.max(evidence, axis=0)
-
-
-def event_onsets(course: Array, tr_s: float, sustained: bool = False) -> Array:
-    """The volumes at which the activity behind one course peaks well above its quiet level.
-
-    A `sustained` event has no one peak. It starts a response's rise time before the course passes
-    half of its height.
-    """
-    if sustained:
-        above = course > np.quantile(course, [0.1, 0.97]).mean()
-        lasting = ndimage.binary_opening(above, np.ones(round(_SHORTEST_S / tr_s) + 1))
-        starts = np.flatnonzero(np.diff(lasting.astype(int), prepend=0) > 0)
-        return np.maximum(starts - round(_HALF_RISE_S / tr_s), 0)
-    heights = _peak_heights(measure_events(tapered(course[:, None], tr_s), tr_s).activity[:, 0])
-    return np.flatnonzero(heights > max(_EVENT_Z, _SIDE_LOBE * heights.max()))
 
 
 def recurrence(activity: Array) -> float:

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from neurofoci.findings import Point
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.selection.places import Place
+from neurofoci.imaging.clusters import Cluster, find_clusters
 from neurofoci.imaging.grid import Array, Grid, Volume, unmask
 from neurofoci.imaging.resampling import resample
 
@@ -31,20 +31,21 @@ class FocusMap:
     def empty(cls, grid: Grid) -> Self:
         return cls(np.zeros(grid.shape, np.float32), np.zeros(grid.shape, bool), grid)
 
-    def peak_near(self, point_mm: Array) -> Point:
-        """The highest voxel of the mask near a point, or else the point itself."""
-        points_mm = self.grid.coordinates_mm(self.mask)
+    def core_near(self, point_mm: Array) -> Cluster:
+        """The voxels around the highest one near a point, down to half of its z."""
+        points_mm, z = self.grid.coordinates_mm(self.mask), self.z[self.mask]
         near = np.linalg.norm(points_mm - point_mm, axis=1) <= _PEAK_REACH_MM
-        if near.any():
-            point_mm = points_mm[near][self.z[self.mask][near].argmax()].round(2)
-        x_mm, y_mm, z_mm = point_mm.tolist()
-        return x_mm, y_mm, z_mm
+        if not near.any():
+            x_mm, y_mm, z_mm = point_mm.tolist()
+            return Cluster(point_mm[None], self.grid.voxel_volume_mm3, (x_mm, y_mm, z_mm), 0.0)
+        core = unmask(near & (z >= z[near].max() / 2), self.mask)
+        return max(find_clusters(core, self.z, self.grid), key=lambda cluster: cluster.peak_value)
 
 
-def pooled_map(place: Place, foci: list[Place], read_map: MapReader) -> FocusMap:
+def pooled_map(place: Place, places: list[Place], read_map: MapReader) -> FocusMap:
     """The mean map of a focus, on the grid of its best run.
 
-    Two foci in one component share its map, and each gets the nearer voxels of the mask.
+    Two `places` in one component share its map, and each gets the nearer voxels of the mask.
     """
     rows = place.best_of_each_run
     best, *others = map(read_map, rows["run"], rows["component"])
@@ -57,7 +58,7 @@ def pooled_map(place: Place, foci: list[Place], read_map: MapReader) -> FocusMap
     points_mm = best.grid.coordinates_mm(mask)
     distances_mm = np.linalg.norm(points_mm - place.peak_mm, axis=1)
     is_nearest = np.ones(len(points_mm), bool)
-    for other in foci:
+    for other in places:
         if len(other.members.merge(rows, on=["run", "component"])):
             is_nearest &= distances_mm <= np.linalg.norm(points_mm - other.peak_mm, axis=1)
     return FocusMap(z, unmask(is_nearest, mask), best.grid)

@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from math import dist
 
 import pandas as pd
 
-from neurofoci.focus.decomposition.matching import acquisitions
+from neurofoci.focus.decomposition.matching import acquisitions, is_mirrored
+from neurofoci.focus.features import PEAK_COLUMNS
 from neurofoci.focus.preparation.coverage import unseen_parts
-from neurofoci.focus.selection.decided_run import DecidedRun, places_in
+from neurofoci.focus.selection.decided_run import DecidedRun
 from neurofoci.focus.selection.places import Place
 from neurofoci.focus.verdicts import candidates, sentences
-from neurofoci.focus.verdicts.focus_maps import FocusMap, MapReader, pooled_map
-from neurofoci.focus.verdicts.links import relate_foci
+from neurofoci.focus.verdicts.foci import DescribedFocus, describe_foci
+from neurofoci.focus.verdicts.focus_maps import FocusMap, MapReader
 from neurofoci.focus.verdicts.records import (
     AutomaticVerdict,
     ComparedSpikeVerdict,
+    FailedRun,
     PersonFocus,
     PersonVerdict,
     RunEvidence,
@@ -25,6 +28,7 @@ from neurofoci.focus.verdicts.records import (
     Status,
     place_fields,
 )
+from neurofoci.focus.verdicts.spread import relate_foci, sources_in
 from neurofoci.imaging.atlas import Atlas
 
 SAME_PLACE_MM = 20.0  # between the peaks of two maps that agree
@@ -35,30 +39,53 @@ def judge_person(
     read_map: MapReader,
     atlas: Atlas,
     spikes: Mapping[str, SpikeVerdict] | None = None,
+    failed: Sequence[FailedRun] = (),
 ) -> tuple[PersonVerdict, list[FocusMap]]:
-    """The verdict, and a map of each focus. `spikes` has the response to each type of spike."""
-    places = places_in(runs)
-    found = [place for place in places if place.is_focus]
-    maps = [pooled_map(place, found, read_map) for place in found]
-    foci = [_describe(*pair, runs, atlas) for pair in zip(found, maps, strict=True)]
+    """The verdict, and a map of each focus.
+
+    `spikes` has the response to each type of spike, and `failed` the runs that have no result.
+    """
+    conflict = _mirrored_copy(runs)
+    sources, others_near = ([], []) if conflict else sources_in(runs)
+    described = describe_foci(sources, runs, read_map, atlas)
+    foci = [_with_evidence(focus, runs) for focus in described]
+    taken = [place for source in sources for place in source.places]
+    is_counted = [run.quality.is_usable if foci else run.quality.can_rule_out for run in runs]
     threshold, coverage = runs[0].threshold, _best_coverage(runs)
     verdict = PersonVerdict(
-        status=_status(runs, bool(foci)),
+        status="inconclusive" if conflict else _status(runs, bool(foci)),
         **(place_fields(foci[0]) if foci else {}),
         threshold=threshold,
         foci=foci,
-        links=relate_foci(runs, found),
-        near_threshold=candidates.near_threshold(places, threshold, atlas),
-        generalised=candidates.bilateral_patterns(runs, found),
+        links=relate_foci(runs, [source.place for source in sources]),
+        near_threshold=candidates.near_threshold(others_near, threshold, atlas),
+        generalised=candidates.bilateral_patterns(runs, taken, atlas),
+        task_responses=candidates.task_responses(runs, atlas),
         unseen=unseen_parts(coverage),
         coverage_by_part=coverage,
         runs=[_describe_run(run) for run in runs],
+        rests_on=[] if conflict else [run.name for run in compress(runs, is_counted)],
+        failed=list(failed),
+        conflict=conflict,
         automatic=_automatic(runs, read_map, atlas),
     )
-    if spikes is not None:
+    if spikes is not None and not conflict:
         compared = {kind: _compared(response, foci) for kind, response in spikes.items()}
         verdict = replace(verdict, spikes=compared)
-    return replace(verdict, summary=_summary(verdict, runs)), maps
+    return replace(verdict, summary=_summary(verdict, runs)), [focus.map for focus in described]
+
+
+def _mirrored_copy(runs: Sequence[DecidedRun]) -> str | None:
+    """Of one acquisition and its mirror image, nothing tells which has the true sides."""
+    firsts = acquisitions([run.mixing for run in runs])
+    for run, first in zip(runs, (runs[index] for index in firsts), strict=True):
+        x_mm = [version.table["peak_x_mm"].to_numpy() for version in (first, run)]
+        if run is not first and is_mirrored(first.mixing, run.mixing, *x_mm):
+            return (
+                f"{run.name} is the same acquisition as {first.name}, with left and right swapped. "
+                "Find out which has the true sides, and take the other out of the dataset."
+            )
+    return None
 
 
 def _status(runs: Sequence[DecidedRun], has_focus: bool) -> Status:
@@ -77,22 +104,9 @@ def _automatic(
     return AutomaticVerdict(status=alone.status, foci=foci)
 
 
-def _describe(
-    place: Place, focus_map: FocusMap, runs: Sequence[DecidedRun], atlas: Atlas
-) -> PersonFocus:
-    peak_mm = focus_map.peak_near(place.peak_mm)
-    polarities = [candidates.polarity_of(row) for _, row in place.best_of_each_run.iterrows()]
-    clear = [polarity for polarity in polarities if polarity != "unclear"]
-    return PersonFocus(
-        side=place.best["side"],
-        peak_mm=peak_mm,
-        region=atlas.name_at(peak_mm),
-        polarity=clear[0] if clear else "unclear",
-        score=runs[0].threshold + place.margin,
-        volume_mm3=int(focus_map.mask.sum()) * focus_map.grid.voxel_volume_mm3,
-        by_reader=place.by_reader,
-        runs=[_evidence(place, run, index) for index, run in enumerate(runs)],
-    )
+def _with_evidence(focus: DescribedFocus, runs: Sequence[DecidedRun]) -> PersonFocus:
+    evidence = [_evidence(focus.place, run, index) for index, run in enumerate(runs)]
+    return PersonFocus(**vars(focus.finding), by_reader=focus.place.by_reader, runs=evidence)
 
 
 def _evidence(place: Place, run: DecidedRun, index: int) -> RunEvidence:
@@ -141,16 +155,20 @@ def _compared(response: SpikeVerdict, foci: list[PersonFocus]) -> ComparedSpikeV
 
 
 def _summary(verdict: PersonVerdict, runs: Sequence[DecidedRun]) -> str:
+    if verdict.conflict:
+        return f"Inconclusive: {verdict.conflict}"
     foci = verdict.foci
     by_reader = bool(foci) and foci[0].by_reader
     parts = [_opening(verdict, runs)]
     if by_reader:
         parts.append("A reader chose it." if len(foci) == 1 else "A reader chose the first.")
+    parts += [sentences.spread(foci), _left_out(verdict, runs)]
+    parts.append(sentences.task(verdict.task_responses))
     parts += [sentences.reader(verdict, is_named=by_reader), sentences.other_side(verdict)]
     if foci and not any(run.quality.can_rule_out for run in runs):
         parts.append(f"Take care: {_problems(runs)}.")
-    parts += [_outvoted(verdict), _repeated(runs), sentences.bilateral(verdict.generalised)]
-    if not foci and any(run.quality.is_usable for run in runs):
+    parts += [_outvoted(verdict, runs), _repeated(runs), sentences.bilateral(verdict.generalised)]
+    if any(run.quality.is_usable for run in runs):
         parts.append(sentences.unseen(verdict.coverage_by_part))
     for kind, response in (verdict.spikes or {}).items():
         parts.append(sentences.spikes(kind, response))
@@ -163,16 +181,32 @@ def _opening(verdict: PersonVerdict, runs: Sequence[DecidedRun]) -> str:
     if verdict.foci:
         (focus,) = verdict.foci
         n_showing = sum(evidence.component is not None for evidence in focus.runs)
-        seen = f", in {n_showing} of {len(runs)} runs" if len(runs) > 1 else ""
+        n_counted = max(len(verdict.rests_on), n_showing)
+        seen = f", in {n_showing} of {n_counted} usable runs" if n_counted > 1 else ""
         return (
             f"There is a possible epileptic {sentences.kind(focus)} {sentences.place(focus)}{seen}."
         )
     if verdict.status == "inconclusive":
         return f"Inconclusive: {_problems(runs)}."
-    n_usable = sum(run.quality.is_usable for run in runs)
-    if n_usable > 1:
-        return f"No focus was found in {n_usable} usable runs."
+    if len(verdict.rests_on) > 1:
+        return f"No focus was found in {len(verdict.rests_on)} usable runs."
     return "No focus was found."
+
+
+def _left_out(verdict: PersonVerdict, runs: Sequence[DecidedRun]) -> str:
+    """A run that failed, or is too poor, speaks neither for nor against a focus."""
+    causes = [f"{failure.run} could not be analysed" for failure in verdict.failed]
+    if not verdict.rests_on:
+        return f"Besides, {sentences.listed(causes)}." if causes else ""
+    for run in runs:
+        if run.name not in verdict.rests_on:
+            causes.append(f"in {run.name}, {' and '.join(run.quality.problems)}")
+    if not causes:
+        return ""
+    return (
+        f"This rests on {sentences.listed(verdict.rests_on)} alone. The rest speaks neither for "
+        f"nor against a focus: {'; '.join(causes)}."
+    )
 
 
 def _problems(runs: Sequence[DecidedRun]) -> str:
@@ -191,13 +225,20 @@ def _repeated(runs: Sequence[DecidedRun]) -> str:
     )
 
 
-def _outvoted(verdict: PersonVerdict) -> str:
+def _outvoted(verdict: PersonVerdict, runs: Sequence[DecidedRun]) -> str:
     """A sentence on the runs whose own focus is too weak to count for the person."""
     counted = {
         (evidence.run, number)
         for focus in verdict.foci
         for evidence in focus.runs
         for number in evidence.components
+    }
+    spread_mm = [place.peak_mm for focus in verdict.foci for place in focus.spread]
+    counted |= {
+        (run.name, row["component"])
+        for run in runs
+        for _, row in run.table[run.table["classification"] == "focus"].iterrows()
+        if any(dist(row[PEAK_COLUMNS], peak_mm) <= SAME_PLACE_MM for peak_mm in spread_mm)
     }
     names = [
         run.run for run in verdict.runs if run.selected and (run.run, run.selected) not in counted

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from neurofoci.findings import Point
+from neurofoci.findings import Direction, Finding, Point
 from neurofoci.focus.preparation.quality import RunQuality
 from neurofoci.records import to_json
 
@@ -22,6 +22,7 @@ class ScoredPlace:
     region: str
     polarity: Polarity
     score: float
+    peak_t1w_mm: Point | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +31,41 @@ class Candidate(ScoredPlace):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunFocus(Candidate):
+class LockedResponse:
+    """The mean signal change around an event's onset."""
+
+    lags_s: list[float]
+    percent: list[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasuredPlace(Finding):
+    """A focus or its spread. `volume_above` is "z = 5" in the results of earlier releases."""
+
+    polarity: Polarity
+    volume_above: Literal["half of the peak", "z = 5"]
+    percent_signal_change: float | None
+    response: LockedResponse | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spread(MeasuredPlace):
+    """A weaker place that fires with a focus. `lag_s` is negative if it comes before the focus."""
+
+    correlation: float | None
+    lag_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class FocusFinding(MeasuredPlace, ScoredPlace):
+    spread: list[Spread]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFocus(FocusFinding):
     """`component` shows it best, of all the `components` at its place."""
 
+    component: int
     components: list[int]
 
 
@@ -48,8 +81,7 @@ class RunEvidence:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PersonFocus(ScoredPlace):
-    volume_mm3: float
+class PersonFocus(FocusFinding):
     by_reader: bool
     runs: list[RunEvidence]
 
@@ -72,16 +104,34 @@ class Link:
 
 @dataclass(frozen=True, kw_only=True)
 class BilateralPattern:
-    """A component with clear events in both hemispheres at once."""
+    """A component with clear events in both hemispheres at once.
 
+    `region` is given where it has one place on each side, with its peak on one of them.
+    """
+
+    run: str
     component: int
+    region: str | None = None
+    peak_mm: Point | None = None
+    peak_t1w_mm: Point | None = None
     polarity: Polarity
     events_s: list[float]
 
 
 @dataclass(frozen=True, kw_only=True)
-class PatternInRun(BilateralPattern):
+class TaskResponse(Candidate):
+    """A component that would be a focus, but follows the `conditions` of events.tsv."""
+
     run: str
+    conditions: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailedRun:
+    """A run of the input that could not be analysed."""
+
+    run: str
+    reason: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +159,10 @@ class SpikeVerdict:
     status: Status
     side: str | None = None
     peak_mm: Point | None = None
+    peak_t1w_mm: Point | None = None
     region: str | None = None
+    peak_region: str | None = None
+    volume_mm3: float | None = None
     polarity: Polarity | None = None
     z: float | None = None
     p_fwe: float | None = None
@@ -117,6 +170,24 @@ class SpikeVerdict:
     response_peak_s: float | None = None
     components: list[FollowingComponent]
     n_events: dict[str, int]
+    clock_offset_s: dict[str, float]
+    clock_doubt: str | None = None
+
+    @property
+    def finding(self) -> Finding | None:
+        """The place of a significant response. Release 0.2.0 did not measure its volume."""
+        if not (self.side and self.region and self.peak_mm):
+            return None
+        return Finding(
+            source="spikes",
+            side=self.side,
+            region=self.region,
+            peak_region=self.peak_region or self.region,
+            peak_mm=self.peak_mm,
+            peak_t1w_mm=self.peak_t1w_mm,
+            volume_mm3=self.volume_mm3 or float("nan"),
+            direction=direction_of(self.polarity),
+        )
 
     @property
     def sign(self) -> int:
@@ -158,12 +229,15 @@ class Verdict:
     summary: str = ""
     side: str | None = None
     peak_mm: Point | None = None
+    peak_t1w_mm: Point | None = None
     region: str | None = None
     polarity: Polarity | None = None
     score: float | None = None
     threshold: float
     links: list[Link]
     near_threshold: list[ScoredPlace]
+    generalised: list[BilateralPattern]
+    task_responses: list[TaskResponse]
     unseen: list[str]
     automatic: AutomaticVerdict | None
     caution: str = CAUTION
@@ -180,7 +254,6 @@ class RunVerdict(Verdict):
     events_s: list[float]
     start_time_s: float
     foci: list[RunFocus]
-    generalised: list[BilateralPattern]
     runners_up: list[Candidate]
     n_components: int
     n_artefacts: int
@@ -196,9 +269,11 @@ class PersonVerdict(Verdict):
     """The content of desc-pooled_metrics.json. `made_from` is a digest of the runs' files."""
 
     foci: list[PersonFocus]
-    generalised: list[PatternInRun]
     coverage_by_part: dict[str, float]
     runs: list[RunSummary]
+    rests_on: list[str]
+    failed: list[FailedRun]
+    conflict: str | None = None
     spikes: dict[str, ComparedSpikeVerdict] | None = None
     made_from: str = ""
 
@@ -208,6 +283,11 @@ class PersonVerdict(Verdict):
         if self.spikes is None:
             del content["spikes"]
         return content
+
+
+def direction_of(polarity: Polarity | None) -> Direction | None:
+    directions: dict[Polarity | None, Direction] = {"positive": "higher", "negative": "lower"}
+    return directions.get(polarity)
 
 
 def place_fields(place: ScoredPlace) -> dict[str, Any]:

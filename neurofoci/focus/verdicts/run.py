@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from neurofoci.focus.maps import Z_THRESHOLD, Components
+from neurofoci.focus.maps import Components
 from neurofoci.focus.model import Model
 from neurofoci.focus.preparation.coverage import unseen_parts
-from neurofoci.focus.selection.decided_run import DecidedRun, places_in
+from neurofoci.focus.selection.decided_run import DecidedRun
 from neurofoci.focus.verdicts import candidates, sentences
 from neurofoci.focus.verdicts.candidates import describe_component
-from neurofoci.focus.verdicts.links import relate_foci
+from neurofoci.focus.verdicts.foci import describe_foci
 from neurofoci.focus.verdicts.records import (
     AutomaticVerdict,
-    BilateralPattern,
     ModelSummary,
     RunFocus,
     RunVerdict,
@@ -21,6 +20,7 @@ from neurofoci.focus.verdicts.records import (
     Status,
     place_fields,
 )
+from neurofoci.focus.verdicts.spread import relate_foci, sources_in
 from neurofoci.imaging.atlas import Atlas
 from neurofoci.imaging.grid import Array
 
@@ -38,45 +38,43 @@ def judge_run(run: DecidedRun, components: Components, model: Model, atlas: Atla
     table, selected = run.table, run.selected()
     others = table[table["rank"].notna() & (table["classification"] != "focus")]
     runners_up = others.sort_values("rank")[:_RUNNERS_UP]
-    places = places_in([run])
-    foci = [place for place in places if place.is_focus]
-    n_voxels = np.count_nonzero(selected_map(run, components) > Z_THRESHOLD)
+    sources, others_near = sources_in([run])
+    described = describe_foci(sources, [run], lambda _, number: components.z_map(number), atlas)
+    foci = [
+        RunFocus(
+            **vars(focus.finding),
+            component=int(focus.place.best["component"]),
+            components=focus.place.components_in(0),
+        )
+        for focus in described
+    ]
+    taken = [place for source in sources for place in source.places]
     verdict = RunVerdict(
         status=_status(run, bool(selected)),
         selected=selected,
         threshold=model.threshold,
-        volume_mm3=n_voxels * components.grid.voxel_volume_mm3,
-        events_s=[],
+        **(place_fields(foci[0]) if foci else {}),
+        volume_mm3=foci[0].volume_mm3 if foci else 0.0,
+        events_s=run.events_s(table.iloc[selected - 1]) if selected else [],
         start_time_s=run.record["start_time_s"],
-        foci=[
-            RunFocus(
-                **vars(describe_component(place.best, atlas)), components=place.components_in(0)
-            )
-            for place in foci
-        ],
-        links=relate_foci([run], foci),
-        near_threshold=candidates.near_threshold(places, model.threshold, atlas),
-        generalised=[
-            BilateralPattern(component=p.component, polarity=p.polarity, events_s=p.events_s)
-            for p in candidates.bilateral_patterns([run], foci)
-        ],
+        foci=foci,
+        links=relate_foci([run], [source.place for source in sources]),
+        near_threshold=candidates.near_threshold(others_near, model.threshold, atlas),
+        task_responses=candidates.task_responses([run], atlas),
+        generalised=candidates.bilateral_patterns([run], taken, atlas),
         unseen=unseen_parts(run.quality.coverage_by_part),
         runners_up=[describe_component(row, atlas) for _, row in runners_up.iterrows()],
         n_components=len(table),
         n_artefacts=int((table["classification"] == "artefact").sum()),
         artefact_source=table["artefact_source"].iloc[0],
         automatic_selected=run.selected("automatic_classification"),
-        automatic=_automatic(run, atlas) if run.is_relabelled else None,
+        automatic=_automatic(run, components, atlas) if run.is_relabelled else None,
         overridden=table.loc[table["overridden"], "component"].tolist(),
         quality=run.quality,
         model=ModelSummary(
             name=model.name, trained_on=model.trained_on, features=list(model.curves)
         ),
     )
-    if selected:
-        row = table.iloc[selected - 1]
-        fields = place_fields(describe_component(row, atlas))
-        verdict = replace(verdict, events_s=run.events_s(row), **fields)
     return replace(verdict, summary=_summary(verdict))
 
 
@@ -86,22 +84,22 @@ def _status(run: DecidedRun, has_focus: bool) -> Status:
     return "none" if run.quality.can_rule_out else "inconclusive"
 
 
-def _automatic(run: DecidedRun, atlas: Atlas) -> AutomaticVerdict:
-    foci = [
-        ScoredPlace(**place_fields(describe_component(place.best, atlas)))
-        for place in places_in([run.with_overrides({})])
-        if place.is_focus
-    ]
+def _automatic(run: DecidedRun, components: Components, atlas: Atlas) -> AutomaticVerdict:
+    alone = [run.with_overrides({})]
+    sources, _ = sources_in(alone)
+    described = describe_foci(sources, alone, lambda _, number: components.z_map(number), atlas)
+    foci = [ScoredPlace(**place_fields(focus.finding)) for focus in described]
     return AutomaticVerdict(status=_status(run, bool(foci)), foci=foci)
 
 
 def _summary(verdict: RunVerdict) -> str:
     opening = _opening(verdict)
-    names_unseen = verdict.status != "focus" and verdict.quality.is_usable
     return sentences.joined(
         opening,
+        sentences.spread(verdict.foci),
+        sentences.task(verdict.task_responses),
         sentences.bilateral(verdict.generalised),
-        sentences.unseen(verdict.quality.coverage_by_part) if names_unseen else "",
+        sentences.unseen(verdict.quality.coverage_by_part) if verdict.quality.is_usable else "",
         sentences.reader(verdict, is_named="a reader" in opening),
         sentences.other_side(verdict),
     )
@@ -127,6 +125,8 @@ def _opening(verdict: RunVerdict) -> str:
 def _why_none(verdict: RunVerdict) -> str:
     if verdict.automatic_selected:
         return f"a reader rejected component {verdict.automatic_selected}"
+    if verdict.task_responses:
+        return "none scores above the threshold apart from the task"
     if not verdict.runners_up:
         return "there is no candidate"
     if verdict.runners_up[0].score > verdict.threshold:

@@ -7,18 +7,21 @@ from neurofoci.focus.verdicts.records import (
     AutomaticVerdict,
     BilateralPattern,
     ComparedSpikeVerdict,
+    FocusFinding,
     Link,
     PersonVerdict,
     RunVerdict,
     ScoredPlace,
     SpikeVerdict,
+    Spread,
+    TaskResponse,
 )
 
 _SIDES = {"midline": "on the midline", "bilateral": "on both sides"}
 _MOST_FOCI = 4  # in a sentence; the list of foci has them all
 
 
-def place(found: ScoredPlace | SpikeVerdict) -> str:
+def place(found: ScoredPlace | Spread | SpikeVerdict) -> str:
     side = _SIDES.get(str(found.side), f"on the {found.side}")
     peak = ", ".join(f"{round(value)}" for value in found.peak_mm or ())
     return f"{side} ({found.region}, peak at {peak} mm)"
@@ -40,6 +43,38 @@ def several_foci(foci: Sequence[ScoredPlace], links: Sequence[Link]) -> str:
     if len(relations) < len(links):
         relations.append(f"{'Otherwise they' if relations else 'They'} fire independently.")
     return joined(f"There are {len(foci)} possible epileptic foci: {listed(places)}.", *relations)
+
+
+def spread(foci: Sequence[FocusFinding]) -> str:
+    parts = []
+    for number, focus in enumerate(foci[:_MOST_FOCI], 1):
+        if focus.spread:
+            subject = f"({number})" if len(foci) > 1 else "It"
+            size = _percent(focus.percent_signal_change, " responds by {} to an event, and")
+            places = listed([_spread_place(other) for other in focus.spread])
+            parts.append(f"{subject}{size} has spread, which is not a further focus: {places}.")
+    return joined(*parts)
+
+
+def _spread_place(other: Spread) -> str:
+    what = "a deactivation" if other.polarity == "negative" else "a weaker response"
+    lead = f", {-other.lag_s:g} s earlier" if other.lag_s < 0 else ""
+    return f"{what}{_percent(other.percent_signal_change, ' of {}')} {place(other)}{lead}"
+
+
+def _percent(value: float | None, phrase: str) -> str:
+    return "" if value is None else phrase.format(f"{value:.1f}%")
+
+
+def task(responses: Sequence[TaskResponse]) -> str:
+    if not responses:
+        return ""
+    conditions = responses[0].conditions
+    names = listed(conditions) if len(conditions) <= _MOST_FOCI else f"{len(conditions)} conditions"
+    return (
+        f"A response {place(responses[0])} follows the task in events.tsv ({names}), so it is not "
+        "counted. If those rows mark discharges, name them with --spikes."
+    )
 
 
 def other_side(verdict: RunVerdict | PersonVerdict) -> str:
@@ -72,6 +107,12 @@ def reader(verdict: RunVerdict | PersonVerdict, is_named: bool) -> str:
 def bilateral(patterns: Sequence[BilateralPattern]) -> str:
     if not patterns:
         return ""
+    regions = list(dict.fromkeys(pattern.region for pattern in patterns if pattern.region))
+    if regions:
+        return (
+            f"A bilateral pattern of events ({listed(regions[:_MOST_FOCI])}, on both sides) is not "
+            "counted as a focus: two foci that fire together give one, and so can a task."
+        )
     return (
         "A generalised, bilateral pattern of events is not counted as a focus: generalised "
         "discharges give one, and so can a task."
@@ -84,13 +125,17 @@ def unseen(coverage: dict[str, float]) -> str:
 
 
 def spikes(name: str, found: ComparedSpikeVerdict) -> str:
+    doubt = f"Check that the times of {name} count from the first volume: {found.clock_doubt}."
+    if found.status == "inconclusive" and found.clock_doubt:
+        return f"Nothing can be said of the response to {name}. {doubt}"
     if found.status == "inconclusive":
         return f"No usable run has an event of the type {name}."
     if found.status == "none":
         return f"No response to {name} is significant."
     response = "deactivation" if found.polarity == "negative" else "response"
     agreement = "and the blind verdict agrees" if found.agrees else "but the blind verdict differs"
-    return f"The {response} to {name} lies {place(found)}, {agreement}."
+    sentence = f"The {response} to {name} lies {place(found)}, {agreement}."
+    return joined(sentence, doubt if found.clock_doubt else "")
 
 
 def listed(parts: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 from nibabel.affines import from_matvec
-from scipy import ndimage
+from scipy import ndimage, optimize
 
 from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box
 from neurofoci.preprocess.registration.itk import pull
@@ -29,6 +29,19 @@ def onto_anatomy(volume: Volume, transform: sitk.Transform, grid: Grid, order: i
     part = _part(grid, corner, np.array(result[box].shape), np.ones(3))
     result[box] = pull(volume, transform, part, order)
     return result
+
+
+def point_on_anatomy(point_mm: Array, transform: sitk.Transform) -> Array:
+    """Where a RAS+ point of the template lies in the T1w, by the transform of `onto_anatomy`."""
+    to_lps = np.array([-1.0, -1.0, 1.0])
+
+    def miss_mm(in_t1w_mm: Array) -> Array:
+        return np.array(transform.TransformPoint((in_t1w_mm * to_lps).tolist())) * to_lps - point_mm
+
+    def slopes(in_t1w_mm: Array) -> Array:
+        return optimize.approx_fprime(in_t1w_mm, miss_mm, _PROBE_MM)
+
+    return optimize.least_squares(miss_mm, np.asarray(point_mm, float), slopes, method="lm").x
 
 
 def underlay(t1w: Volume) -> Volume:

@@ -1,4 +1,4 @@
-"""`--spikes`: which events.tsv belongs to a run, and whether it has what was asked for."""
+"""Which events.tsv belongs to a run, and whether its task and its spikes can be read."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,9 @@ from bids_app.inputs.names import as_label, comparable, read_entities
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings, dataset_roots
 from neurofoci.errors import InputError, MissingInputError, UsageError
-from neurofoci.focus.eeg.events import discharges_in, read_events, require_types
+from neurofoci.focus.events.discharges import discharges_in
+from neurofoci.focus.events.table import read_events, require_types
+from neurofoci.focus.events.task import task_in
 from neurofoci.imaging.nifti import read_header
 
 
@@ -35,6 +37,25 @@ def find_events(scan: Scan, settings: Settings) -> Path | None:
     return best
 
 
+def task_name(scan: Scan) -> str:
+    return scan.entities.get("task") or str(scan.metadata.get("TaskName", ""))
+
+
+def task_file(scan: Scan, settings: Settings) -> Path | None:
+    """The run's events.tsv if it gives a task. Nobody asked for it, so a fault stops nothing."""
+    if settings.focus.ignore_task:
+        return None
+    try:
+        if not (path := find_events(scan, settings)):
+            return None
+        table, n_volumes = read_events(path, needs_types=False), read_header(scan.path).n_volumes
+        task = task_in(table, task_name(scan), settings.focus.spikes, n_volumes, scan.tr_s)
+    except InputError as error:
+        terminal.note(f"The task of {scan.path.name} is not used. {error}")
+        return None
+    return path if task else None
+
+
 def check_spikes(runs: Sequence[Scan], settings: Settings) -> None:
     """Read every table before any work. A run without one is left out of the spikes' map."""
     types = settings.focus.spikes
@@ -52,6 +73,11 @@ def check_spikes(runs: Sequence[Scan], settings: Settings) -> None:
     tables = {scan: read_events(path) for scan, path in paths.items()}
     require_types(list(tables.values()), types)
     for scan, table in tables.items():
-        discharges_in(table, types, read_header(scan.path).n_volumes * scan.tr_s)
+        found = discharges_in(table, types, read_header(scan.path).n_volumes, scan.tr_s)
+        if offset_s := found[types[0]].offset_s:
+            terminal.note(
+                f"{paths[scan].name}: the onsets are counted from the scanner's first trigger, at "
+                f"{offset_s:g} s."
+            )
     if bare := [scan.path.name for scan in runs if scan not in paths]:
         terminal.note(f"No events.tsv, so left out of the spikes' map: {terminal.listing(bare)}.")

@@ -1,12 +1,13 @@
-"""Whether two places fire together, and which of them leads."""
+"""Whether two places fire together, which leads, and whether one is only the other's spread."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from neurofoci.focus.selection.decided_run import DecidedRun
+from neurofoci.focus.selection.decided_run import DecidedRun, places_in
 from neurofoci.focus.selection.places import Place
 from neurofoci.focus.timecourses.coupling import Coupling, couple
 from neurofoci.focus.verdicts.records import Link
@@ -14,6 +15,57 @@ from neurofoci.focus.verdicts.records import Link
 # Correlations of planted foci: independent ones were under the first, linked ones over the second.
 _INDEPENDENT, _TOGETHER = 0.4, 0.5
 _LEAST_LAG_S, _LEAST_LAG_TRS = 0.6, 0.4  # a shorter lag is within the error of its estimate
+_WEAKER = 0.65  # of the response: between planted echoes of up to 0.5 and pairs of like strength
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A focus, and the weaker places that fire with it."""
+
+    place: Place
+    spread: list[Place]
+
+    @property
+    def places(self) -> list[Place]:
+        return [self.place, *self.spread]
+
+
+def sources_in(runs: Sequence[DecidedRun]) -> tuple[list[Source], list[Place]]:
+    """The foci, a reader's first and then the best; and the places that belong to none."""
+    places = places_in(runs)
+    origins: dict[Place, Place] = {}
+    for focus in (place for place in places if place.is_focus):
+        if focus in origins:
+            continue
+        for other in places:
+            if other is not focus and other not in origins and _is_spread(runs, other, focus):
+                origins |= {place: focus for place in origins if origins[place] is other}
+                origins[other] = focus
+    rest = [place for place in places if place not in origins]
+    sources = [
+        Source(place, [other for other in origins if origins[other] is place])
+        for place in rest
+        if place.is_focus
+    ]
+    return sources, [place for place in rest if not place.is_focus]
+
+
+def _is_spread(runs: Sequence[DecidedRun], place: Place, focus: Place) -> bool:
+    """A deactivation beside an activation is spread at any size: it often lies far from the source.
+
+    Both responses are locked to the events of whichever place shows them better.
+    """
+    if place.by_reader or relate(runs, focus, place).firing != "together":
+        return False
+    if place.best["polarity"] != focus.best["polarity"]:
+        return bool(focus.best["polarity"] > 0 or not place.is_focus)
+    shares = []
+    for index, (here, there) in place.paired_with(focus).items():
+        clearer = here if here["score"] > there["score"] else there
+        ours, theirs = (runs[index].response(row, clearer) for row in (here, there))
+        if ours and theirs and theirs.peak:
+            shares.append(ours.peak / theirs.peak)
+    return bool(shares) and bool(np.median(shares) < _WEAKER)
 
 
 def relate_foci(runs: Sequence[DecidedRun], foci: list[Place]) -> list[Link]:

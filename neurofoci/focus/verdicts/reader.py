@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from neurofoci.focus.selection.decided_run import DecidedRun, places_in
+from neurofoci.focus.selection.decided_run import DecidedRun
+from neurofoci.focus.verdicts.spread import sources_in
 
 FURTHER = "also a focus"
 
@@ -16,9 +17,9 @@ def shown_verdicts(runs: Sequence[DecidedRun], index: int) -> dict[int, str]:
     table = runs[index].table
     verdicts = dict(zip(table["component"], table["classification"], strict=True))
     for together, position in [([runs[index]], 0), (runs, index)]:
-        for place in places_in(together):
+        for place in (source.place for source in sources_in(together)[0]):
             members = place.members[place.members["run"] == position]
-            if place.is_focus and "focus" not in set(members["classification"]):
+            if "focus" not in set(members["classification"]):
                 verdicts |= dict.fromkeys(members["component"], FURTHER)
     return verdicts | dict.fromkeys(table["component"][table["classification"] == "focus"], "focus")
 
@@ -38,9 +39,8 @@ def real_overrides(
         shown = shown_verdicts(tried, index)
         held = {
             number
-            for place in places_in(tried)
-            for number in place.components_in(index)
-            if place.is_focus
+            for source in sources_in(tried)[0]
+            for number in source.place.components_in(index)
         }
         needed = {
             number: verdict

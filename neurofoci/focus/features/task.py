@@ -1,0 +1,67 @@
+"""How closely each time course follows the task that events.tsv gives."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+from scipy import linalg, signal, stats
+
+from neurofoci.focus.events.table import Events
+from neurofoci.focus.preparation import high_passed
+from neurofoci.focus.preparation.timing import Timeline
+from neurofoci.focus.timecourses.events import whitening_taps
+from neurofoci.focus.timecourses.haemodynamics import event_course
+from neurofoci.focus.timecourses.spectra import autocorrelation, standardise
+from neurofoci.imaging.grid import Array
+
+# A focus must hardly ever be lost to a task that it follows by chance. Filtered slow noise passes
+# this several times more often than it says.
+_ALPHA = 1e-4
+_MOST_CONDITIONS = 8  # with more, each is tested alone and all together as one
+
+
+def task_correlation(mixing: Array, conditions: Mapping[str, Events], timeline: Timeline) -> Array:
+    """Each course's multiple correlation with the task, beyond chance; 0 unless it is significant.
+
+    Each condition has the usual response, and its derivative for a response that is early or late.
+    """
+    responses = [_response(events, timeline) for events in conditions.values()]
+    responses = [response for response in responses if np.ptp(response) > 0.1]
+    if not responses:
+        return np.zeros(mixing.shape[1])
+    designs = [np.column_stack(responses)]
+    if len(responses) > _MOST_CONDITIONS:
+        designs = [response[:, None] for response in [*responses, np.sum(responses, axis=0)]]
+    good, correlations = ~timeline.censored, []
+    for design in designs:
+        design = high_passed(np.hstack([design, np.gradient(design, axis=0)]), timeline.tr_s)
+        alpha = _ALPHA / len(designs)
+        correlate = partial(_correlation, design=design[good], tr_s=timeline.tr_s, alpha=alpha)
+        correlations.append(list(map(correlate, mixing[good].T)))
+    return np.max(correlations, axis=0)
+
+
+def _response(events: Events, timeline: Timeline) -> Array:
+    onsets_s = events.onsets_s - timeline.times_s[0]
+    n_volumes = len(timeline.times_s)
+    return event_course(onsets_s, n_volumes, timeline.tr_s, durations_s=events.durations_s)
+
+
+def _correlation(course: Array, design: Array, tr_s: float, alpha: float) -> float:
+    """The F test is made after whitening by an autoregressive fit to the residuals."""
+    share, residuals, rank = _explained(course, design)
+    correlations = autocorrelation(standardise(residuals)[:, None])
+    taps = whitening_taps(correlations, tr_s, floor=0.003)[:, 0]
+    white = signal.lfilter(taps, 1, np.column_stack([course, design]), axis=0)[len(taps) :]
+    white_share, _, _ = _explained(white[:, 0], white[:, 1:])
+    n_free = len(white) - rank - 1
+    if n_free < 1 or stats.beta.sf(white_share, rank / 2, n_free / 2) > alpha:
+        return 0.0
+    return float(np.sqrt(max(1 - (1 - share) * (n_free + rank) / n_free, 0)))
+
+
+def _explained(course: Array, design: Array) -> tuple[float, Array, int]:
+    """The share of a course's variance that a design explains, the residuals, and its rank."""
+    course, basis = course - course.mean(), linalg.orth(design - design.mean(axis=0))
+    residuals = course - basis @ (basis.T @ course)
+    return 1 - residuals @ residuals / (course @ course + 1e-30), residuals, basis.shape[1]
