@@ -12,7 +12,7 @@ from benchmarks.preprocess.fields import write_field_map
 from bids_app.cli import tools
 from bids_app.cli.parser import parse_settings
 from bids_app.cli.plan import make_plan
-from bids_app.focus.event_files import find_events
+from bids_app.focus.events import find_events
 from bids_app.platforms.brainlife import Config
 from bids_app.platforms.brainlife_product import write_product
 from tests.platforms.brainlife_task import BY_NAME, Task

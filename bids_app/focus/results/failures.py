@@ -10,7 +10,7 @@ from bids_app.focus.results.runs import read_results, run_name
 from bids_app.focus.results.sources import path_of
 from bids_app.inputs.names import natural_order, participant_of
 from bids_app.inputs.scan import Scan
-from bids_app.options.settings import Settings, dataset_roots
+from bids_app.options.settings import Settings
 from neurofoci.focus.verdicts.records import FailedRun
 from neurofoci.records import from_json
 from neurofoci.tables import read_json
