@@ -12,6 +12,10 @@ class MissingInputError(InputError):
     """A file or program that the analysis needs is absent or unreadable."""
 
 
+class MissingColumnError(InputError):
+    """A table lacks a column that it must have."""
+
+
 class UsageError(InputError):
     """The options contradict each other or the data."""
 

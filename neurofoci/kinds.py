@@ -23,7 +23,9 @@ class MapKind:
     quantitative : its values have units that hold across people, so they are not scaled.
     has_true_zeros : a zero inside the brain may be a value. Otherwise it means no data.
     has_tracer : it is PET.
-    is_modulated : its values grow with the size of the head.
+    is_modulated : it is an amount of tissue, so its values may grow with the size of the head,
+        and a zero is always a value.
+    is_lesion : it is 1 in a lesion and 0 elsewhere, or a probability between.
     """
 
     name: str
@@ -36,6 +38,7 @@ class MapKind:
     has_true_zeros: bool = False
     has_tracer: bool = False
     is_modulated: bool = False
+    is_lesion: bool = False
 
 
 BOLD = MapKind("bold", "BOLD", "func", "bold", raw_suffix="bold")
@@ -52,6 +55,9 @@ GREY_MATTER = MapKind(
     is_modulated=True,
 )
 PET = MapKind("pet", "PET", "pet", "pet", raw_suffix="pet", has_tracer=True)
+LESION = MapKind(
+    "lesion", "lesion maps", "", "lesion", quantitative=True, has_true_zeros=True, is_lesion=True
+)
 KINDS = {kind.name: kind for kind in (BOLD, T1W, GREY_MATTER, PET)}
 
 
@@ -67,7 +73,7 @@ _IN_SCANNER_UNITS = ("alff", "t2w", "flair")
 
 def kind_named(name: str) -> MapKind:
     """In any letter case. A name that is not in `KINDS` is the map's own, and its BIDS suffix."""
-    for kind in KINDS.values():
+    for kind in (*KINDS.values(), LESION):
         if kind.name.lower() == name.lower():
             return kind
     if not re.fullmatch("[A-Za-z0-9]+", name) or name.lower() == "joint":

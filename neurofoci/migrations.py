@@ -6,17 +6,21 @@ are told apart by the keys that they lack.
 """
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from neurofoci.errors import check_format
+from neurofoci.kinds import kind_named
 
 Json = dict[str, Any]
 
 FOCUS_MODEL_VERSION = 1
 OUTPUT_FOLDER_VERSION = 1
+REGIONS_MODEL_VERSION = 3
 
 
 def check_output_folder(description: Json, folder: Path) -> None:
@@ -112,3 +116,95 @@ def onset_zone_paths(link: str, output_dir: Path, bids_dir: Path) -> Iterator[Pa
     parts = Path(link).parts
     for start in range(1, len(parts)):
         yield bids_dir.joinpath(*parts[start:])
+
+
+def regions_metrics(content: Json) -> Json:
+    """metrics.json. Release 0.1.0 had one kind of map, and 0.2.0 no core, gaps or subgroups."""
+    if "kinds" not in content:
+        settings, kind = content["settings"], kind_named(content["modality"])
+        only = {"name": kind.name, "title": kind.title, "scaling": content["intensity_scaling"]}
+        content = content | dict.fromkeys(["compact", "modulated", "n_patterns", "n_null_maps"])
+        content |= {
+            "kinds": [only | {"reference_region": settings["reference_region"]}],
+            "settings": settings | {"change": None, "per_year": False, "label": None},
+            "nuisance": {"removed": settings["covariates"], "missing": [], "not_removed": []},
+            "smoothings_mm": [settings["fwhm_mm"]],
+            "other_columns": [],
+            "by_site": {},
+            "is_mean_of_sites": False,
+        }
+    kinds = [{"gaps": []} | kind for kind in content["kinds"]]
+    return {"n_core_voxels": None, "errors_by": {}} | content | {"kinds": kinds}
+
+
+def regions_clusters(table: pd.DataFrame, metrics: Json) -> pd.DataFrame:
+    """clusters.tsv. Before 0.3.0, a cluster was named for its peak, and had no kind of its own."""
+    if "peak_region" in table:
+        return table
+    return table.assign(
+        peak_region=table["region"], modality=metrics["modality"], n_core_voxels=None
+    )
+
+
+def part_ending(number: int) -> str:
+    """What ends the names of a regions model's arrays, for each kind of map from 0."""
+    return str(number + 1) if number else ""
+
+
+def regions_model(description: Json, arrays: dict[str, Any], path: str | Path) -> Json:
+    """A model's description. Its `arrays` are brought up to date in place."""
+    version = description["format_version"]
+    check_format(path, version, REGIONS_MODEL_VERSION)
+    if version == 1:
+        description = _regions_model_to_2(description, arrays)
+    return _regions_model_to_3(description, arrays) if version < 3 else description
+
+
+def _regions_model_to_2(description: Json, arrays: dict[str, Any]) -> Json:
+    """Version 1 had one kind of map, no probabilities, and no weight for a first level."""
+    old, weights = description["training"], list(arrays["covariate_weights"])
+    position = 1
+    for term in old["covariates"].values():
+        if not isinstance(term, float):
+            later_levels = slice(position, position + len(term) - 1)
+            levels = np.array([0, *weights[later_levels]])
+            weights[later_levels] = levels - levels.mean()
+            weights[0] += levels.mean()
+        position += 1 if isinstance(term, float) else len(term)
+    arrays |= {"covariate_weights": np.array(weights), "profile": np.empty((0, 0))}
+    images = {name: old[name] for name in ("space", "tracer", "zero_is_missing", "level")}
+    images["kind"] = asdict(kind_named(old["modality"]))
+    images |= {"min_likeness": [old["min_likeness"], 1], "has_sides": False}
+    outcome = {name: old[name] for name in ("patients", "reference")}
+    return {
+        "training": {"outcome": outcome, "covariates": old["covariates"], "preprocessing": {}},
+        "parts": [description | {"images": images}],
+    }
+
+
+def _regions_model_to_3(description: Json, arrays: dict[str, Any]) -> Json:
+    """Version 2 had straight covariates, smoothed across the midline, and knew no person."""
+    old, parts = description["training"], []
+    for number, part in enumerate(description["parts"]):
+        images, ending = part["images"], part_ending(number)
+        likeness, local_likeness = images["min_likeness"]
+        limits = {"likeness": likeness, "local_likeness": local_likeness}
+        limits |= {name: images[name] for name in ("level", "has_sides")}
+        parts.append(part | images | {"limits": limits, "sides_apart": False})
+        arrays[f"brain{ending}"] = arrays[f"mask{ending}"]
+        arrays[f"sketches{ending}"] = np.empty((0, 256), np.uint8)
+    question = dict(old["outcome"])
+    if sizes := question.get("group_sizes"):
+        question |= {"n_people": sum(sizes.values()), "n_patients": sizes[question["patients"]]}
+    terms = old["covariates"]
+    encoding = {
+        "order": list(terms),
+        "curves": {name: {"mean": term} for name, term in terms.items() if isinstance(term, float)},
+        "levels": {name: {"names": term} for name, term in terms.items() if isinstance(term, list)},
+    }
+    provenance = dict(old["preprocessing"])
+    if corrections := provenance.get("pvc"):
+        kinds = [part["kind"]["name"] for part in parts if part["kind"]["has_tracer"]]
+        provenance["steps"] = {kind: {"partial volume correction": corrections} for kind in kinds}
+    training = old | {"question": question, "encoding": encoding, "provenance": provenance}
+    return {"training": training, "parts": parts}

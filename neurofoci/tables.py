@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from neurofoci.errors import InputError, MissingInputError, naming_file
+from neurofoci.errors import InputError, MissingColumnError, MissingInputError, naming_file
 
 MAX_BYTES = 200 * 10**6
 _MAX_FILLED_CELLS = 5 * 10**6  # of a table whose rows are shorter than its header
@@ -108,6 +109,7 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+@lru_cache(maxsize=2**16)
 def column_key(name: str) -> str:
     """A column's name without letter case, spaces and punctuation, to match it by."""
     return re.sub(r"[\W_]", "", name.casefold())
@@ -172,7 +174,7 @@ def _find_header(path: str | Path, text: str, required: dict[str, str]) -> tuple
     separator, line, cells = max(lines, key=lambda row: sum(map(_is_word, row[2])))
     if not fitting:
         absent = [name for key, name in required.items() if key not in map(column_key, cells)]
-        raise InputError(
+        raise MissingColumnError(
             f"{path}: it has no column {', '.join(absent)}. It has {', '.join(cells[:30])}."
         )
     return separator, line
@@ -188,6 +190,7 @@ def _cell(text: str, missing: set[str]) -> str | None:
     return text[1:] if text[0] == "'" and re.match(_FORMULA, text[1:]) else text
 
 
+@lru_cache(maxsize=2**16)
 def parse_number(text: str) -> float | None:
     """A finite number with a decimal point or comma, or None. Thousands may be set apart."""
     if grouped := re.fullmatch(_GROUPED, text):

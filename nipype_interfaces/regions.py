@@ -1,32 +1,36 @@
 """Interfaces over a people × voxels matrix: covariates, selection and prediction."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from nipype.interfaces.base import File, TraitedSpec, traits
 
+from neurofoci.cohort.cells import VoxelSpace
+from neurofoci.cohort.covariates.regression import with_intercept
+from neurofoci.cohort.covariates.residual_file import residualise_file
+from neurofoci.cohort.matrix import Matrix
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.nifti import read_volume, write_volume
 from neurofoci.progress import track
+from neurofoci.records import to_json
 from neurofoci.regions import stages
-from neurofoci.regions.covariates import residualise_file, with_intercept
 from neurofoci.regions.design import Design
-from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.model_file import load_model, save_model
-from neurofoci.regions.scales import VoxelSpace
+from neurofoci.regions.prediction.model_file import save_model
 from neurofoci.tables import read_json, write_json
 from nipype_interfaces.base import OneFileOutputSpec, Step, StepInputSpec
+from nipype_interfaces.regions_cohort import load_cohort
 
 
-class _DesignInputSpec(StepInputSpec):
+class DesignInputSpec(StepInputSpec):
     in_file = File(exists=True, mandatory=True, desc=".npy matrix, people × voxels")
     design_file = File(
         exists=True,
         mandatory=True,
         desc="TSV, a row per person: label (1 for patients, else 0; or a number), optionally unit "
-        "(kept within one fold), and any numeric covariates",
+        "and family (each kept within one fold), and any numeric covariates",
     )
 
 
@@ -43,7 +47,7 @@ class Residualise(Step):
     """
 
     label = "removing covariates"
-    input_spec = _DesignInputSpec
+    input_spec = DesignInputSpec
     output_spec = _ResidualiseOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
@@ -56,7 +60,7 @@ class Residualise(Step):
         return files
 
 
-class AnalysisInputSpec(_DesignInputSpec):
+class AnalysisInputSpec(DesignInputSpec):
     model_file = File(
         exists=True, desc="from BuildMatrix: where the voxels are, and their smoothing"
     )
@@ -83,14 +87,17 @@ class AnalysisStep(Step):
             matrix = Matrix(
                 np.add(np.load(inputs.in_file, mmap_mode="r"), removed, dtype=np.float32)
             )
-        spaces = []
+        how = inputs.procedure, inputs.seed, inputs.num_threads
         if inputs.model_file:
-            spaces = load_model(inputs.model_file).spaces
-        elif inputs.mask_file:
-            spaces = [VoxelSpace((mask := read_volume(inputs.mask_file)).data > 0, mask.grid)]
-        return stages.Analysis(
-            matrix, design, spaces, inputs.procedure, inputs.seed, inputs.num_threads
-        )
+            cohort, self._provenance = load_cohort(inputs.model_file)
+            if isinstance(named := cohort.sample.outcome, type(design.outcome)):
+                design = replace(design, outcome=replace(named, values=design.labels))
+            spaces = [part.space for part in cohort.parts]
+            return stages.Analysis(matrix, design, spaces, *how, cohort)
+        if inputs.mask_file:
+            mask = read_volume(inputs.mask_file)
+            return stages.Analysis(matrix, design, [VoxelSpace(mask.data > 0, mask.grid)], *how)
+        return stages.Analysis(matrix, design, (), *how)
 
 
 def _write_maps(folder: Path, maps: dict[str, Array], grid: Grid) -> dict[str, Any]:
@@ -100,18 +107,20 @@ def _write_maps(folder: Path, maps: dict[str, Array], grid: Grid) -> dict[str, A
 
 
 class _StabilitySelectionInputSpec(AnalysisInputSpec):
-    alpha = traits.Float(0.05, usedefault=True, desc="chance of any false voxel in the mask")
+    alpha = traits.Float(0.05, usedefault=True, desc="chance of any finding where nothing differs")
 
 
 class _StabilitySelectionOutputSpec(TraitedSpec):
     stable_file = File(exists=True, desc="the stable mask")
-    selection_file = File(exists=True, desc="selection probabilities at the mask's λ")
-    importance_file = File(exists=True, desc="selection probabilities averaged over λ")
+    core_file = File(exists=True, desc="its voxels that differ on their own")
+    selection_file = File(exists=True, desc="selection probabilities around what was found")
+    importance_file = File(exists=True, desc="from 0 to 1, to rank every voxel")
     evidence_file = File(exists=True, desc="the signed statistic of each voxel's best search")
     logp_file = File(exists=True, desc="−log10 of its corrected p-value")
     scale_mm_file = File(exists=True, desc="its smoothing")
     effect_file = File(exists=True, desc="correlation with the outcome, covariates removed")
     t_file = File(exists=True, desc="the t value of that correlation")
+    kinds_file = File(desc="of several kinds of map: .npz with these maps of each, as kind/map")
     summary_file = File(exists=True, desc="JSON: λ, π and the mask's size")
 
 
@@ -125,9 +134,13 @@ class StabilitySelection(AnalysisStep):
     def _compute(self, folder: Path) -> dict[str, Any]:
         if not (analysis := self._load()).spaces:
             raise InputError("StabilitySelection needs a mask_file or a model_file.")
-        maps, summary = stages.select_stable(analysis, self.inputs.alpha)
-        write_json(folder / "summary.json", summary)
-        files = _write_maps(folder, maps, analysis.spaces[0].grid)
+        by_kind, summary = stages.select_stable(analysis, self.inputs.alpha)
+        write_json(folder / "summary.json", to_json(summary))
+        files = _write_maps(folder, stages.merged_maps(list(by_kind.values())), analysis.grid)
+        if len(by_kind) > 1:
+            files["kinds_file"] = folder / "kinds.npz"
+            named = {f"{kind}/{n}": v for kind, maps in by_kind.items() for n, v in maps.items()}
+            np.savez(files["kinds_file"], allow_pickle=False, **named)
         return files | {"summary_file": folder / "summary.json"}
 
 
@@ -139,7 +152,7 @@ class CrossValidate(AnalysisStep):
     output_spec = OneFileOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        write_json(folder / "held_out.json", stages.validate(self._load()))
+        write_json(folder / "held_out.json", to_json(stages.validate(self._load())))
         return {"out_file": folder / "held_out.json"}
 
 
@@ -185,10 +198,8 @@ class FitClassifier(AnalysisStep):
     def _compute(self, folder: Path) -> dict[str, Any]:
         analysis, held_out = self._load(), self.inputs.held_out_file
         scores = np.array(read_json(held_out)["scores"]) if held_out else None
-        model, maps, summary = stages.fit_model(
-            analysis, load_model(self.inputs.model_file), scores
-        )
+        model, maps, summary = stages.fit_model(analysis, self._provenance, scores)
         files = {"model_file": folder / "model.npz", "summary_file": folder / "summary.json"}
         save_model(model, files["model_file"])
-        write_json(files["summary_file"], summary)
-        return files | _write_maps(folder, maps, analysis.spaces[0].grid)
+        write_json(files["summary_file"], to_json(summary))
+        return files | _write_maps(folder, maps, analysis.grid)

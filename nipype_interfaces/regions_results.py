@@ -1,19 +1,38 @@
 """Interfaces that gather the steps of one regions analysis into its tables."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from nipype.interfaces.base import File, TraitedSpec, traits
 
+from neurofoci.cohort.outcome import Numeric, TwoGroups
 from neurofoci.imaging.atlas import load_atlas
-from neurofoci.imaging.nifti import read_header, read_volume, write_volume
-from neurofoci.regions.outcome import Numeric, TwoGroups
-from neurofoci.regions.stages import summarise, tabulate_values
-from neurofoci.regions.summaries import cluster_table
+from neurofoci.imaging.nifti import (
+    read_frames,
+    read_header,
+    read_volume,
+    write_frames,
+    write_volume,
+)
+from neurofoci.records import Record, from_json
+from neurofoci.regions.design import Design
+from neurofoci.regions.evaluation.clusters import cluster_numbers, cluster_table, stable_clusters
+from neurofoci.regions.evaluation.place_values import region_statistics
+from neurofoci.regions.stages import Maps, tabulate_values
+from neurofoci.regions.summaries import (
+    CohortSummary,
+    FitSummary,
+    RegionsResult,
+    StableSummary,
+    Validation,
+)
 from neurofoci.tables import read_json, read_own_table, write_json, write_table
 from nipype_interfaces.base import OneFileOutputSpec, Step, StepInputSpec
-from nipype_interfaces.regions import AnalysisInputSpec, AnalysisStep
+from nipype_interfaces.regions import AnalysisInputSpec, AnalysisStep, DesignInputSpec
+
+_CLUSTER_MAPS = ("stable", "core", "effect", "evidence", "logp", "scale_mm")
 
 
 class _GatherPermutationsInputSpec(StepInputSpec):
@@ -43,13 +62,17 @@ class _TabulateClustersInputSpec(StepInputSpec):
     evidence_file = File(exists=True, desc="from the same, for each cluster's peak and direction")
     logp_file = File(exists=True, desc="from the same, for its corrected p-value")
     scale_mm_file = File(exists=True, desc="from the same, for its smoothing")
+    core_file = File(exists=True, desc="from the same, for the size of its core")
+    kinds_file = File(exists=True, desc="from the same, if it had several kinds of map")
+    modality = traits.Str("", usedefault=True, desc="or else the name of the one kind")
     patients = traits.Str("patients", usedefault=True, desc="the group's name")
     outcome = traits.Str(desc="or else the name of a numeric outcome")
     atlas_file = File(exists=True)
 
 
 class _TabulateClustersOutputSpec(OneFileOutputSpec):
-    numbers_file = File(exists=True, desc="each voxel's cluster")
+    numbers_file = File(exists=True, desc="each voxel's cluster; where two overlap, the smaller")
+    layers_file = File(exists=True, desc="the same with a volume for each kind of map")
 
 
 class TabulateClusters(Step):
@@ -60,28 +83,44 @@ class TabulateClusters(Step):
     output_spec = _TabulateClustersOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        inputs, names = self.inputs, ("stable", "effect", "evidence", "logp", "scale_mm")
-        paths = {name: getattr(inputs, f"{name}_file") for name in names}
-        maps = {name: read_volume(path).data for name, path in paths.items() if path}
+        inputs, by_kind = self.inputs, self._maps()
         grid, nobody = read_header(inputs.stable_file).grid, np.empty(0)
         outcome = (
             Numeric(nobody, inputs.outcome)
             if inputs.outcome
             else TwoGroups(nobody, inputs.patients)
         )
-        table, numbers = cluster_table(
-            maps, grid, load_atlas(inputs.atlas_file or None), outcome.directions
-        )
-        write_table(folder / "clusters.tsv", table)
-        write_volume(folder / "numbers.nii.gz", numbers, grid)
-        return {"out_file": folder / "clusters.tsv", "numbers_file": folder / "numbers.nii.gz"}
+        clusters = stable_clusters(by_kind, grid, load_atlas(inputs.atlas_file or None))
+        layers = cluster_numbers(clusters, list(by_kind), grid)
+        files = {
+            "out_file": folder / "clusters.tsv",
+            "numbers_file": folder / "numbers.nii.gz",
+            "layers_file": folder / "layers.nii.gz",
+        }
+        write_table(files["out_file"], cluster_table(clusters, outcome.directions))
+        write_volume(files["numbers_file"], layers.max(axis=0), grid)
+        write_frames(files["layers_file"], layers, grid, len(layers))
+        return files
+
+    def _maps(self) -> dict[str, Maps]:
+        inputs = self.inputs
+        if not inputs.kinds_file:
+            paths = {name: getattr(inputs, f"{name}_file") for name in _CLUSTER_MAPS}
+            return {
+                inputs.modality: {n: read_volume(path).data for n, path in paths.items() if path}
+            }
+        with np.load(inputs.kinds_file) as stored:
+            kinds = dict.fromkeys(key.split("/")[0] for key in stored)
+            return {
+                kind: {name: stored[f"{kind}/{name}"] for name in _CLUSTER_MAPS} for kind in kinds
+            }
 
 
 class _TabulateValuesInputSpec(AnalysisInputSpec):
     model_file = File(exists=True, mandatory=True, desc="from BuildMatrix")
-    cohort_file = File(exists=True, mandatory=True, desc="its summary_file")
     clusters_file = File(exists=True, mandatory=True, desc="from TabulateClusters")
-    numbers_file = File(exists=True, mandatory=True, desc="from the same")
+    numbers_file = File(exists=True, mandatory=True, desc="its numbers_file, or its layers_file")
+    stability_file = File(exists=True, desc="from StabilitySelection, for the reference of FDG")
     atlas_file = File(exists=True)
 
 
@@ -89,6 +128,8 @@ class _TabulateValuesOutputSpec(TraitedSpec):
     clusters_file = File(exists=True, desc="with effect sizes")
     cluster_values_file = File(exists=True)
     region_values_file = File(exists=True)
+    means_file = File(exists=True, desc=".npy matrix, people × regions")
+    regions_file = File(exists=True, desc="TSV that names its columns")
 
 
 class TabulateValues(AnalysisStep):
@@ -99,17 +140,51 @@ class TabulateValues(AnalysisStep):
     output_spec = _TabulateValuesOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        inputs, names = self.inputs, ("clusters", "cluster_values", "region_values")
+        inputs = self.inputs
         tables = tabulate_values(
             self._load(),
-            read_json(inputs.cohort_file),
-            read_own_table(inputs.clusters_file),
-            read_volume(inputs.numbers_file).data,
+            read_own_table(inputs.clusters_file, ["modality"]),
+            np.array(list(read_frames(inputs.numbers_file)), np.int32),
             load_atlas(inputs.atlas_file or None),
+            _read(StableSummary, inputs.stability_file).spared if inputs.stability_file else (),
         )
-        for name, table in zip(names, tables, strict=True):
-            write_table(folder / f"{name}.tsv", table)
-        return {f"{name}_file": folder / f"{name}.tsv" for name in names}
+        files = {"means_file": folder / "means.npy"}
+        np.save(files["means_file"], tables.region_means)
+        for name in ("clusters", "cluster_values", "region_values", "regions"):
+            files[f"{name}_file"] = folder / f"{name}.tsv"
+            write_table(files[f"{name}_file"], getattr(tables, name))
+        return files
+
+
+def _read(kind: type[Record], path: str) -> Record:
+    return from_json(kind, read_json(path), path)
+
+
+class _CompareRegionsInputSpec(DesignInputSpec):
+    in_file = File(exists=True, mandatory=True, desc="Residualise's out_file for a means_file")
+    regions_file = File(exists=True, mandatory=True, desc="from TabulateValues")
+    outcome = traits.Str(desc="the name of a numeric outcome")
+    alpha = traits.Float(0.05, usedefault=True, desc="a small one needs more permutations")
+    seed = traits.Int(0, usedefault=True)
+
+
+class CompareRegions(Step):
+    """Each atlas region's effect, with its interval and a corrected p-value."""
+
+    label = "comparing regions"
+    input_spec = _CompareRegionsInputSpec
+    output_spec = OneFileOutputSpec
+
+    def _compute(self, folder: Path) -> dict[str, Any]:
+        inputs, design = self.inputs, Design.load(self.inputs.design_file)
+        if inputs.outcome:
+            design = replace(design, outcome=Numeric(design.labels, inputs.outcome))
+        regions = read_own_table(inputs.regions_file, ["region", "modality"])
+        table = region_statistics(
+            np.load(inputs.in_file), regions, design, inputs.alpha, inputs.seed
+        )
+        write_table(folder / "region_statistics.tsv", table)
+        return {"out_file": folder / "region_statistics.tsv"}
 
 
 class _SummariseRegionsInputSpec(StepInputSpec):
@@ -136,12 +211,16 @@ class SummariseRegions(Step):
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         inputs = self.inputs
-        paths = inputs.cohort_file, inputs.stability_file, inputs.held_out_file
-        cohort, stable, held_out, fitted = map(read_json, [*paths, inputs.classifier_file])
         permuted = read_json(inputs.permutations_file)["scores"] if inputs.permutations_file else {}
-        metrics, predictions = summarise(cohort, stable, held_out, fitted, list(permuted.values()))
-        metrics["excluded"] = dict(sorted((inputs.excluded | metrics["excluded"]).items()))
+        cohort = _read(CohortSummary, inputs.cohort_file)
+        result = RegionsResult(
+            replace(cohort, excluded=inputs.excluded | cohort.excluded),
+            _read(StableSummary, inputs.stability_file),
+            _read(Validation, inputs.held_out_file),
+            _read(FitSummary, inputs.classifier_file),
+            list(permuted.values()),
+        )
         files = {"metrics_file": folder / "metrics.json", "predictions_file": folder / "people.tsv"}
-        write_json(files["metrics_file"], metrics | inputs.description)
-        write_table(files["predictions_file"], predictions)
+        write_json(files["metrics_file"], result.as_json() | inputs.description)
+        write_table(files["predictions_file"], result.predictions())
         return files

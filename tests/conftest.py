@@ -41,3 +41,18 @@ def analysed(patient, tmp_path_factory):
     out = tmp_path_factory.mktemp("analysed") / "résultats 1"
     assert neurofoci(patient, out, "group", "--truth", patient / "derivatives" / "truth") == 0
     return out
+
+
+@pytest.fixture(scope="session")
+def everyone(real_data):
+    """The 178 real maps at 6 mm, shuffled."""
+    import numpy as np
+
+    from benchmarks.common import planted
+
+    return planted.draw(planted.read_ixi(real_data, 3), 178, np.random.default_rng(1))
+
+
+@pytest.fixture
+def sixty(everyone):
+    return everyone.take(list(range(60)))

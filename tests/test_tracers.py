@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from bids_app.inputs.scan import Scan
-from bids_app.inputs.tracers import tracer_of, units_of
+from neurofoci.cohort.acquisition.steps import tracer_of, units_of
 from neurofoci.tracers import is_ratio, tracer_in, usual_name
 
 

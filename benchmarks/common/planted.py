@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.nifti import read_volume
+from neurofoci.imaging.resampling import resample
 
 # The loss at its peak, and the standard deviation in mm of those that are Gaussian.
 LOSSES = {"narrow": (0.22, 7), "wide": (0.16, 12), "lobe": (0.12, 0), "hemisphere": (0.10, 0)}
@@ -52,6 +53,25 @@ def read_ixi(data: Path, step: int = 2) -> Maps:
     return Maps(np.array(images), Grid((x, y, z), volume.grid.affine @ coarser), people)
 
 
+def half_of(maps: Maps, half: str) -> Maps:
+    """The constants of regions were chosen on the "tuning" half, and never on the "other"."""
+    rows = {"tuning": slice(0, None, 2), "other": slice(1, None, 2), "all": slice(None)}[half]
+    return maps.take(np.arange(len(maps.people))[rows])
+
+
+@cache
+def read_lesions(data: Path, step: int = 2, number: int = 300) -> Array:
+    """The first strokes of soop-lesions that fill 10 mL or more, on the grid of `read_ixi`."""
+    grid, shapes = read_ixi(data, step).grid, []
+    for path in sorted(data.glob("soop-lesions/sub-*/anat/*.nii.gz")):
+        volume = read_volume(path)
+        if volume.data.sum() * volume.grid.voxel_volume_mm3 >= 10_000:
+            shapes.append(resample(volume, grid))
+        if len(shapes) == number:
+            break
+    return np.array(shapes)
+
+
 def draw(maps: Maps, n_people: int, rng: np.random.Generator) -> Maps:
     return maps.take(rng.permutation(len(maps.people))[:n_people])
 
@@ -75,13 +95,18 @@ def plant(maps: Maps, loss: Array, is_patient: Array, rng: np.random.Generator) 
     return Maps(images, maps.grid, maps.people)
 
 
+def two_groups(maps: Maps, rng: np.random.Generator) -> tuple[Maps, Array]:
+    size = min(50, len(maps.people) // 2)
+    return draw(maps, 2 * size, rng), np.arange(2 * size) < size
+
+
 def cohort_with_loss(
     maps: Maps, kind: str, seed: int, strength: float = 1
 ) -> tuple[Maps, Array, Array]:
-    """50 patients and 50 controls; who is a patient; and where the loss is over a quarter
-    of its peak."""
+    """Two equal groups of up to 50; who is a patient; and where the loss is over a quarter of
+    its peak."""
     rng = np.random.default_rng([seed, list(LOSSES).index(kind)])
-    drawn, is_patient = draw(maps, 100, rng), np.arange(100) < 50
+    drawn, is_patient = two_groups(maps, rng)
     shape = loss_shape(drawn, kind, rng)
     return (
         plant(drawn, strength * LOSSES[kind][0] * shape, is_patient, rng),

@@ -25,13 +25,13 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import planted
-from benchmarks.regions.reference import held_out, prepare
+from benchmarks.regions.reference import design_for, held_out, prepare
+from neurofoci.cohort.cells import VoxelSpace
+from neurofoci.cohort.covariates.regression import CovariateFit
 from neurofoci.imaging.grid import Array, unmask
-from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design
-from neurofoci.regions.metrics import balanced_accuracy
-from neurofoci.regions.scales import VoxelSpace
-from neurofoci.regions.validation import make_folds
+from neurofoci.regions.evaluation.cross_validation import make_folds
+from neurofoci.regions.evaluation.metrics import balanced_accuracy
 
 ANOVA_SHARES = (0.01, 0.05, 0.2)
 N_REPEATS, N_COHORTS, FIRST_SEED = 10, 20, 5000
@@ -55,15 +55,17 @@ def svm_scores(data: Array, design: Design, test: Array) -> Iterator[tuple[str, 
             yield f"{name}, {units}", svm.decision_function(kernel[test][:, ~test])
 
 
-def compare(data: Array, design: Design, space: VoxelSpace, seed: int) -> dict[str, float]:
+def svm_accuracies(data: Array, design: Design, seed: int) -> dict[str, float]:
     folds, scores = make_folds(design, seed), {}
     for fold in np.unique(folds):
         for name, values in svm_scores(data, design, folds == fold):
             scores.setdefault(name, np.zeros(len(folds)))[folds == fold] = values
-    ours = {"neurofoci": held_out(data, design, space, seed)["balanced_accuracy"]}
-    return ours | {
-        name: balanced_accuracy(design.labels, values) for name, values in scores.items()
-    }
+    return {name: balanced_accuracy(design.labels, values) for name, values in scores.items()}
+
+
+def compare(data: Array, design: Design, space: VoxelSpace, seed: int) -> dict[str, float]:
+    ours = held_out(data, design, space, seed).values["balanced_accuracy"]
+    return {"neurofoci": ours} | svm_accuracies(data, design, seed)
 
 
 def groups(data_dir: Path) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -71,12 +73,12 @@ def groups(data_dir: Path) -> Iterator[tuple[str, pd.DataFrame]]:
     everyone = planted.read_ixi(data_dir, 1)
     ends = everyone.take(np.flatnonzero(everyone.people["age_group"] != "middle"))
     tasks = {
-        "old against young, sex removed": (ends, ends.people["age_group"] == "old", 1),
-        "male against female, age removed": (everyone, everyone.people["sex"] == "M", 0),
+        "old against young, sex removed": (ends, ends.people["age_group"] == "old", "sex"),
+        "male against female, age removed": (everyone, everyone.people["sex"] == "M", "age"),
     }
     for title, (maps, labels, covariate) in tasks.items():
         data, space = prepare(maps.images, maps.grid)
-        design = Design.of(labels.to_numpy(), maps.covariates[:, covariate])
+        design = design_for(labels.to_numpy(), maps.people, [covariate])
         yield (
             title,
             100 * pd.DataFrame(compare(data, design, space, seed) for seed in range(N_REPEATS)),
@@ -90,7 +92,7 @@ def planted_losses(data_dir: Path) -> Iterator[tuple[str, pd.DataFrame]]:
         for seed in range(FIRST_SEED, FIRST_SEED + N_COHORTS):
             maps, labels, _ = planted.cohort_with_loss(planted.read_ixi(data_dir), kind, seed)
             data, space = prepare(maps.images, maps.grid)
-            rows.append(compare(data, Design.of(labels, maps.covariates), space, seed))
+            rows.append(compare(data, design_for(labels, maps.people), space, seed))
         yield f"{kind} loss", 100 * pd.DataFrame(rows)
 
 
@@ -116,7 +118,7 @@ def age(data_dir: Path) -> Iterator[tuple[str, pd.DataFrame]]:
             "DecoderRegressor": decoded,
         }
         errors = {name: np.abs(values - ages).mean() for name, values in predicted.items()}
-        rows.append({"neurofoci": held_out(data, design, space, seed)["mae"]} | errors)
+        rows.append({"neurofoci": held_out(data, design, space, seed).values["mae"]} | errors)
     yield "age, mean absolute error", pd.DataFrame(rows)
 
 

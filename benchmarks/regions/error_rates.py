@@ -12,20 +12,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import planted
-from benchmarks.regions.reference import held_out, prepare
+from benchmarks.regions.reference import design_for, held_out, map_of, prepare
+from neurofoci.cohort.cells import VoxelSpace
+from neurofoci.cohort.matrix import Matrix
+from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Array
 from neurofoci.imaging.smoothing import smooth_columns
-from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design
-from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.metrics import auc, balanced_accuracy, p_value
-from neurofoci.regions.scales import VoxelSpace
-from neurofoci.regions.stability import PI
-from neurofoci.regions.stable_map import stable_map
-from neurofoci.regions.validation import make_learner, permutation_scores
+from neurofoci.regions.evaluation.cross_validation import permutation_scores
+from neurofoci.regions.evaluation.metrics import auc, balanced_accuracy, headline, p_value
+from neurofoci.regions.evaluation.place_values import place_means, region_statistics
+from neurofoci.regions.map_data import MapData
+from neurofoci.regions.stages import Analysis
 from neurofoci.simulate.cohort import simulate_cohort
 
 N_PERMUTATIONS, FIRST_SEED = 19, 5000
@@ -36,7 +38,8 @@ class Null:
     """A cohort whose groups have equal means, apart from the effect of age.
 
     Patients vary `spread` times as much, everywhere or in one `lobe`, or have a wider range of
-    smooth `gains`. With `older`, the chance of being a patient rises with age.
+    smooth `gains`. With `older`, the chance of being a patient rises with age. With
+    `middle_aged`, the controls are the young and the old. `twins` share 40% of their variance.
     """
 
     n_patients: int
@@ -46,6 +49,8 @@ class Null:
     gains: float = 0.0
     older: bool = False
     numeric: bool = False
+    middle_aged: bool = False
+    twins: bool = False
 
 
 NULLS = {
@@ -57,64 +62,87 @@ NULLS = {
     "30 + 30, patients older": Null(30, 30, older=True),
     "15 + 60, older and 1.5 times the spread": Null(15, 60, 1.5, older=True),
     "80 people, a skewed number that goes with age": Null(0, 80, numeric=True),
+    "40 + 40, patients middle-aged": Null(40, 40, middle_aged=True),
+    "24 + 24, in pairs of twins": Null(24, 24, twins=True),
 }
 
 
 @cache
-def population(data_dir: Path | None, step: int = 2) -> tuple[Array, VoxelSpace, Array]:
-    """178 people's prepared voxels, where those lie, and their age and sex."""
+def population(data_dir: Path | None, step: int = 2) -> tuple[Array, VoxelSpace, pd.DataFrame]:
+    """178 people's prepared voxels, where those lie, and their table."""
     if data_dir:
         maps = planted.read_ixi(data_dir, step)
-        return *prepare(maps.images, maps.grid), maps.covariates
+        return *prepare(maps.images, maps.grid), maps.people
     cohort = simulate_cohort({"CN": 178}, voxel_mm=2 * step, deficit=0, n_sites=1)
-    covariates = np.column_stack([cohort.people["age"], cohort.people["sex"] == "M"]).astype(float)
-    return *prepare(cohort.images(), cohort.grid), covariates
+    return *prepare(cohort.images(), cohort.grid), cohort.people
 
 
 def null_cohort(
     case: Null, seed: int, data_dir: Path | None, step: int = 2
 ) -> tuple[Array, Design, VoxelSpace]:
-    (data, space, covariates), rng = population(data_dir, step), np.random.default_rng([seed, 7])
-    rows = rng.permutation(len(data))[: case.n_patients + case.n_controls]
-    ages = (covariates[rows, 0] - covariates[:, 0].mean()) / covariates[:, 0].std()
+    """The ageing is that of the real maps. Only the spread around it is changed."""
+    (data, space, everyone), rng = population(data_dir, step), np.random.default_rng([seed, 7])
+    order = rng.permutation(len(data))
+    n_people = case.n_patients + case.n_controls
+    rows = order[:n_people]
+    people = everyone.iloc[rows]
+    ages = stats.zscore(people["age"].to_numpy())
     if case.numeric:
+        return data[rows], design_for(0.5 * ages + rng.lognormal(0, 0.6, n_people), people), space
+    propensity = (
+        case.older * ages - 5 * case.middle_aged * np.abs(ages) + rng.normal(0, 1.3, n_people)
+    )
+    labels = np.argsort(np.argsort(-propensity)) < case.n_patients
+    usual = design_for(np.arange(len(data)), everyone).fit.fitted(data.T).T
+    residuals = (data - usual)[rows]
+    if case.twins:
+        pairs = np.arange(n_people) // 2
+        images = (
+            usual[rows] + 0.6**0.5 * residuals + 0.4**0.5 * (data - usual)[order[n_people + pairs]]
+        )
+        covariates = design_for(labels, people).covariates
         return (
-            data[rows],
-            Design.of(0.5 * ages + rng.lognormal(0, 0.6, len(rows)), covariates[rows]),
+            images.astype(np.float32),
+            Design.of(pairs < case.n_patients // 2, covariates, pairs),
             space,
         )
-    labels = (
-        np.argsort(np.argsort(-case.older * ages + rng.normal(0, 1.3, len(rows)))) < case.n_patients
-    )
-    usual = CovariateFit(covariates).fitted(data.T).T[rows]
     places = space.grid.coordinates_mm(space.mask)
     where = np.linalg.norm(places - rng.choice(places), axis=1) < (45 if case.lobe else np.inf)
-    images = usual + (data[rows] - usual) * (1 + (case.spread - 1) * np.outer(labels, where))
+    images = usual[rows] + residuals * (1 + (case.spread - 1) * np.outer(labels, where))
     if case.gains:
         fields = rng.standard_normal((space.n_voxels, case.n_patients), np.float32)
         smooth_columns(fields, space.mask, space.grid, 40)
-        images[labels] *= (
-            1 + case.gains * (fields / fields.std() + rng.normal(size=case.n_patients)).T
-        )
-    return images.astype(np.float32), Design.of(labels, covariates[rows]), space
+        gains = fields / fields.std() + rng.normal(size=case.n_patients)
+        images[labels] *= 1 + case.gains * gains.T
+    return images.astype(np.float32), design_for(labels, people), space
 
 
 def masks(name: str, seed: int, data_dir: Path | None = None) -> dict[str, float]:
     data, design, space = null_cohort(NULLS[name], seed, data_dir)
     measure, chance = ("r", 0) if NULLS[name].numeric else ("balanced_accuracy", 0.5)
-    low, high = (result := held_out(data, design, space, seed))["intervals"][measure]
+    measures = held_out(data, design, space, seed)
+    low, high = measures.intervals[measure]
     return {
-        "mask not empty": stable_map(Matrix(data), design, space, 0.05, seed).selection.max() >= PI,
-        "held-out": result[measure],
+        "mask not empty": map_of(data, design, space, seed).stable.any(),
+        "a region differs": least_region_p(data, design, space, seed) <= 0.05,
+        "held-out": measures.values[measure],
         "interval holds chance": low <= chance <= high,
     }
 
 
+def least_region_p(data: Array, design: Design, space: VoxelSpace, seed: int) -> float:
+    no_clusters = np.zeros((1, *space.grid.shape), int)
+    means = place_means(MapData(Matrix(data), space), no_clusters, space.grid, load_atlas()).regions
+    residuals = design.fit.residuals(means.to_numpy().T).T
+    names = pd.DataFrame({"region": means.columns})
+    return region_statistics(residuals, names, design, 0.05, seed)["p_fwe"].min()
+
+
 def p_values(name: str, seed: int, data_dir: Path | None = None) -> dict[str, float]:
     data, design, space = null_cohort(NULLS[name], seed, data_dir, step=3)
-    learner = make_learner(Matrix(np.asfortranarray(data)), [space])
+    learner = Analysis(Matrix(np.asfortranarray(data)), design, [space]).learner
     permuted = list(permutation_scores(learner, design, range(1, N_PERMUTATIONS + 1), seed))
-    p = p_value(held_out(data, design, space, seed)[design.outcome.headline], permuted)
+    p = p_value(held_out(data, design, space, seed).values[headline(design.outcome)], permuted)
     return {f"p ≤ {level}": p <= level for level in (0.05, 0.1, 0.25, 0.5)}
 
 
@@ -129,8 +157,8 @@ def intervals(loss: float, seed: int, data_dir: Path | None = None) -> dict[str,
     images = (data[rows] * (1 - np.outer(labels * rng.normal(1, 0.4, len(rows)), shape))).astype(
         np.float32
     )
-    bounds = held_out(images[:60], Design.of(labels[:60]), space, seed)["intervals"]
-    (trained,) = make_learner(Matrix(images), [space]).train(
+    bounds = held_out(images[:60], Design.of(labels[:60]), space, seed).intervals
+    (trained,) = Analysis(Matrix(images), Design.of(labels), [space]).learner.train(
         Design.of(labels), [np.arange(60)], seed, 1
     )
     new = labels[60:], trained.scores[60:]

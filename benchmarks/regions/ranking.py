@@ -18,9 +18,8 @@ from nilearn.decoding import Decoder, FREMClassifier, SpaceNetClassifier
 from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.regions.reference import prepare_simulated, residualised
+from benchmarks.regions.reference import map_of, prepare_simulated, residualised
 from neurofoci.imaging.grid import unmask
-from neurofoci.regions.stable_map import stable_map
 from neurofoci.simulate.cohort import simulate_cohort
 
 PEERS = {"Decoder": Decoder, "FREM": FREMClassifier, "SpaceNet": SpaceNetClassifier}
@@ -36,7 +35,7 @@ def precisions(
     matrix, mask = residualised(data, design), space.mask
     images = nib.Nifti1Image(unmask(matrix.voxels(slice(None)), mask), cohort.grid.affine)
     mask_image = nib.Nifti1Image(mask.astype(np.uint8), cohort.grid.affine)
-    maps = {"neurofoci": stable_map(matrix, design, space, 0.05).importance}
+    maps = {"neurofoci": map_of(data, design, space).importance}
     for name in peers:
         # joblib's default workers would linger for minutes, and hold up this process's end.
         with warnings.catch_warnings(action="ignore"), parallel_config("multiprocessing"):

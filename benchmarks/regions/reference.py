@@ -1,26 +1,29 @@
 """What the regions benchmarks and tests share: the paper's literal loop, and prepared cohorts."""
 
 from collections.abc import Iterable
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
+from neurofoci.cohort.building import MatrixOptions, build_cohort
+from neurofoci.cohort.cells import VoxelSpace
+from neurofoci.cohort.covariates.encoding import Encoding
+from neurofoci.cohort.covariates.regression import CovariateFit
+from neurofoci.cohort.images.reading import Image
+from neurofoci.cohort.matrix import Matrix
+from neurofoci.cohort.records import Cohort
+from neurofoci.cohort.sample import Participant, Sample
 from neurofoci.imaging.grid import Array, Grid, Volume
 from neurofoci.kinds import kind_named
-from neurofoci.regions.cohort import assemble_cohort
-from neurofoci.regions.covariates import CovariateFit
 from neurofoci.regions.design import Design
-from neurofoci.regions.images import Image
-from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.scales import FWHM_MM, VoxelSpace
-from neurofoci.regions.validation import (
-    cross_validate,
-    from_covariates,
-    make_folds,
-    make_learner,
-    measures,
-)
+from neurofoci.regions.evaluation import cross_validation
+from neurofoci.regions.evaluation.metrics import Measures
+from neurofoci.regions.map_data import MapData
+from neurofoci.regions.selection.stable_map import StableMap, run_searches, stable_map
+from neurofoci.regions.stages import Analysis
 from neurofoci.simulate.cohort import SimulatedCohort
 
 
@@ -42,29 +45,54 @@ def residualised(data: Array, design: Design) -> Matrix:
     return Matrix(np.asfortranarray(CovariateFit(design.covariates).residuals(data.T).T))
 
 
+@dataclass(frozen=True, eq=False)
+class ArrayImage:
+    data: Array
+    grid: Grid
+
+    def read(self) -> Image:
+        return Image.of(Volume(self.data, self.grid))
+
+
+def build(images: Iterable[Array], grid: Grid, options: MatrixOptions) -> tuple[Array, Cohort]:
+    """The matrix that the app makes of these images, with no outcome."""
+    sources = [[ArrayImage(image, grid)] for image in images]
+    sample: Sample = Sample(tuple(Participant(str(row)) for row in range(len(sources))))
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "matrix.npy")
+        cohort = build_cohort(path, sample, sources, options)
+        return np.load(path), cohort
+
+
 def prepare(images: Iterable[Array], grid: Grid, modality: str = "GM") -> tuple[Array, VoxelSpace]:
-    """The matrix that the app makes of these images by default, and where its voxels lie."""
-    loaders = [partial(Image.of, Volume(image, grid)) for image in images]
-    cohort = assemble_cohort(loaders, grid, kind_named(modality), FWHM_MM)
-    if cohort.rejected:
-        raise ValueError(f"Quality control left out {cohort.rejected}.")
-    return np.array(list(map(cohort.prepared, cohort.kept))), VoxelSpace(
-        cohort.preparation.mask, grid
-    )
+    """The same by default, and where its voxels lie. Nobody may be left out."""
+    data, cohort = build(images, grid, MatrixOptions(kind_named(modality)))
+    if cohort.sample.excluded:
+        raise ValueError(f"Quality control left out {cohort.sample.excluded}.")
+    return data, cohort.parts[0].space
+
+
+def design_for(
+    labels: Array, people: pd.DataFrame, names: Iterable[str] = ("age", "sex")
+) -> Design:
+    """With these covariates, encoded as the app does."""
+    table = people[list(names)]
+    return Design.of(labels, Encoding.of(table).columns(table))
 
 
 def prepare_simulated(cohort: SimulatedCohort) -> tuple[Array, VoxelSpace, Design]:
-    """With the first group as patients, and age and sex removed."""
     data, space = prepare(cohort.images(), cohort.grid, cohort.modality)
-    people = cohort.people
-    covariates = np.column_stack([people["age"], people["sex"] == "M"])
-    return data, space, Design.of((people["group"] == people["group"][0]).to_numpy(), covariates)
+    return data, space, design_for((cohort.people["group"] == "AD").to_numpy(), cohort.people)
 
 
-def held_out(
-    data: Array, design: Design, space: VoxelSpace | None = None, seed: int = 0
-) -> dict[str, Any]:
-    """The app's held-out measures, with their intervals."""
-    learner, folds = make_learner(Matrix(data), [space] if space else []), make_folds(design, seed)
-    scores = cross_validate(learner, design, folds, seed).scores
-    return measures(design, scores, from_covariates(design, folds)[0])
+def map_of(data: Array, design: Design, space: VoxelSpace, seed: int = 0) -> StableMap:
+    tested = run_searches(MapData(Matrix(data), space), design, 0.05, seed)
+    return stable_map(tested, design, 0.05, seed)
+
+
+def held_out(data: Array, design: Design, space: VoxelSpace, seed: int) -> Measures:
+    learner = Analysis(Matrix(data), design, [space]).learner
+    folds = cross_validation.make_folds(design, seed)
+    scores = cross_validation.cross_validate(learner, design, folds, seed).scores
+    expected, _ = cross_validation.from_covariates(design, folds)
+    return cross_validation.measures(design, scores, expected)

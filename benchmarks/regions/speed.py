@@ -18,13 +18,13 @@ from scipy import ndimage
 from benchmarks.common.measuring import Cost, apart, run_command, run_function
 from benchmarks.common.paths import CONTRAST, neurofoci
 from benchmarks.regions.reference import literal_loop
+from neurofoci.cohort.matrix import Matrix, full_memory_mb
 from neurofoci.imaging.grid import Array
-from neurofoci.regions import stability
 from neurofoci.regions.design import Design, Stream
-from neurofoci.regions.matrix import Matrix, full_memory_mb
-from neurofoci.regions.model_file import load_model
+from neurofoci.regions.evaluation.cross_validation import N_FOLDS, make_folds
+from neurofoci.regions.prediction.model_file import load_model
+from neurofoci.regions.selection import resampling as stability
 from neurofoci.regions.stages import Analysis, permute, select_stable
-from neurofoci.regions.validation import N_FOLDS, make_folds
 
 SIZES = {"AD": 198, "CN": 231}
 N_PEOPLE, PAPER_VOXELS, N_PLANTED = sum(SIZES.values()), 1_650_857, 3000
@@ -96,7 +96,8 @@ def whole_command() -> dict[str, float]:
         matrix = Matrix.open(next(folder.rglob("matrix.npy")))
         design = Design.load(next(folder.rglob("design.tsv")))
         numbers = range(1, TIMED_PERMUTATIONS + 1)
-        (space,) = load_model(folder / "out" / f"{STEM}_model.npz").spaces
+        (part,) = load_model(folder / "out" / f"{STEM}_model.npz").parts
+        space = part.standard.preparation.space
         permutations, _ = run_function(lambda: permute(Analysis(matrix, design, [space]), numbers))
         mapping, _ = run_function(lambda: select_stable(Analysis(matrix, design, [space]), 0.05))
         peer_map = apart(permuted_tfce, folder, design)

@@ -23,7 +23,6 @@ from neurofoci.imaging.smoothing import smooth
 
 FIRST_SEED, N_PEOPLE, LOSS, N_LOCAL = 7000, 80, 0.25, 20
 IS_PATIENT = np.arange(N_PEOPLE) % 2 == 0
-WITH_A_HOLE = "sub-IXI096"  # this map lacks part of a lobe, so it may get no score
 Generator = np.random.Generator
 
 
@@ -76,8 +75,7 @@ def study(kind: Callable[..., Regions], everyone: Maps, seed: int, size: float) 
 def new_scanner(everyone: Maps, seed: int) -> dict[str, float]:
     """Specificity in new controls: as they are, and under a 10% gain and a smooth 5% field."""
     rng = np.random.default_rng(seed)
-    whole = everyone.take(np.flatnonzero(everyone.people["participant_id"] != WITH_A_HOLE))
-    drawn = planted.draw(whole, len(whole.people), rng)
+    drawn = planted.draw(everyone, len(everyone.people), rng)
     drawn.people["site"] = rng.choice(["A", "B"], len(drawn.people))
     maps, new = drawn.take(np.arange(N_PEOPLE)), drawn.take(np.arange(N_PEOPLE, len(drawn.people)))
     maps = planted.plant(maps, 0.12 * planted.loss_shape(maps, "lobe", rng), IS_PATIENT, rng)

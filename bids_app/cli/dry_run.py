@@ -6,8 +6,8 @@ from bids_app.cli.memory import scan_gb
 from bids_app.cli.plan import Plan
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
-from bids_app.regions.comparison import Comparison
 from bids_app.regions.experiment import regions_gb
+from bids_app.study.comparison import Comparison
 
 
 def describe_plan(plan: Plan, settings: Settings) -> str:

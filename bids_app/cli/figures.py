@@ -9,7 +9,7 @@ from bids_app.engine.moves import finish_moves
 from bids_app.focus.report.paper_maps import person_maps
 from bids_app.focus.results.people import read_people
 from bids_app.options.fields import existing_path, number
-from bids_app.regions.paper import stable_maps
+from bids_app.regions.report.paper_maps import stable_maps
 from bids_app.regions.results import read_results
 from bids_app.reports.paper import PaperMap, publish_figures, retire_figures
 from neurofoci.errors import MissingInputError, NothingSelectedError

@@ -6,7 +6,7 @@ from bids_app.focus.report.pages import group_part
 from bids_app.person.page import draw_participant
 from bids_app.preprocess.report import preprocessing_steps
 from bids_app.preprocess.results import read_registrations
-from bids_app.regions.report import draw_experiments, regions_methods
+from bids_app.regions.report.experiment_page import draw_experiments, regions_methods
 from bids_app.reports.page import Page
 
 

@@ -12,8 +12,8 @@ from bids_app.inputs.scan import Scan
 from bids_app.inputs.tracers import of_tracers
 from bids_app.inputs.unused import note_unused
 from bids_app.options.settings import Settings
-from bids_app.regions.comparison import Comparison, by_question, joint_of
-from bids_app.regions.study import plan_comparisons
+from bids_app.study.comparison import Comparison, by_question, joint_of
+from bids_app.study.planning import plan_comparisons, with_acquisition
 from neurofoci.errors import InputError, MissingInputError, UsageError, together
 from neurofoci.imaging.nifti import read_header
 from neurofoci.imaging.reference_regions import REFERENCE_REGIONS
@@ -71,9 +71,7 @@ def make_plan(settings: Settings) -> Plan:
     faults |= {scan: InputError(why) for scan in sound if (why := finder.rejection(scan))}
     comparisons = [comparison.with_scans(sound, {}) for comparison in comparisons]
     if comparisons and not any(scan.modality != "bold" for scan in faults):
-        from bids_app.regions.making import with_scanner
-
-        comparisons = [with_scanner(one, finder.raw_metadata, settings) for one in comparisons]
+        comparisons = [with_acquisition(comparison, finder, settings) for comparison in comparisons]
     return Plan(
         [sound[scan] for scan in sound if scan not in faults],
         comparisons,

@@ -11,8 +11,8 @@ from bids_app.engine.superseded import SUPERSEDED
 from bids_app.focus.workflow import focus_job, job_name
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
-from bids_app.regions.stage import to_template
 from bids_app.regions.workflow import regions_jobs
+from bids_app.study.preprocessing import to_template
 
 
 class _DryRunner(Runner):

@@ -10,7 +10,7 @@ from bids_app.engine import terminal
 from bids_app.options.fields import number, path
 from bids_app.options.general import modality
 from neurofoci.errors import UsageError
-from neurofoci.simulate.cohort import MODALITIES, simulate_cohort
+from neurofoci.simulate.cohort import FDG_AGE_GAP_YEARS, MODALITIES, simulate_cohort
 from neurofoci.simulate.scenario import Scenario, draw_scenario
 
 
@@ -44,6 +44,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--deficit", type=number(float, 0, 2), default=0.2, help="signal lost (default: 0.2)"
     )
     regions.add_argument(
+        "--age-gap",
+        type=number(float, -30, 30),
+        metavar="YEARS",
+        help=f"by which patients are older (default: {FDG_AGE_GAP_YEARS} with pet, and else 0)",
+    )
+    regions.add_argument(
         "--sites", type=number(int, 1, 100), default=2, metavar="N", help="default: 2"
     )
     regions.add_argument(
@@ -68,7 +74,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     if args.analysis == "regions":
+        usual_gap = FDG_AGE_GAP_YEARS if "pet" in args.modality else 0
         options = {
+            "age_gap": usual_gap if args.age_gap is None else args.age_gap,
             "voxel_mm": args.voxel_mm or 4,
             "deficit": args.deficit,
             "n_sites": args.sites,

@@ -12,7 +12,7 @@ from neurofoci import __version__
 TOOLS = {  # each one's module in bids_app, and what it does
     "demo": ("cli.demo", "run both analyses on simulated data and compare with what was planted"),
     "simulate": ("cli.simulate", "write a BIDS dataset with known truth"),
-    "predict": ("regions.predict", "score new people with a saved regions model"),
+    "predict": ("regions.predict.command", "score new people with a saved regions model"),
     "figures": ("cli.figures", "draw the stable maps and foci at print quality, for a paper"),
     "spikes": ("focus.spike_markers", "write an EEG's markers as events.tsv, on the scan's clock"),
     "train": ("focus.training.train", "train a focus model"),

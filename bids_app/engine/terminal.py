@@ -4,9 +4,11 @@ import logging
 import os
 import shlex
 import sys
-from collections.abc import Sequence
 
 from tqdm import tqdm
+
+from neurofoci.wording import counted as counted
+from neurofoci.wording import listing as listing
 
 
 def show_logs(verbosity: int) -> None:
@@ -33,16 +35,6 @@ def result(text: str) -> None:
 def command(*words: object) -> str:
     """A command or some options, quoted so that they can be pasted into a shell."""
     return shlex.join(map(str, words))
-
-
-def counted(count: int, singular: str, plural: str = "") -> str:
-    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
-
-
-def listing(items: Sequence[str], most: int = 12) -> str:
-    """Names for a message, cut short where there are many."""
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
 
 
 class JobProgress:

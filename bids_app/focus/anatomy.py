@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from bids_app.inputs.names import read_entities
 from bids_app.inputs.scan import Scan
+from neurofoci.bids_files import read_entities
 
 _HDF5_SIGNATURE = b"\x89HDF"
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bids_app.engine import terminal
-from bids_app.inputs.names import as_label, comparable, read_entities
+from bids_app.inputs.names import as_label, comparable
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings, dataset_roots
+from neurofoci.bids_files import read_entities
 from neurofoci.errors import InputError, MissingInputError, UsageError
 from neurofoci.focus.events.discharges import discharges_in
 from neurofoci.focus.events.table import read_events, require_types

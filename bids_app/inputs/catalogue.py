@@ -7,12 +7,12 @@ from bids_app.engine import terminal
 from bids_app.engine.terminal import listing
 from bids_app.inputs.dataset import Dataset
 from bids_app.inputs.filters import Filters
-from bids_app.inputs.names import read_entities
 from bids_app.inputs.patterns import named_scans
 from bids_app.inputs.people import People
 from bids_app.inputs.pipelines import usual_scans
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings, dataset_roots
+from neurofoci.bids_files import read_entities
 from neurofoci.errors import NothingSelectedError
 from neurofoci.kinds import KINDS
 

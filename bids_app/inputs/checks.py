@@ -9,8 +9,8 @@ import numpy as np
 
 from bids_app.engine import terminal
 from bids_app.inputs.pipelines import with_spm_smoothing
-from bids_app.inputs.processing import smoothing_mm
 from bids_app.inputs.scan import Scan
+from neurofoci.cohort.acquisition.steps import smoothing_mm
 from neurofoci.confounds import read_confounds
 from neurofoci.errors import InputError
 from neurofoci.focus.preparation import require_length, require_tr

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from bids_app.inputs.dataset import Dataset
-from bids_app.inputs.names import NIFTI, natural_order, read_entities
+from bids_app.inputs.names import natural_order
 from bids_app.inputs.scan import Scan
+from neurofoci.bids_files import NIFTI
 from neurofoci.preprocess.pet.frame_times import DURATION_FIELDS, OF_EACH_FRAME
 
 
@@ -17,14 +18,12 @@ def with_companions(scan: Scan, dataset: Dataset, t1ws: list[Scan]) -> Scan:
         anatomy = t1w or (scan if scan.kind.datatype == "anat" else None)
         lesion = _lesion(anatomy, dataset) if anatomy else None
         return replace(scan, t1w=t1w and replace(t1w, lesion=lesion), lesion=lesion)
-    masks = dataset.matching(folder, f"_mask{NIFTI}", scan.entities | {"desc": "brain"})
-    masks = [path for path in masks if read_entities(path.name).get("space") == scan.space]
-    confounds = dataset.matching(
+    confounds = dataset.companions.matching(
         folder, r"_(timeseries|regressors)\.tsv$", scan.entities | {"desc": "confounds"}
     )
     return replace(
         scan,
-        mask=_last(masks),
+        mask=dataset.companions.brain_mask(scan.path),
         confounds=_last(confounds) if scan.modality == "bold" else None,
         t1w=t1w,
         to_t1w=_transform(scan, t1w, dataset) if t1w else None,
@@ -55,7 +54,7 @@ def _transform(scan: Scan, t1w: Scan, dataset: Dataset) -> Path | None:
     found = []
     for source in [space, f"{space}+{cohort}"] if cohort else [space]:
         entities = t1w.entities | {"from": source, "to": "T1w", "mode": "image"}
-        found += dataset.matching(t1w.path.parent, r"_from-.*_xfm\.h5$", entities)
+        found += dataset.companions.matching(t1w.path.parent, r"_from-.*_xfm\.h5$", entities)
     return _last(found)
 
 
@@ -80,7 +79,9 @@ def _anatomy(scan: Scan, t1ws: list[Scan]) -> Scan | None:
 
 def _lesion(t1w: Scan, dataset: Dataset) -> Path | None:
     entities = t1w.entities | {"label": "lesion"}
-    return _last(dataset.matching(t1w.path.parent, f"lesion_(roi|mask){NIFTI}", entities))
+    return _last(
+        dataset.companions.matching(t1w.path.parent, f"lesion_(roi|mask){NIFTI}", entities)
+    )
 
 
 def _last(paths: list[Path]) -> Path | None:

@@ -9,16 +9,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from bids_app.engine.superseded import SUPERSEDED
-from bids_app.inputs.names import (
-    NIFTI,
-    RAW_ENTITIES,
-    build_name,
-    comparable,
-    natural_order,
-    read_entities,
-)
+from bids_app.inputs.names import RAW_ENTITIES, build_name, comparable, natural_order
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
+from neurofoci.bids_files import NIFTI, Companions, read_entities
 from neurofoci.errors import InputError, MissingInputError
 from neurofoci.kinds import KINDS, MapKind, kind_named
 from neurofoci.tables import read_json
@@ -34,7 +28,7 @@ _NOT_INDEXED = (  # each searched in "/" plus the path under the root
 _NOT_AN_IMAGE = r"\.(?!nii(\.gz)?$)(?<!\.nii\.)[^./]*$"
 _NOT_OUR_KINDS = (
     r"/(dwi|perf)$",
-    rf"^/[^/]+/(ses-[^/]+/)?(anat|func|pet)/(?!sub-[^/]*_({_SUFFIXES}){NIFTI})",
+    rf"^/[^/]+/(ses-[^/]+/)?(anat|func|pet)/(?!sub-[^/]*(_({_SUFFIXES})|lesion[^/]*){NIFTI})",
 )
 _ENDINGS_ONLY = {  # all that pybids is asked; it indexes a third sooner than with every entity
     "name": "endings",
@@ -57,7 +51,7 @@ class Dataset:
             )
         self.name, self.root = name, root
         self._settings, self._options = settings, settings.inputs
-        self._listings: dict[tuple[Path, str], list[Path]] = {}
+        self.companions = Companions()
 
     @cached_property
     def _layout(self) -> Any:
@@ -124,12 +118,7 @@ class Dataset:
 
     def metadata(self, path: Path) -> dict[str, Any]:
         """The image's sidecars, merged by BIDS's inheritance principle."""
-        entities, suffix = read_entities(path.name), path.name.split(".")[0].split("_")[-1]
-        merged: dict[str, Any] = {}
-        for folder in reversed(path.relative_to(self.root).parents):
-            for sidecar in self.matching(self.root / folder, rf"(^|_){suffix}\.json$", entities):
-                merged |= read_json(sidecar)
-        return merged
+        return self.companions.sidecar(path, self.root)
 
     def raw_metadata(self, scan: Scan) -> dict[str, Any]:
         """The sidecars of the raw scan behind one of this dataset's, if those are at hand."""
@@ -159,15 +148,6 @@ class Dataset:
         roots = dict.fromkeys([*raw_roots(self.root), self._settings.bids_dir])
         return [Dataset("raw", root, self._settings) for root in roots if root != self.root]
 
-    def matching(self, folder: Path, ending: str, entities: dict[str, str]) -> list[Path]:
-        """The folder's files with this ending and no other entities, the most specific last."""
-        if (folder, ending) not in self._listings:  # the root has an entry for every person
-            found = (path for path in folder.glob("[!.]*") if re.search(ending, path.name))
-            self._listings[folder, ending] = sorted(found)
-        paths = self._listings[folder, ending]
-        paths = [path for path in paths if read_entities(path.name).items() <= entities.items()]
-        return sorted(paths, key=lambda path: len(read_entities(path.name)))
-
 
 def raw_roots(root: Path) -> list[Path]:
     """Where a derivative's raw dataset may be: around it, or linked as "raw"."""
@@ -192,6 +172,8 @@ def _is_of(kind: MapKind, path: Path) -> bool:
         return path.parent.name == kind.datatype and kind.label in (None, entities.get("label"))
     names = [
         path.name.split(".")[0].split("_")[-1],
-        *(entities.get(key, "") for key in ("param", "stat", "desc")),
+        *(entities.get(key, "") for key in ("param", "stat", "desc", "label")),
     ]
+    if kind.is_lesion:  # as in desc-T1lesion_mask
+        return any("lesion" in name.lower() for name in names)
     return kind.suffix.lower() in map(str.lower, names)

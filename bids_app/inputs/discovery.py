@@ -8,10 +8,11 @@ from bids_app.inputs.catalogue import Catalogue
 from bids_app.inputs.companions import with_companions, with_raw_sidecar
 from bids_app.inputs.field_maps import with_field_map
 from bids_app.inputs.names import natural_order
-from bids_app.inputs.pipelines import UNSTATED_SPACE, with_own_records
+from bids_app.inputs.pipelines import with_own_records
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
-from neurofoci.kinds import KINDS, kind_named
+from neurofoci.cohort.acquisition.scan_record import UNSTATED_SPACE
+from neurofoci.kinds import KINDS, LESION, kind_named
 from neurofoci.tables import read_json
 
 
@@ -24,11 +25,15 @@ class Finder:
         self._ready: dict[str, list[Scan]] = {}
 
     def anatomical_modalities(self) -> list[str]:
-        """What a contrast is run on by default: the template-space images, or else the raw."""
+        """What a contrast is run on by default: the template-space images, or else the raw, or
+        else the lesion maps."""
         kinds = [kind for kind in KINDS.values() if kind.name != "bold"]
-        return [kind.name for kind in kinds if self._in_template(kind.name)] or [
-            kind.name for kind in kinds if kind.raw_suffix == kind.suffix and self._raw(kind.name)
-        ]
+        if ready := [kind.name for kind in kinds if self._in_template(kind.name)]:
+            return ready
+        as_scanned = [kind.name for kind in kinds if kind.raw_suffix == kind.suffix]
+        if raw := [name for name in as_scanned if self._raw(name)]:
+            return raw
+        return [LESION.name] if self._in_template(LESION.name) else []
 
     def has(self, modality: str) -> bool:
         """Also where fMRIPrep left only its transforms, so that the message is about those."""
@@ -90,7 +95,7 @@ class Finder:
         steps = ("registration", "coarse") if scan.modality == "T1w" else ("registration",)
         for desc in steps if scan.space else ():
             entities = scan.entities | {"desc": desc}
-            for path in self._catalogue.main.matching(
+            for path in self._catalogue.main.companions.matching(
                 scan.path.parent, r"_metrics\.json$", entities
             ):
                 if (metrics := read_json(path)).get("passed") is False:

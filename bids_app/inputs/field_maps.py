@@ -8,8 +8,9 @@ from typing import Any
 
 from bids_app.engine import terminal
 from bids_app.inputs.dataset import Dataset
-from bids_app.inputs.names import NIFTI, comparable, natural_order, read_entities
+from bids_app.inputs.names import comparable, natural_order
 from bids_app.inputs.scan import Scan
+from neurofoci.bids_files import NIFTI, read_entities
 from neurofoci.errors import InputError
 
 _IN_FMAP = f"_(phasediff|phase[12]|magnitude[12]?|fieldmap|epi){NIFTI}"

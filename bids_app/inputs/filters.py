@@ -7,7 +7,7 @@ from bids_app.inputs.names import RAW_ENTITIES
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.errors import InputError, UsageError
-from neurofoci.kinds import KINDS, kind_named
+from neurofoci.kinds import KINDS, LESION, kind_named
 from neurofoci.tables import read_json
 
 # Each entity's allowed values. None stands for its absence, and "*" for any value.
@@ -38,7 +38,7 @@ class Filters:
     def __init__(self, settings: Settings) -> None:
         self.path = path = settings.inputs.filter_file
         given = {key.lower(): value for key, value in read_json(path).items()} if path else {}
-        kinds = dict.fromkeys([*KINDS, *settings.inputs.modalities])
+        kinds = dict.fromkeys([*KINDS, LESION.name, *settings.inputs.modalities])
         if unknown := set(given) - {*map(str.lower, kinds), *_FOR_OTHER_PROGRAMS}:
             raise InputError(
                 f"{path}: {min(unknown)} is no kind of image. Put the entities under one of "

@@ -3,20 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from pathlib import PurePath
 
-NIFTI = r"\.(nii|img)(\.gz)?$"  # a pair of .hdr and .img goes by the name of its voxels
+from neurofoci.bids_files import read_entities
+
 _NATIVE = "T1w anat orig func boldref petref individual scanner fsnative"
 NATIVE_SPACES = frozenset(_NATIVE.split())
 _ORDER = "sub ses task acq ce trc rec dir run mod echo flip inv mt part chunk"
 RAW_ENTITIES = frozenset(_ORDER.split())
 _DERIVED = "space cohort res den label desc"
-
-
-def read_entities(name: str) -> dict[str, str]:
-    """The entities of a file name or stem, spelled as they are there."""
-    pairs = PurePath(name).name.split(".")[0].split("_")
-    return dict(pair.split("-", 1) for pair in pairs if "-" in pair)
 
 
 def participant_of(name: str) -> str:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from bids_app.engine.superseded import SUPERSEDED
 from bids_app.inputs.dataset import Dataset
-from bids_app.inputs.names import NIFTI
 from bids_app.inputs.people import People
 from bids_app.inputs.pipelines import named_scan
 from bids_app.inputs.scan import Scan
 from bids_app.options.general import InputOptions
+from neurofoci.bids_files import NIFTI
 from neurofoci.errors import InputError, MissingInputError
 from neurofoci.imaging.nifti import voxel_file
 

@@ -4,43 +4,42 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from bids_app.engine.terminal import listing
 from bids_app.inputs.dataset import raw_roots
+from bids_app.inputs.dates import Reading, iso_date, readings
 from bids_app.inputs.names import natural_order
 from bids_app.options.general import StudyOptions
 from bids_app.options.settings import Settings
-from neurofoci.errors import InputError, MissingInputError, UsageError
-from neurofoci.tables import MISSING, column_key, parse_number, read_json, read_table
+from neurofoci.cohort.people.table import Cell, keys_of, level_key
+from neurofoci.errors import InputError, MissingColumnError, MissingInputError, UsageError
+from neurofoci.tables import MISSING, column_key, read_json, read_table
 
-SYNONYMS = {
-    "group": ("group", "diagnosis", "dx"),
-    "age": ("age", "agescan", "ageatscan", "ageyears", "ageinyears", "ageyrs", "agey"),
-    "sex": ("sex", "gender"),
-}
 _TABLE = "participants.tsv"
+# Other usual names of the column participant_id, the surest first.
+_ID_COLUMNS = (
+    "subject_id",
+    "subject",
+    "participant",
+    "sub",
+    "subj",
+    "subj_id",
+    "ptid",
+    "eid",
+    "id",
+)
+_DAYS_PER_YEAR = 365.25
+_DOUBT = 0.01  # of an interval, by which two readings of its dates may differ
 _DATE = r"(acq|acquisition|scan|mri|pet|exam|examination|visit|session)?date(time)?|acqtime"
 _SUMMARY = r"(?i)(grand |sub)?totals?|sum|mean|average|median|sd|stdev|min|max|count|n( ?=.*)?"
 _FIRST_VISITS = ("screening", "sc", "baseline", "bl", "initial", "first", "pre", "preop", "test")
-
-
-@dataclass(frozen=True)
-class Cell:
-    """A value, or None where it is missing, and where to find it."""
-
-    text: str | None
-    path: Path
-    line: int
-    column: str
-    participant_id: str
-
-    @property
-    def place(self) -> str:
-        return f"{self.path}, line {self.line} ({self.participant_id}), column {self.column}"
 
 
 Row = dict[str, Cell]
@@ -103,13 +102,13 @@ class People:
 
     def sessions(self, person: str) -> list[str]:
         """The labels of the sessions that have a row, in the order of the rows."""
-        rows = [*self._sessions_table(person), *self._rows.get(person, [])]
+        rows = self._all_rows(person)
         texts = {_session(row): str(row["sessionid"].text) for row in rows if _session(row)}
         return [re.sub("(?i)^ses[-_]", "", text) for text in texts.values()]
 
     def cell(self, person: str, session: str | None, name: str) -> Cell | None:
         """The value at that session where one is given, or None if there is no such column."""
-        keys, rows = _keys(name), self._rows_at(person, session)
+        keys, rows = keys_of(name), self._rows_at(person, session)
         # A session's diagnosis need not be the study's group, as with those who later convert.
         if keys[0] == "group" and any("group" in row for row in rows):
             keys = keys[:1]
@@ -151,7 +150,7 @@ class People:
         descriptions = self._descriptions
         if cell.path != self.path:
             paths = [root / "sessions.json" for root in self._roots] + [
-                cell.path.with_suffix(".json")
+                Path(cell.path).with_suffix(".json")
             ]
             for path in filter(Path.exists, paths):
                 descriptions = descriptions | {column_key(k): v for k, v in read_json(path).items()}
@@ -165,28 +164,51 @@ class People:
 
     def years_between(self, person: str, sessions: Sequence[str]) -> float | None:
         """From the first of two sessions to the second, if they have different dates."""
-        first, second = (
-            self._date(person, one) or self._scan_date(person, one) for one in sessions
-        )
+        first, second = (self.date_cell(person, session) for session in sessions)
         if not (first and second):
             return None
-        readings = _readings([first, second])
-        days = {
-            (times[1].normalize() - times[0].normalize()).days
-            for times in readings
-            if times.notna().all()
-        }
-        if not days:
-            cell = (first, second)[readings[0].isna().argmax()]
-            raise InputError(f"{cell.place}: {cell.text!r} is not a date. Write it as 2021-03-28.")
+        days = {(end.date() - start.date()).days for start, end in self._read([first, second])}
         if days == {0}:
             return None
-        if len(days) != 1 or min(days) < 0:
+        if max(days) - min(days) > _DOUBT * max(days) or min(days) < 0:
             raise InputError(
                 f"{second.place}: {second.text!r} must be a later day than {first.text!r}, beyond "
                 "doubt. Write the dates as 2021-03-28, and give --change the earlier session first."
             )
-        return min(days) / 365.25
+        return min(days) / _DAYS_PER_YEAR
+
+    def time_years(self, person: str, session: str) -> float | None:
+        """A session's date in years, to within one, if it has a date."""
+        cell = self.date_cell(person, session)
+        with suppress(InputError):
+            return self._read([cell])[0][0].toordinal() / _DAYS_PER_YEAR if cell else None
+        return None
+
+    def date_cell(self, person: str, session: str) -> Cell | None:
+        return self._date(person, session) or self._scan_date(person, session)
+
+    def _read(self, cells: Sequence[Cell]) -> list[list[datetime]]:
+        """These dates, in each way that the study's dates can be read."""
+        texts = [str(cell.text) for cell in cells]
+        found = []
+        for reading in [{}] if all(map(iso_date, texts)) else self._date_readings:
+            dates = [iso_date(text) or reading.get(text) for text in texts]
+            if None in dates:
+                cell = cells[dates.index(None)]
+                raise InputError(
+                    f"{cell.place}: {cell.text!r} is not a date. Write it as 2021-03-28."
+                )
+            found.append([date for date in dates if date])
+        return found
+
+    @cached_property
+    def _date_readings(self) -> list[Reading]:
+        rows = [row for person in self._rows for row in self._all_rows(person)]
+        texts = (row[key].text for row in rows for key in row if re.fullmatch(_DATE, key))
+        return readings(text for text in texts if text and not iso_date(text))
+
+    def _all_rows(self, person: str) -> list[Row]:
+        return [*self._sessions_table(person), *self._rows.get(person, [])]
 
     def _date(self, person: str, session: str) -> Cell | None:
         rows = [row for row in self._rows_at(person, session) if _session(row) == _loose(session)]
@@ -225,7 +247,17 @@ class People:
         if all(_loose(session) in rows for session in sessions):
             ordered.sort(key=lambda session: rows.index(_loose(session)))
         dates = [date for session in ordered if (date := self._date(person, session))]
-        return ordered[_earliest(dates) if len(dates) == len(ordered) else 0]
+        return ordered[self._earliest(dates) if len(dates) == len(ordered) else 0]
+
+    def _earliest(self, cells: list[Cell]) -> int:
+        """Every way of reading the dates must agree on it."""
+        firsts = {dates.index(min(dates)) for dates in self._read(cells)}
+        if len(firsts) > 1:
+            raise InputError(
+                f"{cells[0].place}: {cells[0].text!r} does not say for sure which session came "
+                "first. Write the dates as 2021-03-28T14:05:00, or choose with --session-label."
+            )
+        return firsts.pop()
 
     def _sessions_table(self, person: str) -> list[Row]:
         if person not in self._visits:
@@ -237,17 +269,6 @@ class People:
         return self._visits[person]
 
 
-def level_key(text: str) -> str:
-    """What spellings of one level share: "AD" and "ad", or "1" and "1.0"."""
-    value = parse_number(text)
-    return " ".join(text.casefold().split()).rstrip(".") if value is None else f"{value:.15g}"
-
-
-def _keys(name: str) -> list[str]:
-    """The column's own key, and then those of its synonyms."""
-    return [column_key(name), *SYNONYMS.get(column_key(name), ())]
-
-
 def _first_present(roots: list[Path], name: str) -> Path | None:
     """A link counts even without its content, so that reading it says what to fetch."""
     return next((root / name for root in roots if os.path.lexists(root / name)), None)
@@ -257,13 +278,23 @@ def _read_people(path: Path, options: StudyOptions) -> pd.DataFrame:
     """A dash is a missing value, unless its column also has a plus. Nor is NA or the like
     missing where a contrast names it as a group."""
     named = {name.strip() for text in options.contrasts for name in re.split("[:,]", text)}
-    if (table := read_table(path, ["participant_id"], keep=["-", *named])).empty:
+    if (table := _read_with_ids(path, ["-", *named])).empty:
         raise InputError(f"{path}: it has a header, but no participants.")
     is_missing = table.map(lambda text: text is not None and text.casefold() in MISSING)
     is_missing &= ~((table == "-") & (table == "+").any())
-    for name in (name for name in table if column_key(name) in _keys(options.group_column)):
+    for name in (name for name in table if column_key(name) in keys_of(options.group_column)):
         is_missing[name] &= ~table[name].isin(named)
     return table.mask(is_missing, None)
+
+
+def _read_with_ids(path: Path, keep: list[str]) -> pd.DataFrame:
+    try:
+        return read_table(path, ["participant_id"], keep)
+    except MissingColumnError:
+        for name in _ID_COLUMNS:
+            with suppress(MissingColumnError):
+                return read_table(path, [name], keep).rename(columns={name: "participant_id"})
+        raise
 
 
 def _is_remark(values: dict[str, str | None]) -> bool:
@@ -297,28 +328,3 @@ def _loose(label: str) -> str:
     """What is left of a label after a spreadsheet: sub-01, SUB-01 and 1 are one person."""
     bare = re.sub(r"^((sub|ses)[-_])+|(?<=\d)[.,]0+$", "", label.casefold())
     return re.sub(r"^0*(?=.)", "", column_key(bare))
-
-
-def _readings(cells: list[Cell]) -> list[pd.Series]:
-    """The dates as ISO's; or else with the month, the day and the year first."""
-    texts = pd.Series([cell.text for cell in cells])
-    readings = [pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")]
-    if readings[0].isna().any():
-        texts = texts.mask(texts.str.match(r"\d+:"))  # a time of day alone would be today's
-        readings = [
-            pd.to_datetime(texts, format="mixed", utc=True, errors="coerce", **order)
-            for order in ({}, {"dayfirst": True}, {"yearfirst": True})
-        ]
-    return readings
-
-
-def _earliest(cells: list[Cell]) -> int:
-    """Every way of reading the dates must agree on it."""
-    readings = _readings(cells)
-    if any(times.isna().any() for times in readings) or len({t.argmin() for t in readings}) > 1:
-        cell = cells[readings[0].isna().argmax()]
-        raise InputError(
-            f"{cell.place}: {cell.text!r} does not say for sure which session came first. Write "
-            "the dates as 2021-03-28T14:05:00, or choose with --session-label."
-        )
-    return readings[0].argmin()

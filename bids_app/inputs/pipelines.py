@@ -12,14 +12,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from bids_app.inputs.dataset import Dataset
-from bids_app.inputs.names import NIFTI, read_entities
 from bids_app.inputs.people import People
 from bids_app.inputs.scan import Scan
+from neurofoci.bids_files import NIFTI, read_entities
+from neurofoci.cohort.acquisition.scan_record import UNSTATED_SPACE
 from neurofoci.imaging.nifti import Header
 from neurofoci.kinds import GREY_MATTER, kind_named
 from neurofoci.tables import read_json, read_text
 
-UNSTATED_SPACE = "MNI152"  # these programs all normalise to some template of that family
 VBM_NAMES = "mwp1* of CAT12, mwc1* of SPM, *_GM_to_template_GM_mod of FSL-VBM"
 
 # Each step of SPM or CAT12 puts a letter in front: s smoothed, m modulated (m0 by the non-linear

@@ -1,9 +1,7 @@
-"""What a scan's name and sidecars say was done to it: modulation, smoothing and corrections."""
+"""What a scan's name and sidecars say was done to it: which corrections it has had."""
 
-import math
 import re
 
-from bids_app.inputs.pipelines import UNSTATED_SPACE
 from bids_app.inputs.scan import Scan
 
 _ABOUT_PROCESSING = ("acq", "rec", "pvc", "desc", "proc", "steps")
@@ -16,53 +14,6 @@ _CORRECTIONS = (
 _UNCORRECTED = rf"(no|non|not|un){_CORRECTIONS}|nac(dyn|stat)?|nd|raw|orig(inal)?|none"
 _NOTHING = ("none", "false", "no", "off")
 _CORRECTING_FIELDS = r"(Attenuation|Scatter|NonlinearGradient|Motion)Correction|ImageDecayCorrected"
-_SMOOTHING_FIELDS = r"(?i)(spatial_?)?(smooth(ing|ed)?_?(kernel_?)?(fwhm|size)?|fwhm)(_?mm)?"
-
-
-def is_modulated(scan: Scan) -> bool:
-    """Whether a grey-matter map holds volumes. sMRIPrep's holds probabilities."""
-    entities = scan.entities
-    words = f"{entities.get('desc', '')} {entities.get('steps', '')}".lower()
-    if "modulated" in entities:
-        by_name = entities["modulated"] == "on"
-    elif warp := re.search("(m0?)?wr?[pc]1", entities.get("prefix", "")):
-        by_name = bool(warp[1])
-    else:
-        is_said = "mod" in words or scan.space == UNSTATED_SPACE
-        by_name = is_said and not re.search("(un|no|non)mod", words)
-    return scan.kind.is_modulated and bool(scan.metadata.get("Modulated", by_name))
-
-
-def needs_head_size(scan: Scan) -> bool:
-    """Whether a map's values grow with the head: it is modulated, by the whole warp.
-
-    CAT12's m0 maps and FSL-VBM's leave out the affine part, and so the size of the head. A raw
-    T1w is about to get our own full modulation.
-    """
-    if not scan.space:
-        return scan.kind.is_modulated
-    is_nonlinear_only = "m0w" in scan.entities.get("prefix", "")
-    is_fsl_vbm = scan.entities.get("pipeline") == "fslvbm"
-    return is_modulated(scan) and not (is_nonlinear_only or is_fsl_vbm)
-
-
-def smoothing_mm(scan: Scan) -> float:
-    """The FWHM by which the image is already smoothed: 0 for none, or NaN if it is not stated."""
-    entities = scan.entities
-    stated = [v for name, v in scan.metadata.items() if re.fullmatch(_SMOOTHING_FIELDS, name)]
-    stated += [entities[key] for key in ("fwhm", "smooth", "smoothing", "sm") if key in entities]
-    stated += re.findall(r"^s([\d.]*)(?:mm)?_?(?:[mwr]|$)", entities.get("prefix", ""))
-    for word in f"{entities.get('desc', '')}+{entities.get('steps', '')}".lower().split("+"):
-        stated += re.findall(r"(?<!un)(?<!no)(?<!non)(?:smooth[a-z]*|fwhm|^sm?(?=\d))(\d*)", word)
-    widths = [_width_mm(value) for value in stated]
-    return next((width for width in widths if width > 0), math.nan if any(widths) else 0.0)
-
-
-def _width_mm(value: object) -> float:
-    if str(value).lower() in (*_NOTHING, "n/a"):
-        return 0.0
-    number = re.search(r"\d+(\.\d+)?", str(value))
-    return float(number[0]) if number else math.nan
 
 
 def is_uncorrected(scan: Scan) -> bool:

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from bids_app.engine import terminal
-from bids_app.inputs.names import NIFTI, comparable, natural_order, read_entities
+from bids_app.inputs.names import comparable, natural_order
 from bids_app.inputs.scan import Scan
+from neurofoci.bids_files import NIFTI, read_entities
 
 _OF_A_PART = ("echo", "part", "chunk")
 _LESION = "lesion|roi"

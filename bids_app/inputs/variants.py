@@ -9,9 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from bids_app.engine.terminal import listing
-from bids_app.inputs.names import NATIVE_SPACES, NIFTI, comparable, natural_order
-from bids_app.inputs.processing import is_modulated, is_uncorrected, n_corrections, smoothing_mm
+from bids_app.inputs.names import NATIVE_SPACES, comparable, natural_order
+from bids_app.inputs.processing import is_uncorrected, n_corrections
 from bids_app.inputs.scan import Scan
+from neurofoci.bids_files import NIFTI
+from neurofoci.cohort.acquisition.steps import is_modulated, smoothing_mm
 from neurofoci.errors import InputError, NothingSelectedError, UsageError
 from neurofoci.imaging.nifti import read_frames, read_header
 

@@ -59,8 +59,8 @@ class InputOptions:
         action="extend",
         type=modality,
         metavar="NAME",
-        help="bold for focus; for regions T1w, GM, pet, or the suffix of any template-space map, "
-        "such as FA (default: bold; with a contrast or outcome, what the dataset has)",
+        help="bold for focus; otherwise T1w, GM, pet, lesion, or the suffix of any template-space "
+        "map, such as FA (default: bold; with a contrast or outcome, what the dataset has)",
     )
     participants: tuple[str, ...] = _labels("--participant-label", "sub-", "only these people")
     sessions: tuple[str, ...] = _labels("--session-label", "ses-", "only these sessions")

@@ -41,7 +41,7 @@ class RegionsOptions:
         default=0.05,
         type=number(float, 0.001, 0.5),
         metavar="P",
-        help="chance of any false voxel in the stable mask (default: 0.05)",
+        help="chance of any finding where nothing differs (default: 0.05)",
     )
     permutations: int = option(
         "--permutations",

@@ -8,7 +8,6 @@ from pathlib import Path, PurePath
 from bids_app.engine import terminal
 from bids_app.engine.jobs import Job
 from bids_app.engine.runner import Runner
-from bids_app.inputs.names import read_entities
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.preprocess import anatomy
@@ -17,6 +16,7 @@ from bids_app.preprocess.bold import bold_job, realignment_job
 from bids_app.preprocess.files import sidecar_name
 from bids_app.preprocess.pairs import POSITIONS, pair_job
 from bids_app.preprocess.pet import pet_job
+from neurofoci.bids_files import read_entities
 from neurofoci.errors import InputError
 from neurofoci.imaging.template import SPACE
 from neurofoci.tables import read_json

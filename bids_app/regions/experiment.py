@@ -7,10 +7,10 @@ from typing import Any
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.options.settings import Settings
-from bids_app.regions.comparison import Comparison
+from bids_app.study.comparison import Comparison
+from neurofoci.cohort.matrix import full_memory_mb
 from neurofoci.imaging.nifti import read_header
 from neurofoci.imaging.template import BRAIN_MM3
-from neurofoci.regions.matrix import full_memory_mb
 
 
 class Experiment:

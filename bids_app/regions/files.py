@@ -23,13 +23,16 @@ class Output:
 
 
 STABLE = Output("desc-stable_mask.nii.gz", "stability.stable_file", "Voxels selected stably")
+CORE = Output(
+    "desc-core_mask.nii.gz", "stability.core_file", "Stable voxels that differ on their own"
+)
 SELECTION = Output(
     "desc-selection_probseg.nii.gz", "stability.selection_file", "Selection probability"
 )
 IMPORTANCE = Output(
     "desc-importance_statmap.nii.gz",
     "stability.importance_file",
-    "Mean selection probability over lambda",
+    "The size of the evidence, from 0 to 1",
 )
 EFFECT = Output(
     "desc-effect_statmap.nii.gz",
@@ -65,6 +68,7 @@ MODEL = Output("model.npz", "classifier.model_file")
 CLUSTERS = Output("clusters.tsv", "values.clusters_file")
 CLUSTER_VALUES = Output("cluster_values.tsv", "values.cluster_values_file")
 REGION_VALUES = Output("region_values.tsv", "values.region_values_file")
+REGION_STATISTICS = Output("region_statistics.tsv", "regions.out_file")
 PREDICTIONS = Output("predictions.tsv", "summary.predictions_file")
 METRICS = Output(
     "metrics.json", "summary.metrics_file"

@@ -2,16 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bids_app.regions import files
-from neurofoci.kinds import kind_named
+from neurofoci import migrations
+from neurofoci.imaging.clusters import side_of
 from neurofoci.tables import read_json, read_own_table
+from neurofoci.wording import listing
 
 _SIGNIFICANT = 0.05
+_MAIN_SHARE, _MOST_NAMED = 0.1, 4  # of the largest cluster's size
+_WIDE_ML = 150  # no one structure holds much of a larger cluster
+_FATES = {
+    True: "These voxels are left out for everyone.",
+    False: "Everyone else still counts there.",
+}
 _SIDES = {"midline": "on the midline", "bilateral": "on both sides"}
 
 
@@ -23,11 +33,12 @@ class Result:
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
-        return _with_later_keys(read_json(files.METRICS.of(self.stem)))
+        return migrations.regions_metrics(read_json(files.METRICS.of(self.stem)))
 
     def table(self, file: files.Output) -> pd.DataFrame:
         text = ["participant_id", "group", "cv_group", *(["predicted"] * self.has_groups)]
-        return read_own_table(file.of(self.stem), text)
+        table = read_own_table(file.of(self.stem), text)
+        return migrations.regions_clusters(table, self.metrics) if file is files.CLUSTERS else table
 
     def has(self, file: files.Output) -> bool:
         return Path(file.of(self.stem)).exists()
@@ -75,16 +86,66 @@ class Result:
             text += f"; the mean of {len(m['by_site'])} sites"
         if alone := m["covariates_alone"]:
             text += f"; covariates alone {alone[name]:.2f}"
-        return f"{text})." + ("" if self.has_groups else f" Mean absolute error {m['mae']:.3g}.")
+        text += ")."
+        if alone and "r_whole" in m:
+            text += f" Images and covariates together: r {m['r_whole']:.2f}."
+        return text if self.has_groups else f"{text} Mean absolute error {m['mae']:.3g}."
 
     @property
-    def largest_cluster(self) -> str | None:
-        """Its place, side and direction."""
-        if (clusters := self.table(files.CLUSTERS)).empty:
-            return None
-        top = clusters.iloc[0]
-        side = _SIDES.get(top["side"], f"on the {top['side']}")
-        return f"{top['n_voxels']:,} voxels {side}, peak in {top['region']}, {top['direction']}"
+    def main_clusters(self) -> list[str]:
+        """The place, side, direction and size of each. A left and a right one of a name are one."""
+        clusters = self.table(files.CLUSTERS)
+        is_main = clusters["n_voxels"] >= _MAIN_SHARE * clusters["n_voxels"].max()
+        is_main |= ~clusters["modality"].duplicated()
+        alike = clusters[is_main].groupby(["region", "direction", "modality"], sort=False)
+        return [self._named(pair) for _, pair in islice(alike, _MOST_NAMED)]
+
+    def _named(self, alike: pd.DataFrame) -> str:
+        first, sides = alike.iloc[0], set(alike["side"])
+        volume_ml = alike["volume_mm3"].sum() / 1000
+        place = first["region"]
+        if sides >= {"left", "right"}:
+            place = f"left and right {place}"
+        elif first["side"] in _SIDES:
+            place = f"{place} {_SIDES[first['side']]}"
+        else:
+            place = f"{first['side']} {place}"
+        if volume_ml > _WIDE_ML:
+            peak = f"{side_of(np.array([first['peak_x']]))} {first['peak_region']}"
+            side = _SIDES.get(first["side"], f"on the {first['side']}")
+            place = f"a wide area {side}, with its peak in the {peak}"
+        titles = {kind["name"]: kind["title"] for kind in self.metrics["kinds"]}
+        kind = f"{titles.get(first['modality'], '')} " if len(titles) > 1 else ""
+        return (
+            f"{place} ({kind}{first['direction']}, {volume_ml:,.{0 if volume_ml >= 10 else 1}f} mL)"
+        )
+
+    @property
+    def reference(self) -> list[str]:
+        """A sentence for each kind of map whose reference was found in the data."""
+        return [
+            f"{kind['title']} is scaled to the tissue that the disease spares most: "
+            f"{kind['reference_region']}."
+            for kind in self.metrics["kinds"]
+            if kind["scaling"] == "spared"
+        ]
+
+    @property
+    def gaps(self) -> list[str]:
+        """Sentences that name the regions and people where an image has no data."""
+        sentences = []
+        for kind in self.metrics["kinds"]:
+            for is_left_out, fate in _FATES.items():
+                gaps = [gap for gap in kind["gaps"] if gap["is_left_out"] == is_left_out]
+                people = dict.fromkeys(person for gap in gaps for person in gap["people"])
+                places = (f"{gap['region']} ({gap['volume_mm3'] / 1000:.1f} mL)" for gap in gaps)
+                if gaps:
+                    sentences.append(
+                        f"No {kind['title']} data for {listing(people, 6)} in: "
+                        f"{listing(places, 6)}. "
+                        f"{fate}"
+                    )
+        return sentences
 
     @property
     def nuisance(self) -> str:
@@ -92,30 +153,6 @@ class Result:
         parts = {"Not available": record["missing"], "Known but not removed": record["not_removed"]}
         more = "".join(f" {title}: {', '.join(names)}." for title, names in parts.items() if names)
         return f"Removed: {', '.join(record['removed']) or 'nothing'}.{more}"
-
-
-def _with_later_keys(metrics: dict[str, Any]) -> dict[str, Any]:
-    """What release 0.1.0 did, in the keys that it did not write."""
-    if "kinds" in metrics:
-        return metrics
-    settings, kind = metrics["settings"], kind_named(metrics["modality"])
-    scaling = {
-        "scaling": metrics["intensity_scaling"],
-        "reference_region": settings["reference_region"],
-    }
-    return (
-        metrics
-        | {
-            "kinds": [{"name": kind.name, "title": kind.title} | scaling],
-            "settings": settings | {"change": None, "per_year": False, "label": None},
-            "nuisance": {"removed": settings["covariates"], "missing": [], "not_removed": []},
-            "smoothings_mm": [settings["fwhm_mm"]],
-            "other_columns": [],
-            "by_site": {},
-            "is_mean_of_sites": False,
-        }
-        | dict.fromkeys(["compact", "modulated", "n_patterns", "n_null_maps"])
-    )
 
 
 def read_results(output_dir: Path) -> list[Result]:

@@ -8,13 +8,13 @@ from bids_app.engine import terminal
 from bids_app.engine.publishing import publish
 from bids_app.engine.runner import Runner
 from bids_app.inputs.people import People
-from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings, dataset_roots
 from bids_app.regions import files
-from bids_app.regions.comparison import Comparison
+from bids_app.regions.report.summary_table import as_text, summary_table
 from bids_app.regions.results import Result, read_results
-from bids_app.regions.table import as_text, summary_table
 from bids_app.regions.workflow import regions_jobs
+from bids_app.study.comparison import Comparison
+from bids_app.study.preprocessing import to_template
 from neurofoci.tables import read_json
 
 
@@ -36,19 +36,6 @@ def run_regions(comparisons: Sequence[Comparison], runner: Runner) -> None:
         _flag_outdated(settings, [result.stem for result in results])
         text = as_text(table, results)
     terminal.result(f"{text}\nResults: {output_dir / 'group'}")
-
-
-def to_template(
-    visits: Sequence[tuple[Scan, ...]], runner: Runner
-) -> tuple[dict[Scan, Scan], dict[Scan, str]]:
-    """Each raw scan's derivative, or why it has none. A person's two sessions go together."""
-    if not (raw := [own for own in dict.fromkeys(visits) if not all(scan.space for scan in own)]):
-        return {}, {}
-    from bids_app.preprocess import stage  # only now, since it loads ITK
-
-    if len(raw[0]) == 1:
-        return stage.preprocess([scan for (scan,) in raw], runner)
-    return stage.preprocess_pairs([(first, second) for first, second in raw], runner)
 
 
 def _flag_outdated(settings: Settings, fresh: list[Path]) -> None:

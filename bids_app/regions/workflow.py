@@ -9,46 +9,57 @@ from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.engine.jobs import Job
 from bids_app.engine.runner import movable_folders
-from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.regions import files
-from bids_app.regions.checks import check_comparison, scaling_inputs
-from bids_app.regions.cohort import is_modulated, static_weights
-from bids_app.regions.comparison import Comparison, Participant, by_question, joint_of
+from bids_app.regions.checks import check_comparison
 from bids_app.regions.experiment import Experiment
-from bids_app.regions.making import with_head_size
 from bids_app.regions.permutations import add_permutations, shard_job
+from bids_app.study.comparison import Comparison, by_question, joint_of
+from bids_app.study.node_inputs import cohort_inputs, given, image_inputs, people_inputs
+from bids_app.study.planning import choices_of
 from neurofoci import __version__
+from neurofoci.cohort.acquisition.head_size import with_head_size
+from neurofoci.cohort.acquisition.steps import is_modulated
+from neurofoci.cohort.cells import FWHM_MM
 from neurofoci.imaging.atlas import atlas_name
-from neurofoci.regions.nuisance import nuisance_record, role_of
-from neurofoci.regions.scales import FWHM_MM
-from neurofoci.regions.stages import smoothing_of
-from nipype_interfaces.regions import CrossValidate, FitClassifier, StabilitySelection
+from neurofoci.records import to_json
+from neurofoci.regions.summaries import SampleSummary
+from nipype_interfaces.regions import CrossValidate, FitClassifier, Residualise, StabilitySelection
 from nipype_interfaces.regions_cohort import BuildMatrix, JoinMatrices, ReadImages
-from nipype_interfaces.regions_results import SummariseRegions, TabulateClusters, TabulateValues
+from nipype_interfaces.regions_results import (
+    CompareRegions,
+    SummariseRegions,
+    TabulateClusters,
+    TabulateValues,
+)
 
 
 def regions_jobs(comparisons: Sequence[Comparison], settings: Settings) -> list[Job]:
-    """For comparisons whose scans are in the template space. The modalities each have their own
-    workflow, unless a joint model needs them in one."""
-    comparisons = [with_head_size(comparison, settings) for comparison in comparisons]
-    modalities = dict.fromkeys(comparison.modality for comparison in comparisons)
-    sets = [[one for one in comparisons if one.modality == name] for name in modalities]
-    return [
-        job
-        for own in ([sets] if settings.regions.joint else [[s] for s in sets])
-        for job in _jobs(own, settings)
-    ]
+    """For comparisons whose scans are in the template space.
+
+    The modalities each have their own workflow, unless a joint model needs them in one.
+    """
+    by_modality: dict[str, list[Comparison]] = {}
+    for comparison in comparisons:
+        with comparison.naming_faults():
+            measured = with_head_size(comparison, choices_of(settings))
+        by_modality.setdefault(comparison.modality, []).append(measured)
+    if settings.regions.joint:
+        return _jobs(list(by_modality.values()), settings)
+    return [job for alike in by_modality.values() for job in _jobs([alike], settings)]
 
 
 def _jobs(by_modality: list[list[Comparison]], settings: Settings) -> list[Job]:
-    workflow = Workflow("regions")
-    experiments = [one for own in by_modality for one in _with_matrices(workflow, own, settings)]
-    for parts in (
-        by_question([one.comparison for one in experiments]) if settings.regions.joint else ()
-    ):
-        own = [one for one in experiments if one.comparison.question == parts[0].question]
-        experiments.append(_joined(Experiment(workflow, joint_of(parts), settings, own)))
+    workflow, experiments = Workflow("regions"), []
+    for comparisons in by_modality:
+        experiments += _with_matrices(workflow, comparisons, settings)
+    if settings.regions.joint:
+        of_stem = {experiment.comparison.stem: experiment for experiment in experiments}
+        for comparisons in by_question([experiment.comparison for experiment in experiments]):
+            parts = [of_stem[comparison.stem] for comparison in comparisons]
+            experiments.append(
+                _joined(Experiment(workflow, joint_of(comparisons), settings, parts))
+            )
     # What the permutations depend on: every input so far, the procedure and the seed.
     inputs = Job("", workflow, {}).fingerprint(movable_folders(settings))
     key = f"{inputs}-{settings.regions.procedure}-{settings.analysis.seed}"
@@ -56,6 +67,7 @@ def _jobs(by_modality: list[list[Comparison]], settings: Settings) -> list[Job]:
         return [shard_job(experiment, key, *shard) for experiment in experiments]
     for experiment in experiments:
         _add_analyses(experiment)
+        _add_tables(experiment)
         _add_summary(experiment, key)
     return list(map(_job, experiments))
 
@@ -64,100 +76,77 @@ def _with_matrices(
     workflow: Workflow, comparisons: list[Comparison], settings: Settings
 ) -> list[Experiment]:
     scans = list(dict.fromkeys(scan for comparison in comparisons for scan in comparison.scans))
-    positions = {scan: number for number, scan in enumerate(scans)}
-    images = {
-        "in_files": [str(scan.path) for scan in scans],
-        "mask_files": [str(scan.mask or "") for scan in scans],
-        "frame_weights": [static_weights(scan, settings) for scan in scans],
-    }
+    images = image_inputs(scans, settings)
     # Several contrasts share one unpacked copy on disk. A single one needs no such copy.
-    name, experiments = f"read_{comparisons[0].modality}", []
-    read = Node(ReadImages(**images), name, mem_gb=0.5) if len(comparisons) > 1 else None
+    read = None
+    if len(comparisons) > 1:
+        read = Node(ReadImages(**images), f"read_{comparisons[0].modality}", mem_gb=0.5)
+    experiments = []
     for comparison in comparisons:
         check_comparison(comparison, settings)
-        builder = BuildMatrix(
-            modality=comparison.modality,
-            space=comparison.scans[0].space,
-            fwhm_mm=smoothing_of(settings.regions.procedure, settings.analysis.fwhm_mm),
-            mem_mb=settings.execution.mem_mb or 0,
-            **({} if read else images),
-            **scaling_inputs(comparison, settings),
-            **_sample_inputs(comparison, settings, positions),
-            **_given(mask_file=settings.regions.analysis_mask),
-        )
-        experiments.append(experiment := Experiment(workflow, comparison, settings))
+        experiment = Experiment(workflow, comparison, settings)
+        inputs = cohort_inputs(comparison, scans, settings)
         if read:
             experiment.nodes["read"] = read
-            experiment.add("matrix", builder, in_files="read.out_files")
+            experiment.add("matrix", BuildMatrix(**inputs), in_files="read.out_files")
         else:
-            experiment.add("matrix", builder, experiment.mem_gb)
+            experiment.add("matrix", BuildMatrix(**inputs, **images))
+        experiments.append(experiment)
     return experiments
 
 
 def _joined(experiment: Experiment) -> Experiment:
     check_comparison(experiment.comparison, experiment.settings)
-    outputs = {"in_files": "out_file"} | {
-        f"{name}_files": f"{name}_file" for name in ("model", "people", "summary")
-    }
-    experiment.nodes |= {
-        f"part{n}": part.nodes["matrix"] for n, part in enumerate(experiment.parts, 1)
-    }
+    numbered = dict(enumerate(experiment.parts, 1))
+    experiment.nodes |= {f"part{number}": part.nodes["matrix"] for number, part in numbered.items()}
+    outputs = {"in_files": "out_file", "model_files": "model_file"}
     for name, output in outputs.items():
-        sources = {f"in{n}": f"part{n}.{output}" for n in range(1, len(experiment.parts) + 1)}
+        sources = {f"in{number}": f"part{number}.{output}" for number in numbered}
         experiment.add(name, Merge(len(sources)), **sources)
-    joiner = JoinMatrices(**_sample_inputs(experiment.comparison, experiment.settings, {}))
+    parts = [part.comparison for part in experiment.parts]
+    joiner = JoinMatrices(**people_inputs(experiment.comparison, parts, [], experiment.settings))
     experiment.add("matrix", joiner, **{name: f"{name}.out" for name in outputs})
     return experiment
 
 
-def _sample_inputs(
-    comparison: Comparison, settings: Settings, positions: dict[Scan, int]
-) -> dict[str, Any]:
-    preprocessing = {
-        "voxel_mm": settings.preprocessing.voxel_mm,
-        "pet_window_min": settings.preprocessing.pet_window_min,
-        "change": settings.study.change,
-        "group_column": settings.study.group_column,
-        "scanner_fields": comparison.scanner_fields,
-        "pvc": sorted({scan.entities.get("pvc", "none") for scan in comparison.scans}),
-    }
-    people = [_person(member, positions) for member in comparison.members]
-    names = _given(
-        patients=comparison.patients,
-        reference=comparison.reference,
-        outcome=comparison.outcome_column,
-    )
-    return {"people": people, "preprocessing": preprocessing} | names
-
-
-def _person(member: Participant, positions: dict[Scan, int]) -> dict[str, Any]:
-    images = dict(zip(("image", "later_image"), map(positions.get, member.scans), strict=False))
-    known = {name: value for name, value in vars(member).items() if name != "scans"} | images
-    return {name: value for name, value in known.items() if value is not None}
-
-
-def _given(**values: str | Path | None) -> dict[str, str]:
-    return {name: str(value) for name, value in values.items() if value}
-
-
 def _add_analyses(experiment: Experiment) -> None:
-    comparison, settings = experiment.comparison, experiment.settings
-    experiment.add_analysis("stability", StabilitySelection(alpha=settings.regions.alpha))
+    experiment.add_analysis(
+        "stability", StabilitySelection(alpha=experiment.settings.regions.alpha)
+    )
     experiment.add_analysis("held_out", CrossValidate())
     experiment.add_analysis("classifier", FitClassifier(), held_out_file="held_out.out_file")
-    atlas = _given(atlas_file=settings.analysis.atlas)
-    names = _given(patients=comparison.patients, outcome=comparison.outcome_column)
-    maps = {
-        f"{name}_file": f"stability.{name}_file"
-        for name in ("stable", "effect", "evidence", "logp", "scale_mm")
-    }
-    experiment.add("clusters", TabulateClusters(**names, **atlas), **maps)
+
+
+def _add_tables(experiment: Experiment) -> None:
+    comparison, settings = experiment.comparison, experiment.settings
+    atlas = given(atlas_file=settings.analysis.atlas)
+    names = given(patients=comparison.patients, outcome=comparison.outcome_column)
+    maps = ["stable", "core", "effect", "evidence", "logp", "scale_mm"]
+    if len(experiment.parts) > 1:
+        maps.append("kinds")
+    sources = {f"{name}_file": f"stability.{name}_file" for name in maps}
+    tabulate = TabulateClusters(modality=comparison.modality, **names, **atlas)
+    experiment.add("clusters", tabulate, **sources)
     experiment.add_analysis(
         "values",
         TabulateValues(**atlas),
-        cohort_file="matrix.summary_file",
+        stability_file="stability.summary_file",
         clusters_file="clusters.out_file",
-        numbers_file="clusters.numbers_file",
+        numbers_file="clusters.layers_file",
+    )
+    design = {"design_file": "matrix.design_file"}
+    experiment.add("residuals", Residualise(), in_file="values.means_file", **design)
+    compare = CompareRegions(
+        alpha=settings.regions.alpha,
+        seed=settings.analysis.seed,
+        **given(outcome=comparison.outcome_column),
+    )
+    experiment.add(
+        "regions",
+        compare,
+        in_file="residuals.out_file",
+        regions_file="values.regions_file",
+        **design,
     )
 
 
@@ -190,49 +179,33 @@ def _job(experiment: Experiment) -> Job:
 
 
 def _describe(experiment: Experiment) -> dict[str, Any]:
-    comparison, settings, options = (
-        experiment.comparison,
-        experiment.settings,
-        experiment.settings.regions,
-    )
-    covariates, scans = (
-        list(comparison.covariates),
-        [part.comparison.scans[0] for part in experiment.parts],
-    )
-    has_pet, modulated = any(scan.kind.has_tracer for scan in scans), any(map(is_modulated, scans))
+    """The entries of metrics.json that only the command knows."""
+    comparison, settings = experiment.comparison, experiment.settings
+    options = settings.regions
+    scans = [part.comparison.scans[0] for part in experiment.parts]
+    asked_about = comparison.outcome_column or settings.study.group_column
+    sample = SampleSummary.of(comparison, scans, asked_about)
+    region = options.reference_region if any(scan.kind.has_tracer for scan in scans) else None
     used = {
         "version": __version__,
         "procedure": options.procedure,
         "group_column": settings.study.group_column,
-        "covariates": covariates,
+        "covariates": sample.nuisance.removed,
         "cv_groups": settings.study.cv_groups,
         "fwhm_mm": FWHM_MM if settings.analysis.fwhm_mm is None else settings.analysis.fwhm_mm,
         "alpha": options.alpha,
         "random_seed": settings.analysis.seed,
         "analysis_mask": options.analysis_mask and options.analysis_mask.name,
-        "reference_region": Path(options.reference_region).name
-        if has_pet and options.reference_region
-        else None,
+        "reference_region": Path(region).name if region else None,
         "scaling": options.scaling,
         "atlas": atlas_name(settings.analysis.atlas),
         "change": settings.study.change,
-        "per_year": bool(comparison.members[0].years),
+        "per_year": comparison.is_per_year,
         "label": comparison.label,
     }
-    nuisance = nuisance_record(
-        covariates, modulated, comparison.outcome_column or settings.study.group_column
-    )
-    known = [role_of(name.split(" (")[0]) for name in comparison.not_removed]
-    nuisance |= {
-        "missing": [role for role in nuisance["missing"] if role not in known],
-        "not_removed": list(comparison.not_removed),
-    }
-    return {
+    return to_json(sample) | {
         "modality": comparison.modality,
         "space": scans[0].space,
-        "modulated": modulated,
-        "notes": list(comparison.notes),
-        "nuisance": nuisance,
-        "other_columns": list(comparison.other_columns),
+        "modulated": any(map(is_modulated, scans)),
         "settings": used,
     }

@@ -15,6 +15,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from neurofoci.bids_files import Companions
 from neurofoci.errors import InputError
 from neurofoci.focus import stages
 from neurofoci.focus.decomposition import decompose
@@ -35,7 +36,6 @@ from neurofoci.imaging.atlas import Atlas, atlas_name, load_atlas
 from neurofoci.imaging.grid import Grid, Volume, unmask
 from neurofoci.imaging.nifti import LoadedImage, Source, as_source, read_header, to_image
 from neurofoci.records import to_json
-from neurofoci.tables import read_json
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Focus(BaseEstimator):
         The repetition time in seconds. By default it comes from the JSON sidecar beside the run's
         file, or else from the header.
     mask_img : image, path or a list of them, optional
-        The brain mask. By default it is the template's.
+        The brain mask. By default it is the one beside a BIDS file, or else the template's.
     start_time : float or list of float, optional
         The time of the first volume in seconds. By default it is the sidecar's StartTime, or 0.
     model : {"default", "thesis"} or path, default="default"
@@ -310,7 +310,7 @@ class Focus(BaseEstimator):
         graded = stages.prepare_run(
             bold,
             tr_s,
-            None if given.mask_img is None else as_source(given.mask_img, "mask_img"),
+            _mask_of(bold) if given.mask_img is None else as_source(given.mask_img, "mask_img"),
             given.confounds,
             self.dummy_scans,
             self.fwhm,
@@ -361,7 +361,11 @@ def _task_name(bold: Source, sidecar: dict[str, Any]) -> str:
     return in_name[1] if in_name else str(sidecar.get("TaskName", ""))
 
 
+def _mask_of(bold: Source) -> Path | None:
+    file = _file_of(bold)
+    return Companions().brain_mask(Path(file)) if file else None
+
+
 def _sidecar(bold: Source) -> dict[str, Any]:
     file = _file_of(bold)
-    path = Path(re.sub(r"(\.nii)?(\.gz)?$", "", str(file), count=1) + ".json")
-    return read_json(path) if file and path.exists() else {}
+    return Companions().sidecar(Path(file).absolute()) if file else {}

@@ -49,6 +49,13 @@ class Grid:
         return float(abs(np.linalg.det(self.affine[:3, :3])))
 
     @property
+    def sides(self) -> Array:
+        """For each plane along the first axis: -1 left of x = 0, 1 right of it, and 0 on it."""
+        middle = (np.array(self.shape[1:]) - 1) / 2
+        x_mm = self.affine[0, 0] * np.arange(self.shape[0]) + self.affine[0, 1:] @ [*middle, 1]
+        return np.sign(x_mm) * (np.abs(x_mm) > 0.1 * self.voxel_sizes_mm[0])
+
+    @property
     def stored_shape(self) -> tuple[int, ...]:
         return self.to_stored(np.broadcast_to(False, self.shape)).shape
 

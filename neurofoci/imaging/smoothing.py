@@ -32,12 +32,17 @@ def smooth_onto(volume: Volume, grid: Grid, fwhm_mm: float) -> Array:
 class MaskedSmoother:
     """Smooths the voxels of a mask among themselves: nothing outside leaks in or dims the edge.
 
-    Call it with `data[mask]`; it returns float32 values in the same order.
+    Call it with `data[mask]`; it returns float32 values in the same order. With
+    `sides_apart`, nothing passes from one hemisphere to the other.
     """
 
-    def __init__(self, mask: Array, grid: Grid, fwhm_mm: float) -> None:
-        self._mask = np.ascontiguousarray(mask[bounding_box(mask)])
+    def __init__(self, mask: Array, grid: Grid, fwhm_mm: float, sides_apart: bool = False) -> None:
+        box = bounding_box(mask)
+        self._mask = np.ascontiguousarray(mask[box])
         self._kernels = _kernels(self._mask.shape, grid, fwhm_mm)
+        if sides_apart and self._kernels:
+            sides = grid.sides[box[0]]
+            self._kernels[0] = self._kernels[0] * (np.outer(sides, sides) >= 0)
         self._weights = _apply(self._kernels, self._mask)[self._mask]
 
     def __call__(self, values: Array) -> Array:
@@ -47,15 +52,20 @@ class MaskedSmoother:
 def smooth_columns(values: Array, mask: Array, grid: Grid, fwhm_mm: float) -> None:
     """Smooth each column of (voxels of `mask`, images) in place, with zeros around the mask."""
     mask = mask[bounding_box(mask)]
-    if not (kernels := _kernels(mask.shape, grid, fwhm_mm)):
-        return
+    if kernels := _kernels(mask.shape, grid, fwhm_mm):
+        filter_columns(values, mask, kernels)
+
+
+def filter_columns(values: Array, mask: Array, kernels: list[Array]) -> None:
+    """The same with a square matrix for each axis of `mask`."""
     (n_x, n_y, n_z), places = mask.shape, np.flatnonzero(mask)
     step = max(1, _STACK_VALUES // mask.size)
     for start in range(0, values.shape[1], step):
         columns = values[:, start : start + step]
         stack = np.zeros((mask.size, columns.shape[1]), np.float32)
         stack[places] = columns
-        stack = kernels[1] @ (kernels[0] @ stack.reshape(n_x, -1)).reshape(n_x, n_y, -1)
+        stack = kernels[0] @ stack.reshape(n_x, -1)
+        stack = kernels[1] @ stack.reshape(n_x, n_y, -1)
         stack = kernels[2] @ stack.reshape(n_x * n_y, n_z, -1)
         columns[:] = stack.reshape(mask.size, -1)[places]
 

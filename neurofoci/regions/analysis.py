@@ -1,77 +1,136 @@
 """`Regions`: the whole group analysis, from images to maps, measures and a model."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from neurofoci.cohort.acquisition.given_images import (
+    GivenImage,
+    describe_images,
+    image_file,
+    names_of,
+)
+from neurofoci.cohort.building import MatrixOptions, build_cohort
+from neurofoci.cohort.given_study import GivenColumns, enrolled, new_sample, provenance_of
+from neurofoci.cohort.images.scaling import ScalingRequest
+from neurofoci.cohort.matrix import Matrix
+from neurofoci.cohort.records import Cohort, join_cohorts
+from neurofoci.cohort.sample import Participant, Sample, joined
 from neurofoci.errors import InputError, UsageError
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Array
 from neurofoci.imaging.nifti import Source, as_source, to_image
 from neurofoci.kinds import kind_named
+from neurofoci.records import to_json
 from neurofoci.regions import stages
-from neurofoci.regions.building import (
-    BuiltMatrix,
-    MatrixOptions,
-    Sample,
-    build_matrix,
-    join_matrices,
-)
-from neurofoci.regions.images import Image
-from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.model_file import save_model
-from neurofoci.regions.nuisance import checked_table, nuisance_record
-from neurofoci.regions.outcome import TwoGroups, outcome_of
-from neurofoci.regions.packing import ON_DISK_MB, pack_images
-from neurofoci.regions.prediction import Newcomer, score_people
-from neurofoci.regions.scaling import choose_scaling
-from neurofoci.regions.summaries import cluster_table
-from neurofoci.regions.validation import Procedure
-from neurofoci.tables import plain
+from neurofoci.regions.design import design_of, seed_of
+from neurofoci.regions.evaluation.clusters import cluster_numbers, cluster_table, stable_clusters
+from neurofoci.regions.evaluation.place_values import region_statistics
+from neurofoci.regions.given_outcome import classes_of, sample_with_outcome
+from neurofoci.regions.prediction.model import RegionsModel
+from neurofoci.regions.prediction.model_file import load_model, save_model
+from neurofoci.regions.prediction.scoring import score_people
+from neurofoci.regions.summaries import CohortSummary, RegionsResult, SampleSummary
+
+Samples = dict[str, Sample[GivenImage]]
 
 
 class Regions(BaseEstimator):
-    """Finds the voxels that go with a group or a number, and measures how well they predict it.
+    """Find the voxels that go with a group or a number, and measure how well they predict it.
 
-    The parameters are the command's options of the same names. `kind` is its `--modality`; a list
-    of kinds gives one model on all of them. `tracer` and `units` say what PET sidecars would.
+    It makes the command's checks, and gives its numbers. Where an image is a file, its sidecars
+    and brain mask are used too.
+
+    Parameters
+    ----------
+    kind : str or list of str, default="GM"
+        As `--modality`. A list of kinds gives one model on all of them.
+    contrast : (patients, controls), optional
+        Two values of `y`, or a list on either side to pool groups. It is not needed for booleans,
+        for 0 and 1, or where one of two groups has a usual name for controls, such as CN.
+    fwhm : float, optional
+        The one smoothing to use, in mm. By default 4 and 12 mm are searched.
+    alpha : float, default=0.05
+        The chance of any finding where nothing differs.
+    permutations : int, default=0
+        How often to repeat the cross-validation on a permuted outcome, for its p-value.
+    procedure : {"ensemble", "paper"}, default="ensemble"
+        As `--procedure`.
+    scaling : {"auto", "none", "mode"}, default="auto"
+        As `--scaling`.
+    reference_region : str, path or image, optional
+        For PET: the name of a region, or a mask, whose mean each image is divided by.
+    tracer, units : str, optional
+        What a PET scan's sidecar would say. They decide the scaling.
+    pet_window : (start, end), optional
+        The minutes after the injection over which a dynamic PET image is averaged.
+    mask_img : path or image, optional
+        Analyse only these voxels.
+    atlas : path, optional
+        A label image with a table beside it, to name places by.
+    random_state : int, RandomState or None, default=0
+        The seed of the folds, half-samples and permutations.
+    n_jobs : int, default=1
+        The number of threads, or -1 for all CPUs. It changes no result.
 
     Attributes
     ----------
-    stable_mask_img_ : the stable mask.
-    maps_ : every map by name: stable, selection, importance, evidence, effect, t, logp, scale_mm,
-        selected and weights.
-    clusters_, cluster_values_, region_values_, predictions_ : the tables of those names.
-    metrics_ : the content of metrics.json.
+    stable_mask_img_ : Nifti1Image
+        The stable mask.
+    maps_ : dict of Nifti1Image
+        Every map by name: stable, core, selection, importance, evidence, effect, t, logp,
+        scale_mm, selected and weights.
+    clusters_, cluster_values_, region_values_, region_statistics_, predictions_ : DataFrame
+        The tables of those names.
+    metrics_ : dict
+        The content of metrics.json.
+    classes_ : ndarray or None
+        The two groups in sorted order, or None for a numeric outcome.
+
+    Examples
+    --------
+    >>> from neurofoci import Regions
+    >>> from neurofoci.imaging.nifti import to_image
+    >>> from neurofoci.simulate.cohort import simulate_cohort
+    >>> cohort = simulate_cohort({"AD": 20, "CN": 20}, voxel_mm=6, deficit=0.4)
+    >>> imgs = [to_image(image, cohort.grid) for image in cohort.images()]
+    >>> people = cohort.people
+    >>> regions = Regions(kind="GM").fit(imgs, people["group"], people[["age", "sex"]])
+    >>> regions.clusters_["direction"][0]
+    'lower in AD'
     """
 
     def __init__(
         self,
         kind: str | Sequence[str] = "GM",
         *,
+        contrast: Sequence[Any] | None = None,
         fwhm: float | None = None,
         alpha: float = 0.05,
         permutations: int = 0,
-        procedure: Procedure = "ensemble",
+        procedure: stages.Procedure = "ensemble",
         scaling: str = "auto",
         reference_region: Any = None,
         tracer: str = "",
         units: str = "",
+        pet_window: tuple[float, float] | None = None,
         mask_img: Any = None,
         atlas: Any = None,
-        random_state: int = 0,
+        random_state: Any = 0,
         n_jobs: int = 1,
     ) -> None:
         self.kind = kind
+        self.contrast = contrast
         self.fwhm = fwhm
         self.alpha = alpha
         self.permutations = permutations
@@ -80,6 +139,7 @@ class Regions(BaseEstimator):
         self.reference_region = reference_region
         self.tracer = tracer
         self.units = units
+        self.pet_window = pet_window
         self.mask_img = mask_img
         self.atlas = atlas
         self.random_state = random_state
@@ -88,190 +148,322 @@ class Regions(BaseEstimator):
     def fit(
         self, imgs: Any, y: Any, covariates: Any = None, groups: Any = None, years: Any = None
     ) -> Self:
-        """Run the analysis.
+        """Run the analysis. If it fails, an earlier fit stays as it was.
+
+        pandas objects are paired by their index, and anything else by position.
 
         Parameters
         ----------
-        imgs : a path or nibabel image for each person, or a pair whose change is analysed. For
+        imgs : list, or a 4D image
+            A path or nibabel image for each person, or a pair whose change is analysed. For
             several kinds of map, a list of such lists.
-        y : numbers, or two values of which the later in sorted order means patient.
-        covariates : a DataFrame, all of whose columns are removed.
-        groups : each person's site or family, which stays within one fold.
-        years : the time between each pair of images, for the change per year.
+        y : array-like
+            Each person's group, or a number.
+        covariates : DataFrame or "none", optional
+            Every column is removed. From a table with a column `participant_id`, only the usual
+            nuisance variables are. The images may add the scanner, head size or lesion volume,
+            unless this is "none".
+        groups : array-like, optional
+            Each person's site or family, which stays within one fold.
+        years : array-like, optional
+            The time between each pair of images, for the change per year.
+
+        Returns
+        -------
+        Regions
+            This estimator.
         """
         if not 0.001 <= self.alpha <= 0.5:
             raise UsageError(f"alpha must be from 0.001 to 0.5, not {self.alpha}.")
-        by_kind, outcome = self._sources(imgs), outcome_of(y)
-        names = [str(visits[0]) for visits in by_kind[0]]
-        if len(set(names)) < len(names):
-            names = [f"{name} ({number})" for number, name in enumerate(names, 1)]
-        _require_one_each(len(names), y=y, groups=groups, years=years, covariates=covariates)
-        columns = {
-            "participant_id": names,
-            "cv_group": groups,
-            "years": None if years is None else _checked_years(years),
+        people = self._people(imgs)
+        given = GivenColumns.of(_ids(people), y, covariates, groups, years)
+        if given.y is None:
+            raise InputError("Regions requires y to be passed, but the target y is None.")
+        classes = classes_of(given.y, self.contrast)
+        stages.check_procedure(self.procedure, classes is not None, len(people) > 1)
+        samples = {
+            kind: enrolled(sample_with_outcome(members, given.y, classes), given, self.pet_window)
+            for kind, members in people.items()
         }
-        people = pd.DataFrame({k: np.asarray(v) for k, v in columns.items() if v is not None})
-        sample = Sample(people, checked_table(_table(covariates, len(names))), outcome)
-        sample.design({})
-        self.classes_ = np.unique(y) if isinstance(outcome, TwoGroups) else None
+        design_of(joined(samples))
         with TemporaryDirectory() as folder, threadpool_limits(1):
             path = Path(folder, "matrix.npy")
-            built = self._build(path, sample, by_kind)
-            how = self.procedure, self.random_state, self.n_jobs
-            self._analyse(
-                stages.Analysis(Matrix.open(path), built.design, built.model.spaces, *how), built
-            )
-        is_modulated = any(part.images.kind.is_modulated for part in built.model.parts)
-        self.metrics_["nuisance"] = nuisance_record(list(sample.covariates), is_modulated)
+            cohort = self._build(path, samples)
+            model, attributes = self._analyse(path, cohort, samples)
+        if classes:
+            model = replace(model, training=replace(model.training, classes=classes.labels))
+        for name, value in attributes.items():
+            setattr(self, name, value)
+        return self._with_model(model)
+
+    def _people(self, imgs: Any) -> dict[str, list[Participant[GivenImage]]]:
+        """For each kind of map, everyone with their images."""
+        names = [self.kind] if isinstance(self.kind, str) else list(self.kind)
+        lists = [imgs] if isinstance(self.kind, str) else list(imgs)
+        if len(lists) != len(names):
+            raise InputError("Give a list of images for each kind of map.")
+        stated = {"TracerName": self.tracer, "Units": self.units}
+        stated = {field: text for field, text in stated.items() if text}
+        by_kind = {}
+        for kind, images in zip(map(kind_named, names), lists, strict=True):
+            is_meant = kind.has_tracer or len(names) == 1
+            by_kind[kind.name] = describe_images(images, kind, stated if is_meant else {})
+        if len({(len(visits), len(visits[0])) for visits in by_kind.values()}) > 1:
+            raise InputError("Give every person as many images of each kind of map.")
+        ids = names_of(next(iter(by_kind.values())))
+        return {kind: list(map(Participant, ids, visits)) for kind, visits in by_kind.items()}
+
+    def _build(self, path: Path, samples: Samples) -> Cohort:
+        paths = [path.with_stem(kind) for kind in samples] if len(samples) > 1 else [path]
+        mask = None if self.mask_img is None else as_source(self.mask_img, "mask_img")
+        cohorts = []
+        for sample, target in zip(samples.values(), paths, strict=True):
+            first = sample.members[0].scan
+            request = ScalingRequest.of(sample.scans, self.scaling, None)
+            if first.kind.has_tracer or len(samples) == 1:
+                request = replace(request, reference_region=self._reference_region())
+            space = first.entities.get("space", "")
+            options = MatrixOptions(first.kind, request, self.fwhm, mask, space)
+            images = [_images_of(member, self.pet_window) for member in sample.members]
+            cohorts.append(build_cohort(target, sample, images, options, self.n_jobs))
+        if len(cohorts) == 1:
+            return cohorts[0]
+        return join_cohorts(path, joined(samples), list(map(Matrix.open, paths)), cohorts)
+
+    def _reference_region(self) -> Source | None:
+        region = self.reference_region
+        if region is None or isinstance(region, str):
+            return region
+        return as_source(region, "reference_region")
+
+    def _analyse(
+        self, path: Path, cohort: Cohort, samples: Samples
+    ) -> tuple[RegionsModel, dict[str, Any]]:
+        """The model, and the other fitted attributes by name."""
+        design, seed = design_of(cohort.sample), seed_of(self.random_state)
+        spaces = [part.space for part in cohort.parts]
+        analysis = stages.Analysis(
+            Matrix.open(path), design, spaces, self.procedure, seed, self.n_jobs, cohort
+        )
+        atlas, grid = load_atlas(self.atlas), analysis.grid
+        by_kind, stable = stages.select_stable(analysis, self.alpha)
+        validation = stages.validate(analysis)
+        provenance = provenance_of(samples, self.pet_window)
+        model, predictor_maps, fit = stages.fit_model(
+            analysis, provenance, np.array(validation.scores)
+        )
+        permuted = stages.permute(analysis, range(1, self.permutations + 1))
+        result = RegionsResult(CohortSummary.of(cohort), stable, validation, fit, permuted)
+        clusters = stable_clusters(by_kind, grid, atlas)
+        table = cluster_table(clusters, design.outcome.directions)
+        numbers = cluster_numbers(clusters, analysis.kinds, grid)
+        tables = stages.tabulate_values(analysis, table, numbers, atlas, stable.spared)
+        residuals = design.fit.removed_from(Matrix(tables.region_means)).voxels(slice(None)).T
+        volumes = stages.merged_maps(list(by_kind.values())) | predictor_maps
+        maps = {name: to_image(volume, grid) for name, volume in volumes.items()}
+        scans = [sample.members[0].scan for sample in samples.values()]
+        described = to_json(SampleSummary.of(cohort.sample, scans, cohort.sample.outcome_column))
+        modality = self.kind if isinstance(self.kind, str) else "joint"
+        return model, {
+            "metrics_": result.as_json() | described | {"modality": modality},
+            "predictions_": result.predictions(),
+            "clusters_": tables.clusters,
+            "cluster_values_": tables.cluster_values,
+            "region_values_": tables.region_values,
+            "region_statistics_": region_statistics(
+                residuals, tables.regions, design, self.alpha, seed
+            ),
+            "maps_": maps,
+            "stable_mask_img_": maps["stable"],
+        }
+
+    def _with_model(self, model: RegionsModel) -> Self:
+        self.model_ = model
+        self.classes_ = np.unique(self._labels) if model.training.question.has_groups else None
         return self
 
     @property
-    def _kinds(self) -> list[str]:
-        return [self.kind] if isinstance(self.kind, str) else list(self.kind)
-
-    def _sources(self, imgs: Any) -> list[list[list[Source]]]:
-        """By kind, person and visit."""
-        lists = [imgs] if isinstance(self.kind, str) else list(imgs)
-        by_kind = [
-            [
-                [
-                    as_source(img, f"image {number}")
-                    for img in (own if isinstance(own, list | tuple) else [own])
-                ]
-                for number, own in enumerate(
-                    nib.four_to_three(one) if hasattr(one, "affine") else one, 1
-                )
-            ]
-            for one in lists
-        ]
-        shapes = {(len(people), len(visits)) for people in by_kind for visits in people}
-        if len(lists) != len(self._kinds) or len(shapes) != 1 or min(shapes)[1] not in (1, 2):
-            raise InputError(
-                "Give every person one image, or every person a pair, for each kind of map."
-            )
-        return by_kind
-
-    def _build(self, path: Path, sample: Sample, by_kind: list[list[list[Source]]]) -> BuiltMatrix:
-        paths = (
-            [path.with_stem(str(n)) for n in range(len(by_kind))] if len(by_kind) > 1 else [path]
+    def _labels(self) -> Array:
+        """For a control and for a patient."""
+        training = self.model_.training
+        return np.array(
+            training.classes or (training.question.reference, training.question.patients)
         )
-        built = []
-        for name, people, target in zip(self._kinds, by_kind, paths, strict=True):
-            kind, region = kind_named(name), self.reference_region
-            if not kind.has_tracer and len(by_kind) > 1:
-                region = None
-            elif region is not None and not isinstance(region, str):
-                region = as_source(region, "reference_region")
-            scaling = choose_scaling(kind, self.scaling, region, self.tracer, self.units)
-            mask = None if self.mask_img is None else as_source(self.mask_img, "mask_img")
-            fwhm_mm = stages.smoothing_of(self.procedure, self.fwhm)
-            options = MatrixOptions(kind, scaling, fwhm_mm, mask, tracer=self.tracer)
-            readers = [partial(Image.read, source) for visits in people for source in visits]
-            packed = iter(pack_images(readers, path.parent, ON_DISK_MB if mask else 0, self.n_jobs))
-            images = [[next(packed) for _ in visits] for visits in people]
-            built.append(build_matrix(target, sample, images, options, self.n_jobs))
-            del packed, images  # before the next kind of map is read
-        if len(built) == 1:
-            return built[0]
-        models, tables, summaries = zip(
-            *((b.model, b.people, b.summary) for b in built), strict=True
-        )
-        return join_matrices(path, sample, list(map(Matrix.open, paths)), models, tables, summaries)
-
-    def _analyse(self, analysis: stages.Analysis, built: BuiltMatrix) -> None:
-        maps, stable = stages.select_stable(analysis, self.alpha)
-        held_out = stages.validate(analysis)
-        self.model_, own_maps, fitted = stages.fit_model(analysis, built.model, held_out["scores"])
-        permuted = stages.permute(analysis, range(1, self.permutations + 1))
-        metrics, self.predictions_ = stages.summarise(
-            built.summary, stable, held_out, fitted, permuted
-        )
-        self.metrics_ = plain(metrics) | {
-            "modality": self.kind if isinstance(self.kind, str) else "joint"
-        }
-        grid, atlas = analysis.spaces[0].grid, load_atlas(self.atlas)
-        clusters, numbers = cluster_table(maps, grid, atlas, analysis.design.outcome.directions)
-        tables = stages.tabulate_values(analysis, built.summary, clusters, numbers, atlas)
-        self.clusters_, self.cluster_values_, self.region_values_ = tables
-        self.maps_ = {name: to_image(values, grid) for name, values in (maps | own_maps).items()}
-        self.stable_mask_img_ = self.maps_["stable"]
 
     def score_table(
         self, imgs: Any, covariates: Any = None, years: Any = None, local_controls: Any = None
     ) -> pd.DataFrame:
-        """`predicted`, `score` and, for groups, `probability` for each new person.
+        """Score new people.
 
-        `local_controls` is True for those known to be healthy, who adapt the model to a new
-        scanner.
-        An unusable image, or a cohort that has shifted, raises an error.
+        Parameters
+        ----------
+        imgs, covariates, years
+            As in `fit`.
+        local_controls : array-like of bool, optional
+            True for those known to be healthy, who adapt the model to a new scanner.
+
+        Returns
+        -------
+        DataFrame
+            A row per person: `predicted`, `score` (positive means patient), for groups the
+            `probability` of being a patient, and a `note` if the person trained the model or lies
+            outside its range.
+
+        Raises
+        ------
+        InputError
+            If an image is unusable, or the cohort has shifted from the training's.
         """
         check_is_fitted(self)
-        people, training = list(zip(*self._sources(imgs), strict=True)), self.model_.training
-        _require_one_each(
-            len(people), covariates=covariates, years=years, local_controls=local_controls
-        )
-        if len(people[0][0]) != training.n_visits or (years is not None) != training.per_year:
+        training, people = self.model_.training, self._people(imgs)
+        ids = _ids(people)
+        given = GivenColumns.of(ids, None, covariates, None, years, local_controls)
+        n_visits = len(next(iter(people.values()))[0].scans)
+        if n_visits != training.n_visits or (years is not None) != training.per_year:
             raise InputError("Give images and years in the same form as to fit.")
-        times = np.ones(len(people)) if years is None else _checked_years(years)
-        controls = np.broadcast_to(False if local_controls is None else local_controls, len(people))
-        newcomers = [
-            Newcomer(
-                [[partial(Image.read, source) for source in visits] for visits in own],
-                time,
-                bool(is_control),
-            )
-            for own, time, is_control in zip(people, times, controls, strict=True)
+        samples = {
+            kind: new_sample(members, given, part.standard, training.encoding, training.provenance)
+            for (kind, members), part in zip(people.items(), self.model_.parts, strict=True)
+        }
+        window_min = training.provenance.pet_window_min
+        images = [
+            [_images_of(member, window_min) for member in person]
+            for person in zip(*people.values(), strict=True)
         ]
-        table = (
-            _table(covariates, len(people)).rename(columns=str).filter(list(training.covariates))
+        scored = score_people(
+            self.model_, joined(samples), images, given.local_controls, self.n_jobs
         )
-        scored = score_people(self.model_, newcomers, checked_table(table), self.n_jobs)
-        for row, reason in scored.table.pop("reason").dropna().items():
-            raise InputError(f"{people[row][0][0]} has no score: {reason}.")
+        for person, reason in scored.table.pop("reason").dropna().items():
+            raise InputError(f"{person} has no score: {reason}.")
         if scored.shift:
             raise InputError(scored.shift)
-        if self.classes_ is not None:
-            scored.table["predicted"] = self.classes_[1 * (scored.table["score"] > 0)]
-        return scored.table
+        table = scored.table.reset_index(drop=True)
+        if training.question.has_groups:
+            table["predicted"] = self._labels[1 * (table["score"] > 0)]
+        return table
 
     def predict(self, imgs: Any, covariates: Any = None, **more: Any) -> Array:
-        """Each new person's group or number. `more` are further arguments of `score_table`."""
-        return self.score_table(imgs, covariates, **more)["predicted"].to_numpy()
+        """Predict each new person's group or number.
+
+        Parameters
+        ----------
+        imgs, covariates, **more
+            As in `score_table`.
+
+        Returns
+        -------
+        ndarray of shape (people,)
+        """
+        return np.array(self.score_table(imgs, covariates, **more)["predicted"].tolist())
 
     def decision_function(self, imgs: Any, covariates: Any = None, **more: Any) -> Array:
-        """Each new person's score. For groups, positive means patient."""
-        return self.score_table(imgs, covariates, **more)["score"].to_numpy()
+        """Give each new person's score. As in scikit-learn, positive means `classes_[1]`.
+
+        Parameters
+        ----------
+        imgs, covariates, **more
+            As in `score_table`, whose own score is positive for patients.
+
+        Returns
+        -------
+        ndarray of shape (people,)
+        """
+        scores = self.score_table(imgs, covariates, **more)["score"].to_numpy()
+        return -scores if self._patients_come_first else scores
 
     def predict_proba(self, imgs: Any, covariates: Any = None, **more: Any) -> Array:
-        """The probability of each of `classes_`, where both are equally likely beforehand."""
+        """Give the probability of each of `classes_`, where both are equally likely beforehand.
+
+        Parameters
+        ----------
+        imgs, covariates, **more
+            As in `score_table`.
+
+        Returns
+        -------
+        ndarray of shape (people, 2)
+        """
+        check_is_fitted(self)
         if self.classes_ is None:
             raise UsageError("A numeric outcome has no probabilities. Use predict.")
         patient = self.score_table(imgs, covariates, **more)["probability"].to_numpy()
-        return np.column_stack([1 - patient, patient])
+        both = np.column_stack([1 - patient, patient])
+        return both[:, ::-1] if self._patients_come_first else both
+
+    @property
+    def _patients_come_first(self) -> bool:
+        return self.classes_ is not None and bool(self.classes_[0] == self._labels[1])
+
+    def score(self, imgs: Any, y: Any, covariates: Any = None, **more: Any) -> float:
+        """Measure the predictions for these people, as scikit-learn's estimators do.
+
+        Parameters
+        ----------
+        imgs, covariates, **more
+            As in `score_table`.
+        y : array-like
+            Their true groups or numbers.
+
+        Returns
+        -------
+        float
+            The accuracy for groups, or R² for a number.
+        """
+        check_is_fitted(self)
+        given = GivenColumns.of(_ids(self._people(imgs)), y, covariates)
+        predicted = self.predict(imgs, given.covariates, **more)
+        measure = r2_score if self.classes_ is None else accuracy_score
+        return float(measure(np.array(list(np.asarray(given.y))), predicted))
 
     def save(self, path: str | Path) -> None:
-        """Write the model as a .npz file, for `neurofoci-tools predict`."""
+        """Write the model, for `load` and for `neurofoci-tools predict`.
+
+        Parameters
+        ----------
+        path : str or Path
+            A name that ends in .npz.
+        """
         check_is_fitted(self)
         save_model(self.model_, path)
 
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Open a model that `save` or the command wrote, in this release or an earlier one.
 
-def _require_one_each(n_people: int, **given: Any) -> None:
-    for name, values in given.items():
-        if values is not None and len(values) != n_people:
-            raise InputError(
-                f"There are images of {n_people} people, but {name} has {len(values)} rows."
+        Parameters
+        ----------
+        path : str or Path
+            A _model.npz file.
+
+        Returns
+        -------
+        Regions
+            It predicts, but has no maps or measures.
+        """
+        model = load_model(path)
+        kinds = [part.standard.kind.name for part in model.parts]
+        return cls(kinds if len(kinds) > 1 else kinds[0])._with_model(model)
+
+    def __sklearn_tags__(self) -> Tags:
+        """A classifier, unless it has been fitted to a number."""
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.two_d_array = False
+        if hasattr(self, "model_") and self.classes_ is None:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        else:
+            tags.estimator_type, tags.classifier_tags = (
+                "classifier",
+                ClassifierTags(multi_class=False),
             )
-        if name == "groups" and values is not None and pd.isna(np.asarray(values)).any():
-            raise InputError("groups has a missing value. Give each person a site or family.")
+        return tags
 
 
-def _table(covariates: Any, n_people: int) -> pd.DataFrame:
-    table = pd.DataFrame(index=range(n_people)) if covariates is None else pd.DataFrame(covariates)
-    return table.reset_index(drop=True)
+def _ids(people: dict[str, list[Participant[GivenImage]]]) -> list[str]:
+    return [member.participant_id for member in next(iter(people.values()))]
 
 
-def _checked_years(years: Any) -> Array:
-    if not ((values := np.asarray(years, float)) > 0).all():
-        raise InputError("years must be above zero for every person.")
-    return values
+def _images_of(
+    member: Participant[GivenImage], window_min: tuple[float, float] | None
+) -> list[Any]:
+    return [image_file(scan, window_min) for scan in member.scans]

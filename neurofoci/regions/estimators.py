@@ -1,27 +1,26 @@
 """The regions analysis as scikit-learn estimators, on a people × voxels array."""
 
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self, get_args
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import ClassifierTags, check_array, check_consistent_length, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import ClassifierTags, check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_scalar, validate_data
 
+from neurofoci.cohort.covariates.regression import CovariateFit, with_intercept
+from neurofoci.cohort.matrix import Matrix, block_slices
 from neurofoci.imaging.grid import Array
-from neurofoci.regions import stability
-from neurofoci.regions.covariates import CovariateFit, with_intercept
-from neurofoci.regions.design import Design, Resampling
-from neurofoci.regions.equalising import equalised
-from neurofoci.regions.matrix import Matrix, block_slices
-from neurofoci.regions.validation import Procedure, make_learner
+from neurofoci.regions.design import Design, Resampling, seed_of
+from neurofoci.regions.prediction.training import covariate_weights
+from neurofoci.regions.selection import resampling as stability
+from neurofoci.regions.selection.equalising import equalised
+from neurofoci.regions.stages import Analysis, Procedure
+from neurofoci.regions.summaries import grid_point
 
 _FLOATS = [np.float64, np.float32]
-_COUNT = [Interval(Integral, 0, None, closed="left")]
-_SHARED = {"random_state": ["random_state"], "n_jobs": [Integral, None]}
 
 
 class CovariateRemover(TransformerMixin, BaseEstimator):
@@ -34,13 +33,10 @@ class CovariateRemover(TransformerMixin, BaseEstimator):
     coef_ : (voxels, 1 + n_covariates), the intercept first.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {"n_covariates": _COUNT}
-
     def __init__(self, n_covariates: int = 0) -> None:
         self.n_covariates = n_covariates
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._validate_params()
         voxels, covariates = _split(validate_data(self, X, dtype=_FLOATS), self.n_covariates)
         self.coef_ = _coefficients(voxels, covariates)
         return self
@@ -52,7 +48,7 @@ class CovariateRemover(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
-        return _check_feature_names_in(self, input_features)[: len(self.coef_)]
+        return OneToOneFeatureMixin.get_feature_names_out(self, input_features)[: len(self.coef_)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -79,15 +75,6 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
     importance_ : that probability averaged over all λ, or None without `rank_all`.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = _SHARED | {
-        "threshold": [None, Interval(Real, 0, 1, closed="both")],
-        "alpha": [Interval(Real, 0.001, 0.5, closed="both")],
-        "pi": [Interval(Real, 0, 1, closed="right")],
-        "resampling": [StrOptions({"halves", "bootstrap"})],
-        "n_resamples": [Interval(Integral, 2, None, closed="left")],
-        "rank_all": ["boolean"],
-    }
-
     def __init__(
         self,
         threshold: float | None = None,
@@ -112,17 +99,17 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, covariates: Any = None) -> Self:
         """`covariates` are those already removed from X. They are then removed from the labels
         too, and kept in step with them under permutation."""
-        self._validate_params()
+        self._check_parameters()
         X, y = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
         if covariates is not None:
             check_consistent_length(y, covariates := check_array(covariates, ensure_2d=False))
         matrix, design = Matrix(X), Design.of(y == _two_classes(y)[1], covariates)
         plan = stability.ResamplingPlan(
-            self.resampling, self.n_resamples, self.pi, _seed(self.random_state)
+            self.resampling, self.n_resamples, self.pi, seed_of(self.random_state)
         )
         self.threshold_ = self.threshold
         if self.threshold_ is None:
-            matrix = equalised(matrix, design.fit, None)
+            matrix = equalised(design.fit.removed_from(matrix), design.fit)
             self.threshold_ = stability.calibrate_threshold(
                 matrix, design, self.alpha, plan, self.n_jobs
             )
@@ -133,6 +120,15 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         else:
             self.probabilities_ = stability.selection_probabilities(*arguments)
         return self
+
+    def _check_parameters(self) -> None:
+        if self.threshold is not None:
+            check_scalar(self.threshold, "threshold", Real, min_val=0, max_val=1)
+        check_scalar(self.alpha, "alpha", Real, min_val=0.001, max_val=0.5)
+        check_scalar(self.pi, "pi", Real, min_val=0, max_val=1, include_boundaries="right")
+        check_scalar(self.n_resamples, "n_resamples", Integral, min_val=2)
+        if self.resampling not in get_args(Resampling):
+            raise ValueError(f"resampling is halves or bootstrap, not {self.resampling}.")
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
@@ -163,11 +159,6 @@ class RegionsClassifier(ClassifierMixin, BaseEstimator):
     grid_ : the size and weight of each voxel set.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = _SHARED | {
-        "n_covariates": _COUNT,
-        "procedure": [StrOptions({"ensemble", "paper"})],
-    }
-
     def __init__(
         self,
         n_covariates: int = 0,
@@ -182,18 +173,18 @@ class RegionsClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._validate_params()
         X, y = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
         self.classes_ = _two_classes(y)
         voxels, covariates = _split(X, self.n_covariates)
         matrix, design = Matrix(voxels), Design.of(y == self.classes_[1], covariates)
-        learner = make_learner(matrix, (), self.procedure, self.n_jobs)
-        (trained,) = learner.train(
-            design, [np.arange(len(y))], _seed(self.random_state), self.n_jobs
-        )
-        weights, others, self.support_ = trained.linear_form(matrix, design)
-        self.coef_, self.intercept_ = np.concatenate([weights, others[1:]])[None], others[:1]
-        self.grid_ = trained.grid
+        seed = seed_of(self.random_state)
+        learner = Analysis(matrix, design, (), self.procedure, seed, self.n_jobs).learner
+        (trained,) = learner.train(design, [np.arange(len(y))], seed, self.n_jobs)
+        fitted = trained.voxel_weights()
+        others = covariate_weights(trained.scores, [matrix], fitted.weights, design)
+        self.coef_ = np.concatenate([fitted.weights, others[1:]])[None]
+        self.intercept_, self.support_ = others[:1], fitted.selected
+        self.grid_ = list(map(grid_point, trained.grid))
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -213,6 +204,7 @@ class RegionsClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _split(X: Array, n_covariates: int) -> tuple[Array, Array]:
+    check_scalar(n_covariates, "n_covariates", Integral, min_val=0)
     if n_covariates >= X.shape[1]:
         raise ValueError(f"X has {X.shape[1]} feature(s), too few for n_covariates={n_covariates}.")
     return X[:, : X.shape[1] - n_covariates], X[:, X.shape[1] - n_covariates :].astype(float)
@@ -237,9 +229,3 @@ def _two_classes(y: Array) -> Array:
     if len(classes := np.unique(y)) < 2:
         raise ValueError("The target has only one class, and two are needed.")
     return classes
-
-
-def _seed(random_state: Any) -> int:
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -1,157 +1,254 @@
-"""What a reader looks at besides the maps: the clusters, each person's values, and a projection."""
+"""What each stage says of its work, and the metrics and predictions that are made from that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from nibabel.affines import apply_affine
-from scipy import ndimage, sparse
+from scipy import special
 
-from neurofoci.imaging.atlas import Atlas
-from neurofoci.imaging.clusters import Cluster, find_clusters, side_of
-from neurofoci.imaging.grid import Array, Grid, Volume
-from neurofoci.imaging.resampling import resample
-from neurofoci.regions.design import Design
-from neurofoci.regions.matrix import Matrix, unit_rows
-from neurofoci.regions.scales import VoxelSpace
+from neurofoci.cohort.acquisition.steps import nuisance_roles
+from neurofoci.cohort.gaps import Gap
+from neurofoci.cohort.people import roles
+from neurofoci.cohort.records import Cohort
+from neurofoci.cohort.sample import OtherColumn, Sample
+from neurofoci.imaging.grid import Array
+from neurofoci.records import to_json
+from neurofoci.regions.evaluation import metrics
+from neurofoci.regions.evaluation.cross_validation import measurable
+from neurofoci.regions.evaluation.metrics import Measures
+from neurofoci.regions.evaluation.subgroups import Subgroups, errors_by, subgroups_of
+from neurofoci.regions.prediction.compact import COMPACT_SIZES
+from neurofoci.regions.prediction.training import VoxelSet
+from neurofoci.regions.question import Question
+from neurofoci.tables import plain
 
-_CLUSTER_COLUMNS = """cluster n_voxels volume_mm3 peak_x peak_y peak_z peak_r side direction region
-other_regions p_fwe scale_mm further_peaks"""
-_MIN_SHARE = 0.1  # of a cluster, for a region to be named
-_LARGE_MM3, _PEAK_GAP_MM, _MOST_PEAKS = 4000, 20, 8
-_PROJECTED_VOXELS, _POWER_STEPS = 2000, 50
+
+@dataclass(frozen=True)
+class KindSummary:
+    """One kind of map. `gaps` are the places where some people have no data."""
+
+    name: str
+    title: str
+    scaling: str
+    reference_region: str | None
+    gaps: list[Gap]
 
 
-def cluster_table(
-    maps: Mapping[str, Array], grid: Grid, atlas: Atlas, directions: Sequence[str]
-) -> tuple[pd.DataFrame, Array]:
-    """A row per cluster of the stable mask, largest first, and each voxel's cluster number.
+@dataclass(frozen=True)
+class MaskSummary:
+    n_voxels: int
+    n_constant: int
+    n_missing: int
+    voxel_mm: list[float]
 
-    Each cluster has one direction of effect. `maps` are those of `stages.select_stable`, of which
-    only `stable` and `effect` are needed.
-    """
-    evidence, stable = maps.get("evidence", maps["effect"]), maps["stable"] > 0
-    # A peak is where the ordinary correlation is highest, in the cluster's own direction.
-    heights = np.maximum(maps["effect"] * np.sign(evidence), 1e-9) * stable
-    signed = heights * np.sign(evidence)
-    clusters = [
-        one
-        for sign in (-1, 1)
-        for one in find_clusters(stable & (sign * evidence > 0), signed, grid)
-    ]
-    clusters.sort(key=lambda cluster: (-cluster.n_voxels, -abs(cluster.peak_value)))
-    is_summit = heights == ndimage.maximum_filter(heights, 3)
-    numbers, rows = np.zeros(grid.shape, np.int32), []
-    for number, cluster in enumerate(clusters, 1):
-        voxels = tuple(
-            np.rint(apply_affine(np.linalg.inv(grid.affine), cluster.coordinates_mm)).astype(int).T
-        )
-        numbers[voxels], order = number, np.argsort(-heights[voxels], kind="stable")
-        summits = cluster.coordinates_mm[order[is_summit[voxels][order]]]
-        rows.append(
-            (
-                number,
-                cluster.n_voxels,
-                cluster.volume_mm3,
-                *cluster.peak_mm,
-                round(float(maps["effect"][voxels][order[0]]), 4),
-                cluster.side,
-                directions[cluster.peak_value > 0],
-                *_regions(cluster, atlas),
-                float(f"{10 ** -maps['logp'][voxels].max():.4g}") if "logp" in maps else None,
-                np.quantile(maps["scale_mm"][voxels], 0.5, method="higher")
-                if "scale_mm" in maps
-                else None,
-                _further_peaks(cluster, summits, atlas),
+
+@dataclass(frozen=True)
+class CohortSummary:
+    """`mask` is that of the first kind of map. `cv_groups` has each person's, if there are any."""
+
+    question: Question
+    participants: list[str]
+    excluded: dict[str, str]
+    kinds: list[KindSummary]
+    mask: MaskSummary
+    min_registration_quality: float
+    cv_groups: list[str] | None
+    subgroups: dict[str, Subgroups]
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> Self:
+        sample, first = cohort.sample, cohort.parts[0]
+        assert sample.outcome is not None
+        kinds = []
+        for part in cohort.parts:
+            kind, scaling = part.standard.kind, part.standard.preparation.scaling
+            kinds.append(
+                KindSummary(kind.name, kind.title, scaling, part.reference_region, part.gaps)
             )
+        voxel_mm = first.space.grid.voxel_sizes_mm.round(3).tolist()
+        return cls(
+            Question.of(sample.outcome),
+            sample.ids,
+            sample.excluded,
+            kinds,
+            MaskSummary(first.space.n_voxels, first.n_constant, first.n_missing, voxel_mm),
+            min(part.standard.limits.likeness for part in cohort.parts),
+            sample.cv_groups,
+            subgroups_of(sample),
         )
-    return pd.DataFrame(rows, columns=_CLUSTER_COLUMNS.split()), numbers
 
 
-def _regions(cluster: Cluster, atlas: Atlas) -> tuple[str, str]:
-    at_peak, shares = atlas.name_at(cluster.peak_mm), atlas.shares(cluster.coordinates_mm)
-    others = [name for name in shares if name != at_peak and shares[name] >= _MIN_SHARE]
-    return at_peak, ", ".join(f"{name} ({shares[name]:.0%})" for name in others)
+@dataclass(frozen=True)
+class StableSummary:
+    """`threshold` is λ. For each kind of map, `spared` has the systems that became its
+    reference."""
+
+    n_stable_voxels: int
+    n_core_voxels: int
+    threshold: float
+    pi: float
+    resampling: str
+    n_resamples: int
+    n_null_maps: int
+    n_patterns: int
+    smoothings_mm: list[float]
+    spared: list[list[str]]
 
 
-def _further_peaks(cluster: Cluster, summits: Array, atlas: Atlas) -> str:
-    """A large cluster's next highest local maxima, each well apart from all higher ones."""
-    peaks = [np.array(cluster.peak_mm)]
-    for summit in summits if cluster.volume_mm3 >= _LARGE_MM3 else ():
-        if (
-            len(peaks) <= _MOST_PEAKS
-            and np.linalg.norm(peaks - summit, axis=1).min() >= _PEAK_GAP_MM
-        ):
-            peaks.append(summit)
-    return "; ".join(
-        f"{side_of(peak[:1])} {atlas.name_at(peak)} ({', '.join(str(round(mm)) for mm in peak)})"
-        for peak in peaks[1:]
-    )
+@dataclass(frozen=True)
+class Validation:
+    """What cross-validation gives. The first four have a value for each person.
 
-
-def mean_values(
-    parts: Mapping[str, tuple[Matrix, VoxelSpace]], numbers: Volume, atlas: Atlas
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each person's mean in each cluster, and in each region of the atlas.
-
-    `parts` are by the name of their kind of map, which ends the columns' names if there are
-    several.
+    Attributes
+    ----------
+    expected : the outcome as the covariates alone predict it.
+    grid : the main measure of each set of voxels alone.
     """
-    names = [f"cluster_{number}" for number in range(1, int(numbers.data.max()) + 1)]
-    clusters, regions = [], []
-    for kind, (matrix, space) in parts.items():
-        ending, (labels, places) = f"_{kind}" * (len(parts) > 1), atlas.regions_on(space.grid)
-        own = resample(numbers, space.grid, order=0)[space.mask].astype(int)
-        named = labels[space.mask].astype(int)
-        sets = np.column_stack([own, np.where(named, named + len(names), 0)]) - 1
-        means = _means(matrix, sets, len(names) + len(places))
-        clusters.append(pd.DataFrame(means[:, : len(names)], columns=names).add_suffix(ending))
-        regions.append(pd.DataFrame(means[:, len(names) :], columns=places).add_suffix(ending))
-    return pd.concat(clusters, axis=1).dropna(axis=1), pd.concat(regions, axis=1).dropna(axis=1)
+
+    labels: list[float]
+    scores: list[float]
+    expected: list[float]
+    folds: list[int]
+    measures: Measures
+    compact: Measures
+    covariates_alone: Measures | None
+    grid: list[float]
+    is_mean_of_sites: bool
 
 
-def _means(matrix: Matrix, sets: Array, n_sets: int) -> Array:
-    """(people, sets), where `sets` has a row of set numbers for each voxel, or −1 for none.
+@dataclass(frozen=True)
+class FitSummary:
+    """Of the predictor that was trained on everyone: their `scores`, and a second dimension."""
 
-    An empty set gives NaN.
-    """
-    voxels, columns = np.nonzero(sets >= 0)
-    members = sparse.csr_array(
-        (np.ones(len(voxels)), (sets[voxels, columns], voxels)), (n_sets, len(sets))
-    )
-    sums = [members @ matrix.person(row) for row in range(matrix.n_people)]
-    sizes = members.sum(axis=1)
-    return sums / np.where(sizes > 0, sizes, np.nan)
+    n_voxels: int
+    grid: list[VoxelSet]
+    scores: list[float]
+    pattern: list[float]
+    log_odds_slope: float | None
 
 
-def with_effect_sizes(clusters: pd.DataFrame, values: pd.DataFrame, design: Design) -> pd.DataFrame:
-    """Add the effect size of each cluster's mean, covariates removed; of several kinds, the
-    largest."""
-    r = unit_rows(design.fit.residuals(values.to_numpy(float).T)) @ design.response()
-    freedom = len(values) - design.fit.rank - 1
-    norm = float(design.response() @ design.labels)
-    sizes = design.outcome.effect_size(
-        r * np.sqrt(freedom / np.maximum(1 - r**2, 1e-12)), norm, freedom
-    )
-    table = pd.DataFrame(
-        np.transpose(sizes).round(3), columns=["effect_size", "effect_size_low", "effect_size_high"]
-    )
-    table["cluster"] = [int(name.split("_")[1]) for name in values]
-    largest = table.sort_values("effect_size", key=abs).drop_duplicates("cluster", keep="last")
-    ordered = largest.set_index("cluster").reindex(clusters["cluster"]).set_axis(clusters.index)
-    return clusters.join(ordered)
+@dataclass(frozen=True)
+class Nuisance:
+    """The variables that were removed; the usual ones that are unknown; and those left in."""
+
+    removed: list[str]
+    missing: list[str]
+    not_removed: list[str]
 
 
-def projection(matrix: Matrix, design: Design, scores: Array, selected: Array) -> Array:
-    """(people, 2): the score, and the selected voxels' main pattern apart from it."""
-    voxels = np.flatnonzero(selected)
-    block = unit_rows(
-        design.fit.removed_from(matrix).voxels(voxels[:: 1 + len(voxels) // _PROJECTED_VOXELS])
-    )
-    known = np.linalg.qr(np.column_stack([np.ones_like(scores), scores]))[0]
-    pattern = np.square(block).sum(axis=0)
-    for _ in range(_POWER_STEPS):
-        pattern = block.T @ (block @ pattern.astype(np.float32))
-        pattern -= known @ (known.T @ pattern)
-        pattern /= pattern.std() or 1
-    return np.column_stack([scores, pattern])
+@dataclass(frozen=True)
+class SampleSummary:
+    """What is known before any image is read."""
+
+    nuisance: Nuisance
+    notes: list[str] = field(default_factory=list)
+    other_columns: list[OtherColumn] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, sample: Sample[Any], scans: Sequence[Any], asked_about: str) -> Self:
+        """`scans` has one of each kind of map."""
+        removed = sample.covariate_names
+        if sample.adds_lesion_volume and roles.LESION_VOLUME not in removed:
+            removed.append(roles.LESION_VOLUME)
+        left_in = [name.split(" (")[0] for name in sample.not_removed]
+        known = set(map(roles.role_of, [*removed, *left_in, asked_about]))
+        usual = dict.fromkeys(role for scan in scans for role in nuisance_roles([scan]))
+        nuisance = Nuisance(removed, [r for r in usual if r not in known], list(sample.not_removed))
+        return cls(nuisance, list(sample.notes), list(sample.other_columns))
+
+
+@dataclass(frozen=True)
+class RegionsResult:
+    """All stages of one analysis. `permuted` has the main measure under each permutation."""
+
+    cohort: CohortSummary
+    stable: StableSummary
+    validation: Validation
+    fit: FitSummary
+    permuted: list[float]
+
+    def predictions(self) -> pd.DataFrame:
+        """Each person's held-out prediction."""
+        question, validation = self.cohort.question, self.validation
+        outcome = question.answered_by(validation.labels)
+        scores, expected = np.array(validation.scores), np.array(validation.expected)
+        table = pd.DataFrame({"participant_id": self.cohort.participants} | outcome.column)
+        table["predicted"] = question.predicted(scores, expected)
+        if not question.has_groups:
+            table["adjusted"] = outcome.values - expected
+        table["score"] = scores
+        table["fold"] = np.add(validation.folds, 1)
+        table["projection_x"], table["projection_y"] = self.fit.scores, self.fit.pattern
+        if self.fit.log_odds_slope is not None:
+            table["probability"] = special.expit(self.fit.log_odds_slope * scores)
+        return table
+
+    def as_json(self) -> dict[str, Any]:
+        """The content of metrics.json, apart from the `SampleSummary` and the command's
+        settings."""
+        cohort, validation = self.cohort, self.validation
+        outcome = cohort.question.answered_by(validation.labels)
+        scores, expected = np.array(validation.scores), np.array(validation.expected)
+        headline, alone = metrics.headline(outcome), validation.covariates_alone
+        observed = validation.measures.values[headline]
+        stable, kinds = to_json(self.stable), self._kinds()
+        stable["lambda"] = stable.pop("threshold")
+        del stable["spared"]
+        errors = {
+            name: list(map(to_json, errors_by(parts, outcome, scores, expected)))
+            for name, parts in cohort.subgroups.items()
+        }
+        grid = zip(self.fit.grid, validation.grid, strict=True)
+        return plain(
+            {
+                **cohort.question.as_json(),
+                **validation.measures.as_json(),
+                **stable,
+                "mask": to_json(cohort.mask),
+                "intensity_scaling": kinds[0]["scaling"],
+                "kinds": kinds,
+                "min_registration_quality": cohort.min_registration_quality,
+                "excluded": dict(sorted(cohort.excluded.items())),
+                "n_voxels": self.fit.n_voxels,
+                "covariates_alone": alone and alone.as_json(),
+                "compact": {"max_voxels": COMPACT_SIZES[-1]} | validation.compact.as_json(),
+                "n_folds": len(set(validation.folds)),
+                "is_mean_of_sites": validation.is_mean_of_sites,
+                "by_site": self._by_site(scores, expected),
+                "errors_by": errors,
+                "grid": [grid_point(point) | {headline: value} for point, value in grid],
+                "p_value": metrics.p_value(observed, self.permuted) if self.permuted else None,
+                "n_permutations": len(self.permuted),
+                "permutation_scores": self.permuted,
+            }
+        )
+
+    def _kinds(self) -> list[dict[str, Any]]:
+        kinds = list(map(to_json, self.cohort.kinds))
+        for kind, systems in zip(kinds, self.stable.spared, strict=False):
+            if systems:
+                kind |= {"scaling": "spared", "reference_region": ", ".join(systems)}
+        return kinds
+
+    def _by_site(self, scores: Array, expected: Array) -> dict[str, Any]:
+        """The measures within each site, by the first column that has several."""
+        cohort = self.cohort
+        outcome = cohort.question.answered_by(self.validation.labels)
+        columns = [np.array(cohort.cv_groups)] if cohort.cv_groups else []
+        for name, parts in cohort.subgroups.items():
+            if roles.role_of(name) == roles.SITE:
+                columns.append(np.array(parts.names)[parts.of_person])
+        sites = next((s for column in columns if len(s := measurable(outcome, column)) > 1), {})
+        within = {}
+        for site, rows in sites.items():
+            estimates = metrics.estimates_of(outcome.take(rows), scores[rows], expected[rows])
+            within[site] = {"n_people": rows.sum()} | metrics.with_intervals(estimates).as_json()
+        return within
+
+
+def grid_point(point: VoxelSet) -> dict[str, Any]:
+    described = {"n_voxels": point.n_voxels, "fwhm_mm": point.fwhm_mm}
+    described |= {"lambda": point.threshold, "pi": point.pi, "weight": point.weight}
+    return {name: value for name, value in described.items() if value is not None}

@@ -7,7 +7,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
+from neurofoci.imaging.atlas import default_structures, load_atlas
 from neurofoci.imaging.grid import Array, Grid, unmask
+from neurofoci.imaging.resampling import resample
 from neurofoci.imaging.smoothing import smooth
 from neurofoci.imaging.template import template_grid, template_mask, template_on
 
@@ -31,6 +33,17 @@ POSTERIOR = (
     Region("posterior cingulate", (0, -52, 30), 14),
     Region("left parietal", (-42, -62, 42), 13),
 )
+# Alzheimer's disease lowers the uptake of FDG in most of the cerebrum. These are rough shares of
+# its deepest loss, by structure, or else by tissue. The cerebellum and brainstem are spared.
+_FDG_LOSSES = {
+    1.0: ("angular gyrus",),
+    0.75: ("middle temporal gyrus", "inferior temporal gyrus", "supramarginal gyrus"),
+    0.6: ("posterior cingulate gyrus", "precuneus", "superior parietal lobule"),
+    0.2: ("precentral gyrus", "postcentral gyrus", "supplementary motor cortex", "thalamus"),
+    0.05: ("calcarine cortex", "lingual gyrus", "putamen", "pallidum", "internal capsule"),
+}
+_OTHER_CORTEX_LOSS, _OTHER_TISSUE_LOSS, _FDG_PEAK, _PET_FWHM_MM = 0.45, 0.3, 1.5, 8.0
+FDG_AGE_GAP_YEARS = 9  # by which patients are older than a clinic's controls
 # The share of the full deficit in each group of Janousova et al. (2011).
 PAPER_SEVERITY = {"AD": 1.0, "pMCI": 0.8, "sMCI": 0.35, "CN": 0.0}
 
@@ -95,6 +108,7 @@ def simulate_cohort(
     deficit: float = 0.2,
     severity: Mapping[str, float] | None = None,
     mean_age: Mapping[str, float] | None = None,
+    age_gap: float = 0.0,
     n_sites: int = 2,
     gain: float = 1.0,
     seed: int = 0,
@@ -106,31 +120,39 @@ def simulate_cohort(
 
     Parameters
     ----------
-    regions : where the deficit is; by default medial temporal, or posterior for PET and CBF.
+    regions : where the deficit is; by default medial temporal, or posterior for CBF. PET has
+        the wide loss of Alzheimer's disease, which at its deepest is 1.5 times the deficit.
     deficit : the loss of signal there at severity 1, in log units (0.2 is 18%). 0 plants nothing.
     severity : each group's mean share of the deficit; people vary around it. By default the
         paper's groups have `PAPER_SEVERITY`; otherwise it falls evenly from the first group
         (1) to the last (0).
     mean_age : each group's mean age; 70 where not given. The standard deviation is 7 years.
+    age_gap : the years by which a group's mean age is higher at severity 1.
     gain : of every image, as from another scanner.
     """
     rng = np.random.default_rng([seed, 0])
-    people = _people(rng, sizes, mean_age or {}, n_sites)
-    burden = people["group"].map(severity or _default_severity(list(sizes))).to_numpy(float)
+    severity = severity or _default_severity(list(sizes))
+    ages = {group: (mean_age or {}).get(group, 70) + age_gap * severity[group] for group in sizes}
+    people = _people(rng, sizes, ages, n_sites)
+    burden = people["group"].map(severity).to_numpy(float)
     burden = burden + _SEVERITY_SD * rng.standard_normal(len(people))
     scores = rng.normal(_BEST_SCORE - _SCORE_LOSS * burden, _SCORE_SD)
     people["score"] = scores.round().clip(0, 30).astype(int)
 
     grid = template_grid(voxel_mm)
     brain, grey = template_mask(grid), template_on(grid, "gm")
-    if regions is None:
-        regions = POSTERIOR if modality in ("pet", "CBF") else MEDIAL_TEMPORAL
-    planted = {region.name: _ball(region, brain & (grey > 0.3), grid) for region in regions}
-    truth = np.any([np.zeros_like(brain), *planted.values()], axis=0)
+    if regions is None and modality == "pet":
+        loss = _FDG_PEAK * _fdg_loss(grid) * brain
+        planted = {"most of the cerebrum": loss > _FDG_PEAK / 10}
+    else:
+        usual = POSTERIOR if modality == "CBF" else MEDIAL_TEMPORAL
+        balls = usual if regions is None else regions
+        planted = {region.name: _ball(region, brain & (grey > 0.3), grid) for region in balls}
+        loss = np.any([np.zeros_like(brain), *planted.values()], axis=0)
 
     rng = np.random.default_rng([seed, 1, MODALITIES.index(modality)])
     fields = [_field(rng, brain, grid, _MODE_FWHM_MM) for _ in range(2 + n_sites + _N_MODES)]
-    patterns = np.array([truth[brain], grey[brain] * (1 + 0.5 * fields[0]), *fields[1:]])
+    patterns = np.array([loss[brain], grey[brain] * (1 + 0.5 * fields[0]), *fields[1:]])
     loadings = np.column_stack(
         [
             -deficit * burden,
@@ -155,10 +177,28 @@ def _people(
         {
             "participant_id": [f"sub-{row + 1:03}" for row in range(len(groups))],
             "group": groups,
-            "age": rng.normal([mean_age.get(group, 70) for group in groups], 7).round(1),
+            "age": rng.normal([mean_age[group] for group in groups], 7).round(1),
             "sex": rng.choice(["F", "M"], len(groups)),
             "site": [f"site{site + 1}" for site in rng.integers(n_sites, size=len(groups))],
         }
+    )
+
+
+def _fdg_loss(grid: Grid) -> Array:
+    """From 0 to about 1."""
+    structures = default_structures()
+    shares = pd.Series(_OTHER_TISSUE_LOSS, structures.index)
+    shares[structures["tissue"] == "cortex"] = _OTHER_CORTEX_LOSS
+    for share, names in _FDG_LOSSES.items():
+        shares[structures["name"].isin(names)] = share
+    is_spared = structures["lobe"].isin(["cerebellum", "brainstem"]) | (
+        structures["tissue"] == "fluid"
+    )
+    shares[is_spared] = 0
+    labels = resample(load_atlas().labels, grid, order=0).astype(int)
+    painted = shares.reindex(range(shares.index.max() + 1), fill_value=0).to_numpy()[labels]
+    return smooth(painted, grid, _PET_FWHM_MM) / np.maximum(
+        smooth(labels > 0, grid, _PET_FWHM_MM), 0.1
     )
 
 

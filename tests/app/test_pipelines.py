@@ -6,8 +6,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from bids_app.inputs.processing import is_modulated, needs_head_size, smoothing_mm
-from bids_app.inputs.tracers import units_of
+from neurofoci.cohort.acquisition.steps import is_modulated, needs_head_size, smoothing_mm, units_of
 from neurofoci.errors import InputError, MissingInputError, NothingSelectedError, UsageError
 from tests.trees import found, make_tree, plan_of, write
 

@@ -6,10 +6,10 @@ import pytest
 from bids_app.cli.parser import parse_settings
 from bids_app.inputs.people import People
 from bids_app.inputs.scan import Scan
-from bids_app.regions.cohort import CohortScans
-from bids_app.regions.study import Study
+from bids_app.study.planning import Study
+from bids_app.study.scans import CohortScans
+from neurofoci.cohort.people.roles import role_of
 from neurofoci.errors import InputError, UsageError
-from neurofoci.regions.nuisance import role_of
 from tests.trees import make_tree, plan_of, write
 
 ROWS = [
@@ -196,7 +196,10 @@ def test_published_tables_work_as_they_are(
     assert list(comparison.group_sizes.values()) == [sum(groups == code) for code in codes]
     expected = table[groups.isin(codes)]
     assert ("ScannerSerialNumber" in comparison.covariates) == (name == "ds000030")
-    assert sum(values(comparison, "age")) == pytest.approx(expected[age].astype(float).sum())
+    years = expected[age].astype(float)
+    if name == "ds004199":  # its sidecar explains 1 as 1 to 5 years, 2 as 6 to 10, and so on
+        years = 5 * years - 2
+    assert sum(values(comparison, "age")) == pytest.approx(years.sum())
     assert values(comparison, "sex").count("male") == expected[sex].isin(["M", "1"]).sum()
 
 
@@ -288,7 +291,7 @@ def test_an_age_of_zero_among_adults_is_named(tmp_path):
 
 
 def test_a_code_for_a_missing_number_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"sub-03.*-99 looks like a code"):
+    with pytest.raises(InputError, match=r"-99 \(sub-03, line 4\) looks like a code"):
         compare(tmp_path, changed("1500", "-99"), "--covariates", "volume")
     wide = [row.replace("1500", "999") for row in changed("1300", "1100")]
     assert 999 in values(compare(tmp_path, wide, "--covariates", "volume"), "volume")

@@ -61,7 +61,7 @@ def test_another_converter_or_study_name_refuses_nothing(tmp_path, real, options
     ]
     comparison = study(tmp_path, sidecars, *options, names=["{}_T1w"] * N)
     assert not comparison.scanner_fields and not comparison.not_removed
-    assert "ProtocolName" in comparison.notes[0]
+    assert "NonlinearGradientCorrection" in comparison.notes[0]
 
 
 def test_two_scanners_with_unequal_shares_are_removed_with_all_their_settings(tmp_path, real):

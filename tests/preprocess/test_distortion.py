@@ -14,8 +14,8 @@ from bids_app.cli.pages import draw_page
 from bids_app.cli.parser import parse_settings
 from bids_app.inputs.dataset import Dataset
 from bids_app.inputs.field_maps import find_field_map
-from bids_app.inputs.names import read_entities
 from bids_app.inputs.scan import Scan
+from neurofoci.bids_files import read_entities
 from neurofoci.errors import InputError
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.preprocess.fieldmaps.field_images import FieldImage, check_field_map, read_distortion

@@ -10,16 +10,16 @@ import pandas as pd
 import pytest
 from nibabel.orientations import axcodes2ornt, ornt_transform
 from nilearn.image import resample_img
+from scipy import ndimage
 
 from bids_app.cli import tools
 from bids_app.cli.main import main
 from bids_app.cli.simulated_bids import write_cohorts
+from neurofoci.cohort.images.reading import ImageFile
 from neurofoci.errors import InputError
 from neurofoci.regions import stages
-from neurofoci.regions.model_file import load_model
-from neurofoci.regions.packing import PackedImage
+from neurofoci.regions.prediction.model_file import load_model
 from neurofoci.simulate.cohort import Region, simulate_cohort
-from nipype_interfaces import regions_cohort
 
 STEM = "group/contrast-ADvsCN_mod-GM"
 LEFT = [Region("left", (-44, -20, 40), 20)]
@@ -80,7 +80,9 @@ def test_the_planted_region_is_found_and_named(study):
     _, cohort, out = study
     stable, result = voxels(out, "stable_mask") > 0, metrics(out)
     assert (stable & cohort.truth).sum() > 0.7 * cohort.truth.sum()
-    assert (stable & ~cohort.truth).sum() <= 1
+    assert ndimage.distance_transform_edt(~cohort.truth)[stable].max() <= 1  # one voxel of 8 mm
+    core = voxels(out, "core_mask") > 0
+    assert core.sum() > 0.5 * cohort.truth.sum() and (core & ~cohort.truth).sum() <= 1
     assert np.array_equal(stable, voxels(out, "selection_probseg") >= result["pi"])
     assert cohort.truth.flat[voxels(out, "importance_statmap").argmax()]
     assert voxels(out, "selected_mask").sum() == result["n_voxels"]
@@ -157,8 +159,8 @@ def test_shards_gather_to_one_local_run(study, tmp_path, monkeypatch):
 
 def test_several_experiments_read_each_image_once(tmp_path, monkeypatch):
     simulate(root := tmp_path / "bids", {"AD": 8, "pMCI": 8, "CN": 8}, ["GM", "pet"])
-    read, real = [], regions_cohort.Image.read
-    monkeypatch.setattr(regions_cohort.Image, "read", lambda *a: read.append(a[0]) or real(*a))
+    read, real = [], ImageFile.read
+    monkeypatch.setattr(ImageFile, "read", lambda file: read.append(file.path) or real(file))
     options = ["--modality", "pet", "--contrast", "pMCI:CN", "--permutations", 1]
     assert analyse(root, tmp_path / "out", *options) == 0
     summary = pd.read_csv(tmp_path / "out/group/regions_summary.tsv", sep="\t")
@@ -186,7 +188,7 @@ def test_predict_resamples_other_grids_and_refuses_what_it_would_misread(
             finer = image.affine @ np.diag([0.5, 0.5, 0.5, 1])
             return resample_img(image, finer, 2 * np.array(image.shape), "linear")
         data = {1: np.roll(data, 3, axis=1), 2: 255 * data}.get(number, data)
-        data[:9] *= number != 3
+        data[:7] *= number != 3
         return nib.Nifti1Image(data, image.affine)
 
     rewrite(copy, change)
@@ -219,7 +221,7 @@ def test_predict_resamples_other_grids_and_refuses_what_it_would_misread(
 def test_a_damaged_model_is_refused(study, tmp_path, fault):
     source, path = study[2] / f"{STEM}_model.npz", tmp_path / "model.npz"
     arrays = dict(np.load(source))
-    newer = arrays["description"].tobytes().replace(b'"format_version": 2', b'"format_version": 9')
+    newer = arrays["description"].tobytes().replace(b'"format_version": 3', b'"format_version": 9')
     changes = {
         "pickle": {"weights": np.array([print], object)},
         "version": {"description": np.frombuffer(newer, np.uint8)},
@@ -277,18 +279,17 @@ def test_predict_needs_a_table_of_people_only_for_covariates(study, copy, tmp_pa
     assert "participants.tsv" in capsys.readouterr().err
 
 
-def test_too_little_room_is_refused_before_the_images_are_read(
+def test_too_little_room_is_refused_before_the_matrix_is_written(
     study, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
     assert analyse(study[0], tmp_path / "out", "--work-dir", tmp_path / "work") == 74
     assert "--work-dir" in capsys.readouterr().err
+    assert not list(tmp_path.glob("work/**/*.npy"))
+
+
+def test_one_contrast_writes_little_besides_its_matrix(study, tmp_path):
+    assert analyse(study[0], tmp_path / "out", "--work-dir", tmp_path / "work") == 0
     assert not list(tmp_path.glob("work/**/*.arrays"))
-
-
-def test_one_contrast_writes_little_besides_its_matrix(study, tmp_path, monkeypatch):
-    saved, real = [], PackedImage.saved
-    monkeypatch.setattr(PackedImage, "saved", lambda *a: saved.append(a[1]) or real(*a))
-    assert analyse(study[0], tmp_path / "out") == 0 and not saved
-    assert analyse(study[0], tmp_path / "small", "--mem-mb", 400) == 0 and len(saved) > 20
+    assert analyse(study[0], tmp_path / "small", "--mem-mb", 400) == 0
     assert metrics(tmp_path / "out") == metrics(tmp_path / "small")

@@ -6,11 +6,12 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict, cross_va
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from neurofoci.regions.covariates import CovariateFit
+from neurofoci.cohort.covariates.regression import CovariateFit
+from neurofoci.cohort.matrix import Matrix
 from neurofoci.regions.design import Design
 from neurofoci.regions.estimators import CovariateRemover, RegionsClassifier, StabilitySelector
-from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.validation import cross_validate, make_folds, make_learner
+from neurofoci.regions.evaluation.cross_validation import cross_validate, make_folds
+from neurofoci.regions.stages import Analysis
 
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
@@ -49,9 +50,9 @@ def test_the_apps_folds_equal_refitting_on_raw_training_rows(cohort, procedure):
         cv=PredefinedSplit(folds),
         method="decision_function",
     )
-    assert cross_validate(make_learner(once, (), procedure), design, folds).scores == pytest.approx(
-        expected, abs=2e-3
-    )
+    assert cross_validate(
+        Analysis(once, design, (), procedure).learner, design, folds
+    ).scores == pytest.approx(expected, abs=2e-3)
 
 
 def test_a_users_pipeline_finds_the_planted_voxels(cohort):

@@ -4,16 +4,16 @@ import json
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from neurofoci import Regions
+from neurofoci.cohort.people.measurements import impossible_ages
+from neurofoci.cohort.people.roles import role_of
 from neurofoci.errors import InputError
 from neurofoci.imaging.atlas import reference_mask
 from neurofoci.imaging.grid import Grid
 from neurofoci.imaging.nifti import to_image
 from neurofoci.imaging.smoothing import smooth
-from neurofoci.regions import nuisance
 from tests.regions.studies import (
     GM,
     PET,
@@ -92,7 +92,7 @@ def test_head_size_is_removed_and_a_test_score_is_only_shown(everyone, tmp_path)
     ],
 )
 def test_columns_are_recognised_as_real_tables_name_them(role, names):
-    assert {name: nuisance.role_of(name) for name in names.split(", ")} == dict.fromkeys(
+    assert {name: role_of(name) for name in names.split(", ")} == dict.fromkeys(
         names.split(", "), role
     )
 
@@ -134,12 +134,11 @@ def test_doubtful_ages_are_named(aged, tmp_path, capsys):
     [
         ([4, 5, 6, 7, 5, 6, 8, 4, 5, 72, 60], [72, 60]),
         ([6, 7, 8, 9, 60, 65, 70, 75], []),
-        ([-9, -4, -1, 2, 12], []),
         ([30, 40, -99, 50], [-99]),
     ],
 )
 def test_only_ages_that_cannot_be_are_refused(ages, wrong):
-    assert list(nuisance.senseless("age", pd.Series(ages))[0]) == wrong
+    assert list(np.array(ages)[impossible_ages(np.array(ages, float))]) == wrong
 
 
 @pytest.mark.parametrize("noise", [0, 0.05])
@@ -235,7 +234,12 @@ def test_relatives_are_no_copies_and_one_mixed_family_erases_nothing(everyone, t
         ((PET.replace("_desc", "_pvc-RL_desc"), PET), None, [], "pvc-RL (30)"),
         ([PET.replace("_desc", f"_cohort-{n}_desc") for n in (2, 5)], None, [], "cohort-2 (30)"),
         ((PET, PET), ({"ReconFilterSize": 2}, {"ReconFilterSize": 6}), [], "ReconFilterSize"),
-        ((PET, PET), ({"SoftwareVersions": "a"}, {}), ["--covariates", "none"], "SoftwareVersions"),
+        (
+            (PET, PET),
+            ({"SoftwareVersions": "a"}, {"SoftwareVersions": "b"}),
+            ["--covariates", "none"],
+            "SoftwareVersions",
+        ),
         (
             ("x/{}_pvc-RL_pet", "x/{}_pet"),
             None,

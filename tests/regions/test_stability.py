@@ -3,10 +3,10 @@ import pytest
 from scipy import ndimage
 
 from benchmarks.regions.reference import literal_loop
-from neurofoci.regions import stability
+from neurofoci.cohort.matrix import Matrix
 from neurofoci.regions.design import Design, Stream
-from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.stability import ResamplingPlan
+from neurofoci.regions.selection import resampling as stability
+from neurofoci.regions.selection.resampling import ResamplingPlan
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_the_screened_null_maximum_equals_that_of_all_voxels(cohort):
 
 def test_half_the_complementary_halves_keep_what_the_whole_sample_keeps(cohort):
     data, design = cohort
-    whole = np.abs(stability.correlations(Matrix(data), design.response())) > 0.3
+    whole = np.abs(stability.partial_correlations(Matrix(data), design)) > 0.3
     halves = (
         literal_loop(data.astype(float), design.labels, ResamplingPlan().counts(design), 0.3) >= 0.5
     )

@@ -7,21 +7,32 @@ from scipy import stats
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
+from neurofoci.cohort.covariates.overlap import check_covariates
+from neurofoci.cohort.covariates.regression import CovariateFit
+from neurofoci.cohort.covariates.residual_file import residualise_file
+from neurofoci.cohort.matrix import Matrix
+from neurofoci.cohort.outcome import TwoGroups
 from neurofoci.errors import UsageError
-from neurofoci.regions import discriminant, metrics
-from neurofoci.regions.covariates import check_covariates, residualise_file
 from neurofoci.regions.design import Design, Stream
-from neurofoci.regions.learning import TrainingSample
-from neurofoci.regions.matrix import Matrix
-from neurofoci.regions.validation import (
+from neurofoci.regions.evaluation import metrics
+from neurofoci.regions.evaluation.cross_validation import (
     check_folds,
     cross_validate,
     from_covariates,
     make_folds,
-    make_learner,
     measures,
     permutation_scores,
 )
+from neurofoci.regions.prediction.compact import PAPER_PIS, PAPER_SIZES, CompactLearner
+from neurofoci.regions.prediction.ensemble import Ensemble
+from neurofoci.regions.prediction.ridge import Features
+from neurofoci.regions.prediction.training import TrainingSample
+
+
+def make_learner(matrix, procedure="ensemble", n_jobs=1):
+    if procedure == "paper":
+        return CompactLearner(matrix, PAPER_SIZES, PAPER_PIS)
+    return Ensemble([matrix], n_jobs)
 
 
 def noise(seed, n_patients, n_controls, n_voxels, age_gap=0.0, effect=0.0):
@@ -35,7 +46,7 @@ def noise(seed, n_patients, n_controls, n_voxels, age_gap=0.0, effect=0.0):
 
 def held_out_scores(data, design, folds=None, procedure="ensemble"):
     folds = make_folds(design, 0) if folds is None else folds
-    return cross_validate(make_learner(Matrix(data), (), procedure), design, folds).scores
+    return cross_validate(make_learner(Matrix(data), procedure), design, folds).scores
 
 
 @pytest.mark.parametrize("procedure", ["ensemble", "paper"])
@@ -71,19 +82,41 @@ def test_a_small_group_is_not_swallowed_by_the_large_one():
     data, design = noise(0, 15, 90, 2000, effect=1.1)
     result = metrics.with_intervals(
         metrics.classification(design.labels, held_out_scores(data, design))
-    )
+    ).values
     assert min(result["sensitivity"], result["specificity"]) > 0.75
 
 
-def test_the_dual_solution_is_lda_with_a_shrunk_covariance():
+@pytest.mark.parametrize("over_people", [True, False])
+def test_the_ridge_is_lda_with_a_shrunk_covariance_in_either_form(over_people):
     data, design = noise(0, 12, 18, 50, effect=1.0)
-    design, labels, data = Design.of(design.labels), design.labels, data - data.mean(axis=0)
-    (fitted,) = discriminant.nested_discriminants(data.T, design, np.arange(30), np.ones(50), [50])
+    labels, data, rows = design.labels, data - data.mean(axis=0), np.arange(30)
+    features = Features(data, over_people=over_people)
+    (problem,) = features.problems([rows], [CovariateFit(np.empty((30, 0)))])
     means = np.array([data[~labels].mean(axis=0), data[labels].mean(axis=0)])
     within = data - means[labels.astype(int)]
-    shrunk = within.T @ within + 50 * discriminant.ridge(50) * np.eye(50)
-    expected = data @ np.linalg.solve(shrunk, means[1] - means[0])
-    assert np.corrcoef(fitted.scores, expected)[0, 1] > 0.99999
+    expected = data @ np.linalg.solve(within.T @ within + 20 * np.eye(50), means[1] - means[0])
+    assert np.corrcoef(problem.ridge(20)(1.0 * labels[None]).predicted, expected)[0, 1] > 0.99999
+
+
+@pytest.mark.parametrize("n_voxels", [60, 400])
+def test_a_large_studys_form_of_the_predictor_gives_the_small_ones_result(n_voxels):
+    data, design = noise(0, 60, 70, n_voxels, age_gap=5, effect=0.5)
+    folds = make_folds(design, 0)
+    small, large = (Ensemble([Matrix(data)], over_people=form) for form in (True, False))
+    expected = cross_validate(small, design, folds).scores
+    assert cross_validate(large, design, folds).scores == pytest.approx(expected, abs=2e-3)
+    (first,), (second,) = (form.train(design, [np.arange(130)], 0, 1) for form in (small, large))
+    assert first.voxel_weights().weights == pytest.approx(second.voxel_weights().weights, abs=1e-4)
+
+
+def test_within_each_group_the_score_does_not_follow_age():
+    """With age merely removed, the young controls score as patients."""
+    data, design = noise(0, 150, 150, 300, age_gap=9, effect=1.2)
+    scores, age = held_out_scores(data, design), design.covariates[:, 0]
+    slopes = [
+        stats.pearsonr(age[group], scores[group]).statistic for group in design.outcome.strata
+    ]
+    assert np.abs(slopes).max() < 0.2
 
 
 def test_a_permutation_is_the_real_analysis_of_permuted_labels():
@@ -144,15 +177,15 @@ def test_a_covariate_that_determines_the_group_is_named_with_the_fix():
     labels = np.arange(40) < 20
     table = pd.DataFrame({"age": 30 + 35 * labels + np.arange(40) % 9, "sex": ["F", "M"] * 20})
     with pytest.raises(UsageError, match=r"with age, .* --covariates sex;"):
-        check_covariates(table, labels)
-    check_covariates(table[["sex"]], labels)
+        check_covariates(table, TwoGroups(labels))
+    check_covariates(table[["sex"]], TwoGroups(labels))
 
 
 def test_metrics_equal_scikit_learns():
     rng = np.random.default_rng(0)
     labels = rng.random(90) < 0.3
     scores = rng.normal(labels - 0.5).round(1)
-    found = metrics.with_intervals(metrics.classification(labels, scores))
+    found = metrics.with_intervals(metrics.classification(labels, scores)).as_json()
     assert found["auc"] == pytest.approx(reference.roc_auc_score(labels, scores))
     assert found["sensitivity"] == reference.recall_score(labels, scores > 0)
     assert found["specificity"] == reference.recall_score(~labels, scores <= 0)
@@ -187,7 +220,7 @@ def test_a_held_out_site_teaches_nothing_about_itself():
     change = (held_out_scores(moved, design, folds) - held_out_scores(data, design, folds))[
         sites == 0
     ]
-    assert change == pytest.approx(offset @ trained.voxel_weights()[0], abs=0.01)
+    assert change == pytest.approx(offset @ trained.voxel_weights().weights, abs=0.01)
     assert abs(change[0]) > 0.1
 
 
@@ -212,7 +245,7 @@ def test_intervals_are_wilsons_for_half_the_people_and_families_count_once():
     labels = np.arange(80) < 40
     scores = np.where(labels == (np.arange(80) % 4 > 0), 1.0, -1.0)
     for units, n in [(None, 40), (np.arange(80) // 2, 20)]:
-        found = measures(Design.of(labels, units=units), scores, 0 * scores)["intervals"]
+        found = measures(Design.of(labels, units=units), scores, 0 * scores).intervals
         expected = stats.binomtest(3 * n // 4, n).proportion_ci(method="wilson")
         assert found["balanced_accuracy"] == pytest.approx(tuple(expected), abs=1e-6)
 
@@ -221,7 +254,7 @@ def test_regression_measures_and_probabilities_equal_scikit_learns():
     rng = np.random.default_rng(0)
     values = rng.normal(size=4000)
     scores = 0.5 * values + rng.normal(size=4000)
-    found = metrics.with_intervals(metrics.regression(values, scores))
+    found = metrics.with_intervals(metrics.regression(values, scores)).values
     assert found["r2"] == pytest.approx(reference.r2_score(values, scores))
     assert found["mae"] == pytest.approx(reference.mean_absolute_error(values, scores))
     labels = values > 0.3

@@ -136,7 +136,7 @@ def test_a_signed_map_runs_under_its_own_name(sixty, tmp_path):
         .split('id="methods"')[1]
         .split("<script")[0]
     )
-    assert predict(root, root)[1]["auc"] > 0.9
+    assert ((predict(root, root)[0]["score"] > 0) == HALF).mean() > 0.9
 
 
 def test_a_joint_model_joins_what_each_modality_knows(everyone, tmp_path):

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_curve
 
-from bids_app.regions.charts import roc_points
+from bids_app.regions.report.charts import roc_points
 from bids_app.regions.results import Result
 from bids_app.reports import wording
 from bids_app.reports.chart import Axis
@@ -186,7 +186,7 @@ def test_a_headline_gives_the_side_and_explains_a_result_below_chance(right_coho
     studies.edit_json(next(out.glob("group/*same*_metrics.json")), balanced_accuracy=0.3)
     studies.draw(out)
     top, rest = words(out / "group.html").split("All experiments")
-    assert re.search(r"largest stable cluster has \d+ voxels on the right, peak in \w+", top)
+    assert re.search(r"grey matter ?: right \w+", top)
     assert rest.count("below chance does not mean a reversed effect") == 1
 
 

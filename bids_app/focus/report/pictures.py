@@ -10,11 +10,12 @@ from nibabel.affines import apply_affine
 from bids_app.focus.results import files
 from bids_app.focus.results.people import PersonResult
 from bids_app.focus.results.runs import RunResult
-from bids_app.inputs.names import as_label, read_entities
+from bids_app.inputs.names import as_label
 from bids_app.preprocess.results import Registration
 from bids_app.reports.cuts import Box, through
 from bids_app.reports.layers import TEMPLATE, Overlay, Underlay
 from bids_app.reports.mosaic import mosaic
+from neurofoci.bids_files import read_entities
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.verdicts.records import SpikeVerdict
 from neurofoci.imaging.grid import Volume

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from bids_app.engine.terminal import listing
 from bids_app.focus.results.people import PersonResult
-from bids_app.inputs.names import NATIVE_SPACES, read_entities
+from bids_app.inputs.names import NATIVE_SPACES
+from neurofoci.bids_files import read_entities
 from neurofoci.errors import InputError, MissingInputError
 from neurofoci.focus.fitting.evaluation import Overlap, overlap
 from neurofoci.imaging.grid import Volume

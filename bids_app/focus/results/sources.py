@@ -8,10 +8,10 @@ from bids_app.engine.checksums import checksum_of
 from bids_app.engine.derivative import DESCRIPTION, linked_datasets
 from bids_app.focus.results import files
 from bids_app.focus.results.runs import RunResult
-from bids_app.inputs.names import read_entities
 from bids_app.inputs.scan import Scan
 from bids_app.options.general import InputOptions
 from bids_app.options.settings import Settings, dataset_roots
+from neurofoci.bids_files import read_entities
 from neurofoci.errors import InputError, MissingInputError
 from neurofoci.tables import read_json
 

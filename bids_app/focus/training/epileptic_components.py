@@ -13,7 +13,8 @@ from bids_app.focus.results import files
 from bids_app.focus.results.people import person_stem
 from bids_app.focus.results.runs import RunResult, by_participant
 from bids_app.focus.results.tool_arguments import all_results, components_of
-from bids_app.inputs.names import NATIVE_SPACES, as_label, comparable, read_entities
+from bids_app.inputs.names import NATIVE_SPACES, as_label, comparable
+from neurofoci.bids_files import read_entities
 from neurofoci.errors import InputError, MissingInputError, UsageError
 from neurofoci.focus.files import read_component_table, read_spike_verdicts
 from neurofoci.focus.fitting import site

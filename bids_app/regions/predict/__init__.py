@@ -1,0 +1,1 @@
+"""Scoring the people of a BIDS dataset with a saved model."""

@@ -1,0 +1,1 @@
+"""Published regions results as pages, figures and text."""

@@ -1,0 +1,1 @@
+"""How each image was made, by its name and sidecars."""

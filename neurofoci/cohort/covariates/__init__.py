@@ -1,0 +1,1 @@
+"""Covariates as columns of numbers, and their removal."""

@@ -1,0 +1,1 @@
+"""From template-space images to rows of the matrix."""

@@ -1,0 +1,218 @@
+"""The people × voxels matrix, in memory or mapped from a file, read a few voxels at a time."""
+
+import mmap
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+
+from neurofoci.errors import InputError
+from neurofoci.imaging.grid import Array
+from neurofoci.parallel import thread_map
+
+Result = TypeVar("Result")
+Index = slice | Array
+_BLOCK_VALUES, _WINDOW_VALUES, _SPARE_VALUES = 2**19, 2**23, 2**24
+
+
+class Matrix:
+    """Hands out float32 blocks of shape (voxels, people), so that `data` is never copied whole.
+
+    `data` has a row per person. `change` is applied to each block, given with its index.
+    """
+
+    def __init__(
+        self,
+        data: Array,
+        release: Callable[[], None] | None = None,
+        change: Callable[[Array, Index], Array] = lambda block, _: block,
+    ) -> None:
+        self.n_people, self.n_voxels = data.shape
+        self._data, self._release, self._change = data, release, change
+
+    @classmethod
+    def open(cls, path: str | Path, mem_mb: int = 0) -> Self:
+        """Map a .npy file. Unless it fits in `mem_mb`, its pages are given back once read."""
+        data = np.load(path, mmap_mode="r")
+        if data.ndim != 2:
+            raise InputError(f"{path}: its shape is {data.shape}. Give people × voxels.")
+        pages, resident = data.base, not mem_mb or mem_mb >= full_memory_mb(*data.shape)
+        return cls(
+            np.asarray(data), None if resident else lambda: pages.madvise(mmap.MADV_DONTNEED)
+        )
+
+    @classmethod
+    def of_places(cls, values: Array) -> Self:
+        """Of an array (places, people), which is centred in place."""
+        for part in block_slices(*values.shape):
+            values[part] = centred(values[part])
+        return cls(values.T)
+
+    @property
+    def spare_values(self) -> int:
+        """How many values a step may hold besides the matrix, to save passes over it."""
+        return max(_SPARE_VALUES, 0 if self._release else self._data.size // 8)
+
+    def split(self, sizes: Sequence[int]) -> list["Matrix"]:
+        """Its first `sizes[0]` voxels, the next `sizes[1]`, and so on, as they are stored."""
+        parts = np.split(self._data, np.cumsum(sizes, dtype=int)[:-1], axis=1)
+        return [Matrix(part, self._release) for part in parts]
+
+    def through(self, change: Callable[[Array, Index], Array]) -> "Matrix":
+        """The same voxels, with a further change to each block."""
+        return Matrix(
+            self._data,
+            self._release,
+            lambda block, index: change(self._change(block, index), index),
+        )
+
+    def times(self, gains: Array) -> "Matrix":
+        """With each person's row multiplied by their gain."""
+        return self if (gains == 1).all() else self.through(lambda block, _: block * gains)
+
+    def centred(self) -> "Matrix":
+        """Less each voxel's mean, without which float32 sums of squares are not accurate."""
+        return self.through(lambda block, _: centred(block))
+
+    def voxels(self, index: Index) -> Array:
+        """The values of some voxels. For a slice it may be a view; otherwise it is a copy."""
+        if not self._release:
+            return self._change(self._fetch(index), index)
+        # Touching one value can map megabytes around it, so go through the file a part at a time.
+        if self._data.flags.f_contiguous:
+            numbers = np.arange(self.n_voxels)[index]
+            cuts = np.flatnonzero(np.diff(numbers * self.n_people // _WINDOW_VALUES)) + 1
+            parts, axis = (self._data.T[part] for part in np.split(numbers, cuts)), 0
+        else:
+            step = max(1, _WINDOW_VALUES // self.n_voxels)
+            starts = range(0, self.n_people, step)
+            parts, axis = (self._data[at : at + step, index].T for at in starts), 1
+        copies = []
+        for part in parts:
+            copies.append(part.astype(np.float32))
+            self._release()
+        return self._change(np.ascontiguousarray(np.concatenate(copies, axis)), index)
+
+    def weighted_sums(self, weights: Array) -> Array:
+        """Each person's sum of their voxels times these weights."""
+        sums = np.zeros(self.n_people)
+        for index in self.blocks(None if weights.all() else np.flatnonzero(weights)):
+            sums += weights[index].astype(float) @ self.voxels(index)
+        return sums
+
+    def person(self, row: int) -> Array:
+        """One person's voxels, as they are stored."""
+        values = np.array(self._data[row])
+        if self._release:
+            self._release()
+        return values
+
+    def _fetch(self, index: Index) -> Array:
+        if isinstance(index, slice) or not self._data.flags.c_contiguous:
+            return np.ascontiguousarray(self._data.T[index], np.float32)
+        return np.ascontiguousarray(self._data.take(index, axis=1).T, np.float32)
+
+    def blocks(self, voxels: Array | None = None) -> list[Index]:
+        """All voxels, or the given ones, in runs that stay in the processor's cache."""
+        if voxels is None:
+            return list(block_slices(self.n_voxels, self.n_people))
+        return [voxels[part] for part in block_slices(len(voxels), self.n_people)]
+
+    def map(
+        self, function: Callable[[Array], Result], voxels: Array | None = None, n_jobs: int = 1
+    ) -> Iterator[Result]:
+        """`function` of each block, in order."""
+        return thread_map(lambda index: function(self.voxels(index)), self.blocks(voxels), n_jobs)
+
+    def stack(
+        self, function: Callable[[Array], Array], voxels: Array | None = None, n_jobs: int = 1
+    ) -> Array:
+        """Join the results of `map`, whose last axis runs over a block's voxels."""
+        first = function(self.voxels(slice(0)))
+        size = self.n_voxels if voxels is None else len(voxels)
+        joined, start = np.empty((*first.shape[:-1], size), first.dtype), 0
+        for part in self.map(function, voxels, n_jobs):
+            joined[..., start : start + part.shape[-1]] = part
+            start += part.shape[-1]
+        return joined
+
+
+def centred(block: Array) -> Array:
+    """Each row less its mean. A constant row becomes exactly zero, and not rounding noise."""
+    shifted = block - block[:, :1]
+    shifted -= (shifted @ np.full(block.shape[1], 1 / block.shape[1], block.dtype))[:, None]
+    return shifted
+
+
+def inverse_root(spread: Array, squares: Array) -> Array:
+    """1 / √spread; 0 where that is only the rounding error of the `squares` it came from."""
+    return 1 / np.sqrt(np.where(spread > 1e-5 * np.abs(squares), spread, np.inf))
+
+
+def unit_rows(block: Array) -> Array:
+    """Scale each row to a norm of 1, in place. A row of zeros stays so."""
+    squares = np.vecdot(block, block)
+    block *= inverse_root(squares, squares)[:, None]
+    return block
+
+
+def full_memory_mb(n_people: int, n_voxels: int) -> float:
+    """What an analysis needs at most, with its whole matrix in memory."""
+    return 500 + 1.5 * 4e-6 * n_people * n_voxels
+
+
+def block_slices(n_voxels: int, n_people: int, most: int = 4096) -> list[slice]:
+    step = min(most, max(512, _BLOCK_VALUES // n_people))
+    return [slice(start, min(start + step, n_voxels)) for start in range(0, n_voxels, step)]
+
+
+def require_space(folder: Path, n_bytes: int) -> None:
+    if n_bytes > (free := shutil.disk_usage(folder).free):
+        raise OSError(
+            f"The analysis needs about {n_bytes / 1e9:.2g} GB in {folder}, which has "
+            f"{free / 1e9:.2g} GB free. Give a larger folder with --work-dir or TMPDIR."
+        )
+
+
+def write_matrix(
+    path: str | Path, shape: tuple[int, int], parts: Iterable[Array], by_voxel: bool = False
+) -> None:
+    """Write a .npy file from people's rows or, `by_voxel`, from (voxels, people) blocks."""
+    require_space(Path(path).parent, 4 * shape[0] * shape[1])
+    with Path(path).open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, _header(shape, by_voxel))
+        for part in parts:
+            file.write(np.ascontiguousarray(part, "<f4").data)
+
+
+def keep_rows(path: Path, rows: Sequence[int]) -> None:
+    """Cut a matrix from `write_matrix` down to these rows, which are in rising order."""
+    n_people, n_voxels = np.load(path, mmap_mode="r").shape
+    if len(rows) == n_people:
+        return
+    row_bytes = 4 * n_voxels
+    with path.open("r+b") as file:
+        # NumPy pads a header so that its first dimension can change in place.
+        np.lib.format.write_array_header_1_0(file, _header((len(rows), n_voxels), False))
+        start = file.tell()
+        for target, source in enumerate(rows):
+            if target != source:
+                file.seek(start + source * row_bytes)
+                values = file.read(row_bytes)
+                file.seek(start + target * row_bytes)
+                file.write(values)
+        file.truncate(start + len(rows) * row_bytes)
+
+
+def mean_row(path: Path) -> Array:
+    matrix = Matrix.open(path, mem_mb=1)
+    total = np.zeros(matrix.n_voxels)
+    for row in range(matrix.n_people):
+        total += matrix.person(row)
+    return (total / matrix.n_people).astype(np.float32)
+
+
+def _header(shape: tuple[int, int], by_voxel: bool) -> dict[str, object]:
+    return {"descr": "<f4", "fortran_order": by_voxel, "shape": tuple(map(int, shape))}

@@ -1,0 +1,1 @@
+"""Who takes part, and their covariates as the table gives them."""

@@ -1,0 +1,1 @@
+"""How well the predictor does, and the tables of effects."""

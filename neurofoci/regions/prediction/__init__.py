@@ -1,0 +1,1 @@
+"""The predictor: learning it, saving it, and scoring new people."""

@@ -1,0 +1,1 @@
+"""Where the images go with the outcome: the stable mask."""
