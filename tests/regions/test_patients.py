@@ -95,6 +95,6 @@ def test_real_lesion_maps_predict_the_severity_of_a_stroke(real_data, tmp_path):
     assert neurofoci(real_data / "soop-lesions", out, "group", "--outcome", "nihss") == 0
     found = pd.read_json(result(tmp_path, "metrics.json"), typ="series")
     assert found["r_whole"] > 0.56
-    assert found["nuisance"]["removed"] == ["age", "sex", "lesion_volume"]
+    assert found["nuisance"]["removed"] == ["age", "sex", "lesion volume"]
     assert len(table(tmp_path, "predictions")) >= 940
     assert table(tmp_path, "clusters").loc[0, "side"] == "left"
