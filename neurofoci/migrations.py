@@ -119,7 +119,11 @@ def onset_zone_paths(link: str, output_dir: Path, bids_dir: Path) -> Iterator[Pa
 
 
 def regions_metrics(content: Json) -> Json:
-    """metrics.json. Release 0.1.0 had one kind of map, and 0.2.0 no core, gaps or subgroups."""
+    """metrics.json. Release 0.1.0 had one kind of map, and 0.2.0 no core, gaps or subgroups.
+
+    `method_version` says whose method made the result: 1 and 2 for those releases, and 3 since.
+    """
+    method_version = 3 if "n_core_voxels" in content else 2 if "kinds" in content else 1
     if "kinds" not in content:
         settings, kind = content["settings"], kind_named(content["modality"])
         only = {"name": kind.name, "title": kind.title, "scaling": content["intensity_scaling"]}
@@ -134,7 +138,8 @@ def regions_metrics(content: Json) -> Json:
             "is_mean_of_sites": False,
         }
     kinds = [{"gaps": []} | kind for kind in content["kinds"]]
-    return {"n_core_voxels": None, "errors_by": {}} | content | {"kinds": kinds}
+    absent: Json = {"n_core_voxels": None, "errors_by": {}, "spline_knots": {}, "winsorised": []}
+    return absent | content | {"kinds": kinds, "method_version": method_version}
 
 
 def regions_clusters(table: pd.DataFrame, metrics: Json) -> pd.DataFrame:

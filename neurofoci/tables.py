@@ -7,7 +7,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -234,10 +234,17 @@ def write_table(path: str | Path, table: pd.DataFrame) -> None:
         )
 
 
-def read_own_table(path: str | Path, text: Iterable[str] = ()) -> pd.DataFrame:
-    """A table from `write_table`. The `text` columns stay text, even where they hold numbers."""
+def read_own_table(
+    path: str | Path, text: Iterable[str] = (), is_wanted: Callable[[str], bool] | None = None
+) -> pd.DataFrame:
+    """A table from `write_table`. The `text` columns stay text, even where they hold numbers.
+
+    With `is_wanted`, only the columns whose names pass it are read.
+    """
     types = dict.fromkeys(text, str)
-    table = pd.read_csv(path, sep="\t", na_values="n/a", keep_default_na=False, dtype=types)
+    table = pd.read_csv(
+        path, sep="\t", na_values="n/a", keep_default_na=False, dtype=types, usecols=is_wanted
+    )
     return table.replace(f"^'(?={_FORMULA})", "", regex=True)
 
 

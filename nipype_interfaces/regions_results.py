@@ -73,6 +73,8 @@ class _TabulateClustersInputSpec(StepInputSpec):
 class _TabulateClustersOutputSpec(OneFileOutputSpec):
     numbers_file = File(exists=True, desc="each voxel's cluster; where two overlap, the smaller")
     layers_file = File(exists=True, desc="the same with a volume for each kind of map")
+    stable_by_kind_file = File(desc="of several kinds: each one's evidence in its stable voxels")
+    core_by_kind_file = File(desc="of several kinds: each one's core mask")
 
 
 class TabulateClusters(Step):
@@ -100,6 +102,14 @@ class TabulateClusters(Step):
         write_table(files["out_file"], cluster_table(clusters, outcome.directions))
         write_volume(files["numbers_file"], layers.max(axis=0), grid)
         write_frames(files["layers_file"], layers, grid, len(layers))
+        if len(by_kind) > 1:
+            frames = {
+                "stable_by_kind": [maps["evidence"] * maps["stable"] for maps in by_kind.values()],
+                "core_by_kind": [maps["core"] for maps in by_kind.values()],
+            }
+            for name, volumes in frames.items():
+                files[f"{name}_file"] = folder / f"{name}.nii.gz"
+                write_frames(files[f"{name}_file"], volumes, grid, len(volumes))
         return files
 
     def _maps(self) -> dict[str, Maps]:

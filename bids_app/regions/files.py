@@ -17,6 +17,7 @@ class Output:
     ending: str
     source: str
     description: str = ""
+    is_only_joint: bool = False
 
     def of(self, stem: str | Path) -> str:
         return f"{stem}_{self.ending}"
@@ -25,6 +26,18 @@ class Output:
 STABLE = Output("desc-stable_mask.nii.gz", "stability.stable_file", "Voxels selected stably")
 CORE = Output(
     "desc-core_mask.nii.gz", "stability.core_file", "Stable voxels that differ on their own"
+)
+STABLE_BY_KIND = Output(
+    "desc-stableByKind_statmap.nii.gz",
+    "clusters.stable_by_kind_file",
+    "A volume for each kind of map, with the evidence in its own stable voxels",
+    is_only_joint=True,
+)
+CORE_BY_KIND = Output(
+    "desc-coreByKind_mask.nii.gz",
+    "clusters.core_by_kind_file",
+    "A volume for each kind of map, with its own core",
+    is_only_joint=True,
 )
 SELECTION = Output(
     "desc-selection_probseg.nii.gz", "stability.selection_file", "Selection probability"

@@ -170,6 +170,8 @@ def _job(experiment: Experiment) -> Job:
     stem, space = experiment.comparison.stem, experiment.comparison.scans[0].space
     outputs, sidecars = {}, {}
     for file in files.OUTPUTS:
+        if file.is_only_joint and len(experiment.parts) == 1:
+            continue
         step, output = file.source.split(".")
         outputs[file.of(stem)] = experiment.nodes[step], output
         if file.description:

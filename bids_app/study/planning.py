@@ -124,12 +124,14 @@ class Study:
         patients_name, reference_name = ",".join(patients.values()), ",".join(reference.values())
         names = dict.fromkeys(patients, patients_name) | dict.fromkeys(reference, reference_name)
         sizes = Counter(level_key(group) for group in self.groups.of_person.values() if group)
+        pooled = patients | reference if len(names) > 2 else {}
         chosen, excluded = [], {}
         for person, group in self.groups.of_person.items():
             if group is None:
                 excluded[person] = self.groups.why_none(person)
             elif level_key(group) in names:
-                chosen.append(self.participant(person, group=names[level_key(group)]))
+                member = self.participant(person, group=names[level_key(group)])
+                chosen.append(replace(member, original_group=pooled.get(level_key(group))))
             elif sizes[level_key(group)] <= _FEW:
                 excluded[person] = f"group {group}"
         comparison = Comparison(

@@ -81,7 +81,7 @@ class Cohort:
         members, included = self.offered.members, set(self.sample.ids)
         columns: dict[str, Any] = {"participant_id": self.offered.ids}
         columns |= self.offered.outcome.column if self.offered.outcome else {}
-        for name in ("cv_group", "family", "years", "source"):
+        for name in ("original_group", "cv_group", "family", "years", "source"):
             if any(values := [getattr(member, name) for member in members]):
                 columns[name] = values
         columns["included"] = [person in included for person in self.offered.ids]

@@ -29,6 +29,7 @@ class Participant(Generic[ScanT]):
     cv_group, family : people who share one stay in one fold.
     source : the BIDS URI of the first scan, as it was found.
     date_years : the date of the first scan, in years.
+    original_group : the table's group, where several are pooled into `group`.
     """
 
     participant_id: str
@@ -41,6 +42,7 @@ class Participant(Generic[ScanT]):
     years: float | None = None
     source: str = ""
     date_years: float | None = None
+    original_group: str | None = None
 
     @property
     def scan(self) -> ScanT:

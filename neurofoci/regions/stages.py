@@ -271,6 +271,11 @@ def fit_model(
         parts.append(ImageModel(standard, weights, shift.profile(data, design), part.sketches))
     matrices = [data.matrix for data in analysis.gainless]
     training = _training(cohort, design, provenance, held_out_scores)
+    if held_out_scores is not None:
+        folds = cross_validation.make_folds(design, analysis.seed)
+        expected, _ = cross_validation.from_covariates(design, folds)
+        held_out = cross_validation.measures(design, held_out_scores, expected)
+        training = replace(training, held_out=held_out)
     others = covariate_weights(trained.scores, matrices, voxels.weights, design)
     maps = {
         "selected": furthest_from_zero(analysis.volumes(voxels.selected)),

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from neurofoci.cohort.acquisition.steps import nuisance_roles
+from neurofoci.cohort.covariates.encoding import Encoding
 from neurofoci.cohort.gaps import Gap
 from neurofoci.cohort.people import roles
 from neurofoci.cohort.records import Cohort
@@ -23,6 +24,7 @@ from neurofoci.regions.prediction.compact import COMPACT_SIZES
 from neurofoci.regions.prediction.training import VoxelSet
 from neurofoci.regions.question import Question
 from neurofoci.tables import plain
+from neurofoci.tracers import UNNAMED, usual_name
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class KindSummary:
     scaling: str
     reference_region: str | None
     gaps: list[Gap]
+    tracer: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,15 @@ class MaskSummary:
 
 @dataclass(frozen=True)
 class CohortSummary:
-    """`mask` is that of the first kind of map. `cv_groups` has each person's, if there are any."""
+    """Who and what was analysed.
+
+    Attributes
+    ----------
+    mask : that of the first kind of map.
+    cv_groups : each person's, if there are any.
+    spline_knots : their number, for each covariate that enters as a curve.
+    winsorised : the covariates, and any outcome, whose extreme values were limited.
+    """
 
     question: Question
     participants: list[str]
@@ -56,6 +67,8 @@ class CohortSummary:
     min_registration_quality: float
     cv_groups: list[str] | None
     subgroups: dict[str, Subgroups]
+    spline_knots: dict[str, int]
+    winsorised: list[str]
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
@@ -64,9 +77,14 @@ class CohortSummary:
         kinds = []
         for part in cohort.parts:
             kind, scaling = part.standard.kind, part.standard.preparation.scaling
-            kinds.append(
-                KindSummary(kind.name, kind.title, scaling, part.reference_region, part.gaps)
-            )
+            named = usual_name(part.standard.tracer)
+            tracer = named if kind.has_tracer and named != UNNAMED else None
+            region = part.reference_region
+            kinds.append(KindSummary(kind.name, kind.title, scaling, region, part.gaps, tracer))
+        curves = Encoding.of(sample.covariates).curves
+        winsorised = [name for name, curve in curves.items() if curve.limits != (None, None)]
+        if (sample.outcome.bounded() != sample.outcome.values).any():
+            winsorised.append(sample.outcome_column)
         voxel_mm = first.space.grid.voxel_sizes_mm.round(3).tolist()
         return cls(
             Question.of(sample.outcome),
@@ -77,6 +95,8 @@ class CohortSummary:
             min(part.standard.limits.likeness for part in cohort.parts),
             sample.cv_groups,
             subgroups_of(sample),
+            {name: len(curve.knots) for name, curve in curves.items() if curve.knots},
+            winsorised,
         )
 
 
@@ -209,6 +229,8 @@ class RegionsResult:
                 "mask": to_json(cohort.mask),
                 "intensity_scaling": kinds[0]["scaling"],
                 "kinds": kinds,
+                "spline_knots": cohort.spline_knots,
+                "winsorised": cohort.winsorised,
                 "min_registration_quality": cohort.min_registration_quality,
                 "excluded": dict(sorted(cohort.excluded.items())),
                 "n_voxels": self.fit.n_voxels,

@@ -30,7 +30,7 @@ _EASILY_SEEN_MM3 = 250
 _N_SLICES = 6
 _LEAST_SHARE = 0.05
 _NOT_COVARIATES = (
-    *("participant_id", "group", "observed", "cv_group", "family", "source"),
+    *("participant_id", "group", "observed", "original_group", "cv_group", "family", "source"),
     *("included", "registration_quality", "coverage"),
 )
 

@@ -10,6 +10,7 @@ from neurofoci.cohort.covariates.regression import with_intercept
 from neurofoci.cohort.images.standard import ImageStandard
 from neurofoci.cohort.provenance import Provenance
 from neurofoci.imaging.grid import Array
+from neurofoci.regions.evaluation.metrics import Measures
 from neurofoci.regions.question import Question
 
 
@@ -38,6 +39,7 @@ class Training:
     log_odds_slope : from a score to a probability; None where there is none.
     control_scores : the mean and standard deviation of the controls' held-out scores.
     classes : from Python, the values of `y` for the reference and for the patients.
+    held_out : its cross-validated measures, if they are known.
     """
 
     question: Question
@@ -49,6 +51,7 @@ class Training:
     log_odds_slope: float | None = None
     control_scores: tuple[float, ...] = ()
     classes: tuple[bool | int | float | str, ...] = ()
+    held_out: Measures | None = None
 
     def terms(self, table: pd.DataFrame) -> Array:
         """A row per person: 1, and the covariates as numbers."""

@@ -40,6 +40,7 @@ class Scored:
     outside : for those with a covariate outside the training's range, which.
     shift : how the cohort differs from the training's, if the scores cannot be trusted.
     notes : what had to be assumed.
+    unadapted : with local controls, the scores as they would be without them.
     """
 
     table: pd.DataFrame
@@ -47,6 +48,7 @@ class Scored:
     outside: dict[str, str]
     shift: str | None
     notes: list[str]
+    unadapted: pd.Series | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,7 @@ class _Measured:
     """The images' part of one person's score; and for each kind of map, their cells and images."""
 
     score: float
+    uncorrected_score: float
     pooled: list[Array]
     inspections: list[list[Inspection]]
 
@@ -82,7 +85,10 @@ def score_people(
     terms = reader.terms(measured)
     from_images = pd.Series({person: m.score for person, m in measured.items()}, dtype=float)
     scores = from_images + terms @ model.covariate_weights
+    unadapted = None
     if local_controls:
+        uncorrected = pd.Series({person: m.uncorrected_score for person, m in measured.items()})
+        unadapted = uncorrected + terms @ model.covariate_weights
         scores -= _remaining_offset(
             scores[scores.index.isin(local_controls)], training.control_scores
         )
@@ -97,7 +103,7 @@ def score_people(
         pd.Series(reasons, dtype=object),
         pd.Series(remarks, dtype=object),
     )
-    return Scored(table, trained_on, outside, shift, notes)
+    return Scored(table, trained_on, outside, shift, notes, unadapted)
 
 
 class _Reader:
@@ -134,16 +140,17 @@ class _Reader:
 
     def _measure_person(self, person: str, corrections: Sequence[Correction]) -> _Measured:
         years = self._years[person] if self._model.training.per_year else None
-        score, pooled, inspections = 0.0, [], []
+        score, uncorrected_score, pooled, inspections = 0.0, 0.0, [], []
         for number, part in enumerate(self._model.parts):
             rows, inspected = zip(
                 *(_prepared(part, s) for s in self._images[person][number]), strict=True
             )
             row, correction = observed(rows, years), corrections[number]
             score += (row * correction.gain + correction.offset).astype(float) @ part.weights
+            uncorrected_score += row.astype(float) @ part.weights
             pooled.append(self.shifts[number].pooled(row))
             inspections.append(list(inspected))
-        return _Measured(score, pooled, inspections)
+        return _Measured(score, uncorrected_score, pooled, inspections)
 
     def covariates_of(self, measured: dict[str, _Measured]) -> pd.DataFrame:
         """With the lesion volume, which only the maps can tell."""
