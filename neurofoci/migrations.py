@@ -142,13 +142,11 @@ def regions_metrics(content: Json) -> Json:
     return absent | content | {"kinds": kinds, "method_version": method_version}
 
 
-def regions_clusters(table: pd.DataFrame, metrics: Json) -> pd.DataFrame:
+def regions_clusters(table: pd.DataFrame, modality: str) -> pd.DataFrame:
     """clusters.tsv. Before 0.3.0, a cluster was named for its peak, and had no kind of its own."""
     if "peak_region" in table:
         return table
-    return table.assign(
-        peak_region=table["region"], modality=metrics["modality"], n_core_voxels=None
-    )
+    return table.assign(peak_region=table["region"], modality=modality, n_core_voxels=None)
 
 
 def part_ending(number: int) -> str:

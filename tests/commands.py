@@ -24,6 +24,12 @@ def file_of(output_dir, ending, person="sub-01"):
     return path
 
 
+def analysis_page(output_dir, pattern="*"):
+    """The page of the one regions analysis whose name fits."""
+    (path,) = output_dir.glob(f"group_{pattern}.html")
+    return path
+
+
 def verdict(output_dir, person="sub-01"):
     return json.loads(file_of(output_dir, "desc-focus_metrics.json", person).read_text())
 

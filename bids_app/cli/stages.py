@@ -96,9 +96,13 @@ def _focus(plan: Plan, ready: dict[Scan, Scan], failed: dict[Scan, str], runner:
 
 def report(participant_ids: set[str], level: str, runner: Runner) -> list[Path]:
     """Draw these people's pages, and at the group level the group's; say which to open."""
+    from bids_app.regions.files import published_stems
     from bids_app.reports.pages import publish_reports
 
-    pages = publish_reports(runner, sorted(participant_ids), level == "group", _drawer)
+    analyses = None
+    if level == "group":
+        analyses = [stem.name for stem in published_stems(runner.settings.output_dir)]
+    pages = publish_reports(runner, sorted(participant_ids), analyses, _drawer)
     if first := min(pages, default=None):  # group.html, if there is one
         others = f" and {len(pages) - 1} more beside it" if len(pages) > 1 else ""
         terminal.result(f"Report: {first}{others}")

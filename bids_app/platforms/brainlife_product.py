@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from bids_app.engine.publishing import publish
 from bids_app.focus.results.runs import headline
-from bids_app.regions import results as regions_results
+from bids_app.regions.report import summary_table
 from neurofoci.imaging.grid import Array, Volume
 from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.resampling import resample
@@ -43,7 +43,7 @@ def _focus(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:
 
 
 def _regions(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:
-    texts, mask = regions_results.headline(output_dir)
+    texts, mask = summary_table.headline(output_dir)
     return [message("success", text) for text in texts], mask
 
 

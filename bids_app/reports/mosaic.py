@@ -16,9 +16,12 @@ _SIDE_LETTERS = 2.6  # times the other text, so that L and R can be read on a ph
 _AIM_MM = 14, 26
 
 
-def mosaic(cuts: Sequence[Cut], *rows: Sequence[Layer]) -> bytes:
-    """Each row shows the same cuts with its own layers, and a key to each map in it."""
-    scale = 3 if len(cuts) <= 3 else 2
+def mosaic(cuts: Sequence[Cut], *rows: Sequence[Layer], scale: int | None = None) -> bytes:
+    """Each row shows the same cuts with its own layers, and a key to each map in it.
+
+    `scale` is in pixels per mm. By default, the picture is sharp across a whole page.
+    """
+    scale = scale or (3 if len(cuts) <= 3 else 2)
     tiles = [[_tile(cut, layers, scale) for cut in cuts] for layers in rows]
     width, height = sum(tile.width for tile in tiles[0]), max(tile.height for tile in tiles[0])
     em = max(width // _CHARACTERS_ACROSS, 14)

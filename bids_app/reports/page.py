@@ -17,6 +17,7 @@ from bids_app.reports.chart import Chart
 from bids_app.reports.colours import RAMPS
 from bids_app.reports.cuts import TEMPLATE_BOX
 from bids_app.reports.packing import Packed, pack_template
+from bids_app.reports.page_names import folder_of
 from bids_app.reports.references import Bibliography
 from neurofoci import __version__
 
@@ -48,7 +49,7 @@ class Section:
 
 
 class Page:
-    """`name` is "group" or a participant's id."""
+    """`name` is that of its file: "group", an analysis's page, or a participant's id."""
 
     def __init__(self, output_dir: Path, name: str) -> None:
         self.output_dir, self.name = output_dir, name
@@ -103,7 +104,7 @@ class Page:
         return name if (self.output_dir / name).is_file() else None
 
     def _save(self, file_name: str, content: bytes) -> str:
-        path = f"{self.name}/figures/{file_name}"
+        path = f"{folder_of(self.name)}/figures/{file_name}"
         self._files[path] = content
         return path
 
@@ -119,6 +120,7 @@ def _environment() -> Environment:
         loader=FileSystemLoader(sorted(_HERE.parent.glob("**/templates"))),
         autoescape=True,
         undefined=StrictUndefined,
+        extensions=["jinja2.ext.do"],
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= wording.FILTERS

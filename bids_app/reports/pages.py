@@ -17,18 +17,24 @@ from bids_app.engine.publishing import (
 from bids_app.engine.runner import Runner
 from bids_app.engine.workers import Workers
 from bids_app.reports.group_link import update_group_links
+from bids_app.reports.page_names import GROUP, analysis_of, analysis_page, folder_of
 from bids_app.reports.paper import retire_figures
 from neurofoci.errors import InputError
 
 Drawer = Callable[[Path, str], dict[str, bytes]]
-GROUP = "group"
 _MEM_MB_PER_PAGE = 600
 
 
 def publish_reports(
-    runner: Runner, participant_ids: Iterable[str], group: bool, drawer: Callable[[], Drawer]
+    runner: Runner,
+    participant_ids: Iterable[str],
+    analyses: Iterable[str] | None,
+    drawer: Callable[[], Drawer],
 ) -> list[Path]:
     """Bring the pages of these participants, and the group's, up to date, and return them.
+
+    `analyses` are the stems in the group's folder that each have a page under the group's
+    overview. With None, the group's pages stay as they are.
 
     Whoever has no results gets no page. A page that cannot be drawn is one of the runner's
     failures, and stops no other. `drawer` is called only if there is something to draw.
@@ -38,8 +44,16 @@ def publish_reports(
     if options.mem_mb:
         n_jobs = max(min(n_jobs, options.mem_mb // _MEM_MB_PER_PAGE), 1)
     pages, people = [], list(dict.fromkeys(participant_ids))
+    group = analyses is not None
     retire_figures(output_dir, ["*"] if group else people, runner.shelf)
-    for names in [people, [GROUP] if group else []]:
+    rounds = [people]
+    if analyses is not None:
+        analysis_pages = list(map(analysis_page, analyses))
+        _retire_analysis_pages(output_dir, analysis_pages)
+        # The overview comes first. That of an earlier release owns the analyses' figures, and
+        # takes them away as it goes.
+        rounds += [[GROUP], analysis_pages]
+    for names in rounds:
         prints = {name: _fingerprint(output_dir, name) for name in names}
         present = {name: fingerprint for name, fingerprint in prints.items() if fingerprint}
         stale = {
@@ -47,6 +61,8 @@ def publish_reports(
             for name, fingerprint in present.items()
             if options.reports_only or not is_current(output_dir, _job_name(name), fingerprint)
         }
+        if GROUP in prints and GROUP not in present:
+            _retire(output_dir, GROUP)
         if stale:
             runner.failures |= _publish_all(output_dir, stale, drawer(), n_jobs)
         pages += [name for name in present if _job_name(name) not in runner.failures]
@@ -59,12 +75,27 @@ def _job_name(name: str) -> str:
     return f"{name}_report"
 
 
+def _retire_analysis_pages(output_dir: Path, current: list[str]) -> None:
+    for record in output_dir.glob(record_name(_job_name(analysis_page("*")))):
+        name = record.stem.removesuffix(_job_name(""))
+        if name not in current:
+            _retire(output_dir, name)
+
+
+def _retire(output_dir: Path, name: str) -> None:
+    """Take away a page whose results have gone, with its figures."""
+    if drawn := recorded_files(output_dir, _job_name(name)):
+        publish(output_dir, {}, [*drawn, record_name(_job_name(name))])
+
+
 def _fingerprint(output_dir: Path, name: str) -> str | None:
     """Of every file that a page is drawn from; None if there is no result to show."""
-    folder = output_dir / name
+    folder, stem = output_dir / folder_of(name), analysis_of(name)
+    patterns = [f"{stem}_*.*", "*_outdated.json"] if stem else ["*.*"]
     paths = [
         path
-        for path in folder.rglob("*.*")
+        for pattern in patterns
+        for path in folder.rglob(pattern)
         if not path.name.startswith(".") and path.parent.name not in ("figures", "permutations")
     ]
     if not any(path.name.endswith(("_metrics.json", "focus_summary.json")) for path in paths):
@@ -72,6 +103,7 @@ def _fingerprint(output_dir: Path, name: str) -> str | None:
     links = None
     if name == GROUP:
         paths += output_dir.glob("sub-*/**/*_metrics.json")
+    if folder.name == GROUP:
         links = sorted(page.name for page in output_dir.glob("sub-*.html"))
     return fingerprint_of(links, {str(path.relative_to(output_dir)): path for path in paths})
 
@@ -108,7 +140,8 @@ def _fault(output_dir: Path, name: str, error: BaseException) -> BaseException:
     if not isinstance(error, ValueError | LookupError | FileNotFoundError):
         raise error
     cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}."
+    folder = output_dir / folder_of(name)
     return InputError(
-        f"{name}.html could not be drawn from {output_dir / name}. {cause} If those results are "
+        f"{name}.html could not be drawn from {folder}. {cause} If those results are "
         f"damaged, or come from another version, delete them and run the analysis again.{kept}"
     )

@@ -1,12 +1,12 @@
 """Numbers and names as the pages write them."""
 
 import html
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from bids_app.engine.terminal import counted
+from bids_app.engine.terminal import counted, listing
 
 MISSING = "–"
 
@@ -15,6 +15,12 @@ def number(value: float | None, digits: int = 2) -> str:
     if value is None or pd.isna(value):
         return MISSING
     return f"{round(value, digits) + 0:,.{digits}f}".replace("-", "−")
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """To so many significant digits; a large number is written whole."""
+    text = f"{value:,.0f}" if abs(value) >= 10**digits - 0.5 else f"{value + 0:.{digits}g}"
+    return text.replace("-", "−")
 
 
 def plain(value: float) -> str:
@@ -45,6 +51,14 @@ def listed(items: Iterable[Any]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
+    """From each person's reason, the people of each reason."""
+    people: dict[str, list[str]] = {}
+    for person, reason in reasons.items():
+        people.setdefault(reason, []).append(person)
+    return people
+
+
 def opening(text: str) -> str:
     """With a capital at the start, and the rest as it is."""
     return text[:1].upper() + text[1:]
@@ -55,10 +69,11 @@ def css_text(text: str) -> str:
     return "".join(c if c.isalnum() else f"\\{ord(c):06x}" for c in html.unescape(text))
 
 
-FILTERS: dict[str, Callable[..., str]] = {
+FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
         number,
+        significant,
         plain,
         percent,
         interval,
@@ -66,6 +81,8 @@ FILTERS: dict[str, Callable[..., str]] = {
         p_value,
         counted,
         listed,
+        listing,
+        by_reason,
         opening,
         css_text,
     )

@@ -11,7 +11,7 @@ from scipy import stats
 
 from neurofoci import Regions
 from neurofoci.imaging.nifti import to_image
-from tests.commands import tool, validator_errors
+from tests.commands import analysis_page, tool, validator_errors
 from tests.regions.studies import (
     PET,
     analyse,
@@ -109,7 +109,7 @@ def test_each_persons_values_and_the_clusters_statistics(sixty, tmp_path):
     left, right = regions.loc["AD,pMCI"] / regions.loc["CN"]
     assert left < 0.8 and right == pytest.approx(1, abs=0.06)
     assert (
-        "circular" in (root / "derivatives/out/group.html").read_text()
+        "circular" in analysis_page(root / "derivatives/out").read_text()
         and found["compact"]["auc"] > 0.85
     )
 
@@ -131,7 +131,7 @@ def test_a_signed_map_runs_under_its_own_name(sixty, tmp_path):
     )
     assert (
         "grey matter"
-        not in (root / "derivatives/out/group.html")
+        not in analysis_page(root / "derivatives/out")
         .read_text()
         .split('id="methods"')[1]
         .split("<script")[0]
@@ -245,7 +245,7 @@ def test_a_label_keeps_analyses_side_by_side_and_a_departed_person_is_flagged(si
     shutil.rmtree(root / "sub-003")
     analyse(root, "--label", "plain", "--covariates", "none")
     page = (out / "group.html").read_text()
-    assert page.count('class="experiment"') == 2 and page.count("it includes sub-003") == 1
+    assert page.count("<article") == 2 and page.count("it includes sub-003") == 1
     assert not validator_errors(out)
 
 

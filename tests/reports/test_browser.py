@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from tests.commands import components, file_of, verdict, voxels
+from tests.commands import analysis_page, components, file_of, verdict, voxels
 from tests.reports import studies
 from tests.reports.studies import COVARIATE, PATIENTS, REFERENCE
 
@@ -31,14 +31,18 @@ def point_of(page):
 
 
 def test_names_from_the_users_files_stay_text(right_cohort, visit):
-    page = visit(right_cohort / "group.html")
-    assert page.locator("h2").first.inner_text() == f"{PATIENTS} vs {REFERENCE}, grey matter"
+    page = visit(analysis_page(right_cohort, "contrast-img*"))
+    assert page.locator("h1").inner_text() == f"{PATIENTS} vs {REFERENCE}, grey matter"
     assert page.locator(".covariates tbody th").nth(1).inner_text() == COVARIATE
-    assert page.locator("[onerror], .covariates i").count() == 0
+    assert page.locator("[onerror], .covariates i, .people i").count() == 0
+    overview = visit(right_cohort / "group.html")
+    overview.get_by_label("Find a person").fill("01")
+    assert PATIENTS in overview.locator(".people tbody tr").first.inner_text()
+    assert overview.locator("[onerror]").count() == 0
 
 
 def test_a_cluster_and_the_pointer_move_the_brain_view(left_cohort, visit):
-    page = visit(left_cohort / "group.html")
+    page = visit(analysis_page(left_cohort))
     peak = pd.read_csv(next(left_cohort.glob("group/*_clusters.tsv")), sep="\t").iloc[0]
     axial = page.locator("canvas").nth(2)
     frame = axial.bounding_box()
@@ -51,7 +55,7 @@ def test_a_cluster_and_the_pointer_move_the_brain_view(left_cohort, visit):
 
     page.locator(".clusters tbody tr").first.click()
     assert point_of(page) == peak[["peak_x", "peak_y", "peak_z"]].tolist()
-    assert read_out(page).startswith("Stable voxels (z)") and "about −" in read_out(page).replace(
+    assert read_out(page).startswith("Stable voxels (t)") and "about −" in read_out(page).replace(
         "-", "−"
     )
     page.select_option("[name=overlay]", "All voxels, no threshold (partial r)")
@@ -62,14 +66,14 @@ def test_a_cluster_and_the_pointer_move_the_brain_view(left_cohort, visit):
 
 
 def test_a_long_table_shows_the_worst_first_and_all_on_request(left_cohort, visit):
-    page = visit(left_cohort / "group.html")
+    page = visit(analysis_page(left_cohort))
     people = pd.read_csv(next(left_cohort.glob("group/*_participants.tsv")), sep="\t")
     table = page.locator(".people")
     worst = people.loc[people["registration_quality"].idxmin(), "participant_id"]
     assert column(table, 1)[0].strip() == worst
     assert table.locator("tbody tr:visible").count() == 10
-    page.get_by_role("button", name="Show all").last.click()
-    assert table.locator("tbody tr:visible").count() == len(people) == 24
+    page.locator(".roster").get_by_role("button", name="Show all").click()
+    assert table.locator("tbody tr:visible").count() == len(people) + 1 == 25  # one has no scan
 
 
 def test_components_sort_by_number_with_blanks_last(foci, visit):
@@ -120,7 +124,7 @@ def test_a_runner_up_opens_among_the_components(foci, visit):
 
 
 def test_the_menus_name_the_map_that_is_shown_after_going_back(left_cohort, visit):
-    page = visit(left_cohort / "group.html")
+    page = visit(analysis_page(left_cohort))
     page.select_option("[name=overlay]", "Selection probability")
     page.goto("data:text/html,elsewhere")
     page.go_back()
@@ -128,7 +132,7 @@ def test_the_menus_name_the_map_that_is_shown_after_going_back(left_cohort, visi
 
 
 def test_a_page_that_travels_alone_saves_its_figures(left_cohort, visit, tmp_path):
-    page = visit(Path(shutil.copy(left_cohort / "group.html", tmp_path)))
+    page = visit(Path(shutil.copy(analysis_page(left_cohort), tmp_path)))
     for kind in ("PNG", "SVG"):
         with page.expect_download() as download:
             page.get_by_role("link", name=f"Save {kind}").first.click()
@@ -140,7 +144,7 @@ def test_a_page_that_travels_alone_saves_its_figures(left_cohort, visit, tmp_pat
 
 
 def test_no_table_overflows_a_laptop_screen(left_cohort, foci, visit):
-    for path in (left_cohort / "group.html", foci / "group.html", foci / "sub-01.html"):
+    for path in (analysis_page(left_cohort), foci / "group.html", foci / "sub-01.html"):
         page = visit(path)
         page.set_viewport_size({"width": 1280, "height": 720})
         hidden = "all => all.map(box => box.scrollWidth - box.clientWidth)"
@@ -181,7 +185,7 @@ def test_the_group_page_leads_to_each_participant(foci, visit):
 
 
 def test_print_has_every_reason_and_a_phone_needs_no_sideways_scrolling(foci, left_cohort, visit):
-    for path in (left_cohort / "group.html", foci / "sub-01.html"):
+    for path in (analysis_page(left_cohort), foci / "sub-01.html"):
         page = visit(path)
         page.set_viewport_size({"width": 400, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 400

@@ -87,10 +87,13 @@ def test_a_killed_worker_costs_one_page(own_foci, monkeypatch):
 def test_a_page_names_the_atlas_that_its_results_used(analysed, real_data, tmp_path):
     page = (analysed / "sub-01.html").read_text()
     assert "IXI40 atlas" in page and "Desikan" not in page
-    for name, page_name in [("focus", "sub-01.html"), ("regions", "group.html")]:
+    for name, page_name in [
+        ("focus", "sub-01.html"),
+        ("regions", "group_*.html"),
+    ]:
         out = shutil.copytree(real_data / "release-b3606aa" / name, tmp_path / name)
         assert neurofoci(tmp_path / "unused", out, "group", "--reports-only") == 0
-        page = (out / page_name).read_text()
+        page = next(out.glob(page_name)).read_text()
         assert "Desikan-Killiany atlas" in page and "IXI40" not in page
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.commands import components, tool, verdict
+from tests.commands import analysis_page, components, tool, verdict
 from tests.reports import studies
 from tests.reports.looking import words
 
@@ -62,20 +62,24 @@ def test_name_reason_map_and_save_stay_in_view_along_the_list(analysed, visit, w
     assert len(walked) == len(components(analysed))
 
 
-@pytest.mark.parametrize("window", WINDOWS, ids=["laptop", "phone"])
-def test_the_brain_stays_in_view_along_the_clusters(left_cohort, tmp_path, visit, window):
+def test_the_brain_stays_in_view_along_the_clusters(left_cohort, tmp_path, visit):
     out = shutil.copytree(left_cohort, tmp_path / "out")
     path = next(out.glob("group/*_clusters.tsv"))
     header, row = path.read_text().splitlines()[:2]
     path.write_text("\n".join([header, *[row] * 10]))
     studies.draw(out)
-    page = visit(out / "group.html")
-    page.set_viewport_size(window)
+    page, (laptop, phone) = visit(analysis_page(out)), WINDOWS
+    page.set_viewport_size(laptop)
     page.locator(".clusters tbody tr").first.focus()
     for key in ["ArrowDown"] * 9 + ["ArrowUp"] * 9:
         page.keyboard.press(key)
         assert is_seen(page.locator(".planes"))
         assert is_seen(page.locator("[aria-current] td").first)
+    page.keyboard.press("Shift+Tab")
+    assert is_seen(page.locator(".clusters thead :focus"))
+    page.set_viewport_size(phone)
+    page.locator(".clusters.stacked tbody tr").last.click()
+    assert is_seen(page.locator(".planes"))
 
 
 def test_the_keyboard_changes_no_verdict_by_accident_and_reaches_save(analysed, visit):

@@ -6,7 +6,7 @@ import io
 import pytest
 from PIL import Image
 
-from tests.commands import file_of
+from tests.commands import analysis_page, file_of
 from tests.reports import studies
 from tests.reports.looking import bright, marked_sides, words
 from tests.trees import write
@@ -33,7 +33,7 @@ def test_stable_voxels_in_the_saved_figure(request, cohort, letter):
 
 @pytest.mark.parametrize(("cohort", "letter"), COHORTS)
 def test_stable_voxels_in_the_browser(request, visit, cohort, letter):
-    page = visit(request.getfixturevalue(cohort) / "group.html")
+    page = visit(analysis_page(request.getfixturevalue(cohort), "contrast-img*"))
     assert canvas_sides(page, page.locator(".viewer").first) == [letter, letter]
 
 

@@ -1,5 +1,6 @@
 """`neurofoci-tools predict`: score new people with a saved regions model."""
 
+import glob
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 
 from bids_app.engine import terminal
 from bids_app.engine.derivative import check_writable
-from bids_app.engine.publishing import publish
+from bids_app.engine.publishing import Content, publish
 from bids_app.options.arguments import add_options, settings_of
 from bids_app.options.fields import path
 from bids_app.options.settings import Settings
@@ -64,22 +65,21 @@ def run(args: Namespace) -> None:
     scored = _with_unscored(scored, everyone.excluded)
     for note in [*everyone.notes, *scored.notes, *_remarks(scored)]:
         terminal.note(note)
-    metrics: dict[str, Any] = {}
-    files: dict[str, Any] = {}
+    summary: list[str] = []
+    files: dict[str, Content] = {}
     if known:
-        from bids_app.regions.predict.validation_page import validation_files
+        from bids_app.regions.predict.validation_page import validate, validation_files
 
-        metrics, files = validation_files(
-            args.model.name, model.training, scored, known, controls, table
-        )
+        if validated := validate(model, args.model, everyone, scored, known, controls):
+            summary, files = validated.summary, validation_files(validated, table)
     scores = scored.table.rename_axis("participant_id").reset_index()
     unscored = scored.table["reason"].dropna()
     faults = [InputError(f"{person} has no score: {why}.") for person, why in unscored.items()]
     if scored.shift:
         scores["reason"] = scores["reason"].fillna(_SHIFTED)
         faults.append(InputError(scored.shift))
-    publish(folder, {table.name: scores} | files, _earlier_validation(table))
-    terminal.result(_describe(scores, metrics, question, table))
+    publish(folder, {table.name: scores, **files}, _earlier_validation(table))
+    terminal.result(_describe(scores, summary, question, table))
     if faults:
         raise together(faults)
 
@@ -130,23 +130,23 @@ def _remarks(scored: Scored) -> list[str]:
 
 
 def _earlier_validation(table: Path) -> list[str]:
-    """The measures and page of an earlier table of this name, which would no longer be its own."""
+    """The measures, page and figures of an earlier table of this name, which no longer hold."""
     metrics = f"{table.stem}_metrics.json"
-    return [metrics, f"{table.stem}.html"] if (table.parent / metrics).exists() else []
+    if not (table.parent / metrics).exists():
+        return []
+    figures = (table.parent / table.stem).glob(f"figures/{glob.escape(table.stem)}_desc-*.svg")
+    return [metrics, f"{table.stem}.html", *(str(f.relative_to(table.parent)) for f in figures)]
 
 
-def _describe(
-    scores: pd.DataFrame, metrics: dict[str, Any], question: Question, table: Path
-) -> str:
+def _describe(scores: pd.DataFrame, summary: list[str], question: Question, table: Path) -> str:
+    """`summary` is that of a validation, if there is one."""
     counts = ", ".join(f"{n} {group}" for group, n in scores["predicted"].value_counts().items())
     if not question.has_groups:
         counts = (
             f"{question.outcome} of {terminal.counted(scores['score'].count(), 'person', 'people')}"
         )
     lines = [f"Predicted: {counts or 'nobody'}. For research use only.", f"Scores: {table}"]
-    for name, (low, high) in metrics.get("intervals", {}).items():
-        title = name.replace("_", " ")
-        lines.append(f"  {title} {metrics[name]:.2f} (95% interval {low:.2f} to {high:.2f})")
-    if metrics:
+    if summary:
+        lines += [f"  {line}" for line in summary]
         lines.append(f"Report: {table.with_suffix('.html')}")
     return "\n".join(lines)

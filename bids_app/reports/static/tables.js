@@ -4,7 +4,8 @@
 function sortKey(cell) {
   const text = (cell.dataset.value ?? cell.querySelector("select")?.value ?? cell.textContent).trim();
   if (["", "–", "nan"].includes(text)) return null;
-  return Number.isNaN(Number(text)) ? text : Number(text);
+  const number = Number(cell.matches(".n") ? text.replace("−", "-").replace(/[,%<>]/g, "") : text);
+  return Number.isNaN(number) ? text : number;
 }
 
 /** Empty cells stay last in both directions. */
@@ -20,6 +21,7 @@ function sortTable(table, header) {
     return direction * (areNumbers ? a - b : collator.compare(a, b));
   });
   table.tBodies[0].append(...rows.map(([, row]) => row));
+  fitTable(table);
 }
 
 /**
@@ -56,6 +58,19 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
+/** In a table that is too wide, a row becomes a block in which each cell shows its column's title. */
+function labelCells(row, headers) {
+  for (const cell of row.cells) cell.dataset.label = headers[cell.cellIndex].textContent;
+  return row;
+}
+
+/** Stacks the table if its box would cut some of it off. */
+function fitTable(table) {
+  if (!table.matches(".stacks")) return;
+  table.classList.remove("stacked");
+  table.classList.toggle("stacked", table.parentNode.scrollWidth > table.parentNode.clientWidth + 1);
+}
+
 for (const table of document.querySelectorAll("table.sortable")) {
   if (table.tBodies[0].rows.length < 2) continue;
   for (const header of table.tHead.rows[0].cells) {
@@ -67,7 +82,20 @@ for (const table of document.querySelectorAll("table.sortable")) {
 for (const more of document.querySelectorAll(".more")) {
   const above = more.previousElementSibling;
   more.querySelector("button").onclick = () => {
-    (above.querySelector("table") ?? above).classList.remove("short");
+    const table = above.querySelector("table") ?? above;
+    table.classList.remove("short");
+    fitTable(table);
     more.remove();
   };
+}
+
+for (const table of document.querySelectorAll("table.stacks")) {
+  const headers = [...table.tHead.rows[0].cells];
+  for (const row of table.tBodies[0].rows) labelCells(row, headers);
+  fitTable(table);
+  let widthPx = innerWidth; // a phone's height changes as it scrolls
+  window.addEventListener("resize", () => {
+    if (innerWidth !== widthPx) fitTable(table);
+    widthPx = innerWidth;
+  });
 }

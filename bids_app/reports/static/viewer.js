@@ -204,7 +204,9 @@ class Viewer {
       this.show({ point });
     };
     canvas.tabIndex = 0;
-    canvas.onpointerdown = canvas.onpointermove = (event) => event.buttons === 1 && moveTo(...plane.locate(event));
+    // A finger moves the point by a tap, so that a swipe still scrolls the page.
+    canvas.onpointerdown = canvas.onpointermove = (event) => event.buttons === 1 && event.pointerType !== "touch" && moveTo(...plane.locate(event));
+    canvas.onpointerup = (event) => event.pointerType === "touch" && moveTo(...plane.locate(event));
     canvas.onkeydown = (event) => {
       const shift = { ArrowLeft: [-2, 0], ArrowRight: [2, 0], ArrowUp: [0, 2], ArrowDown: [0, -2] }[event.key];
       if (!shift) return;
