@@ -9,6 +9,7 @@ from bids_app.regions.results import Result
 from bids_app.reports import wording
 from bids_app.reports.roster import Column, Roster
 from neurofoci.cohort.people.other_columns import summaries
+from neurofoci.cohort.people.roles import INTERVAL
 from neurofoci.regions.question import Question
 
 _MOST_COVARIATES = 4
@@ -96,6 +97,9 @@ def covariate_summaries(result: Result) -> dict[str, list[str]]:
 
 
 def _covariates(people: pd.DataFrame) -> pd.DataFrame:
+    """For a change per year, the covariate is the inverse of the interval, which tells less."""
+    if INTERVAL in people and "years" in people:
+        people = people.drop(columns=INTERVAL).rename(columns={"years": "years between visits"})
     return people.drop(columns=list(_NOT_COVARIATES), errors="ignore")
 
 

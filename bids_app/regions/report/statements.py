@@ -126,6 +126,9 @@ class Statements:
     def place(self, cluster: StoredCluster) -> str:
         return _place([cluster])
 
+    def is_wide(self, cluster: StoredCluster) -> bool:
+        return _is_wide(cluster)
+
     @cached_property
     def main_clusters(self) -> list[str]:
         """The place, direction and size of each. A left and a right one of a name count as one.
@@ -221,10 +224,14 @@ class Statements:
         return sentences
 
 
+def _is_wide(cluster: StoredCluster) -> bool:
+    return cluster.volume_mm3 / 1000 > _WIDE_ML
+
+
 def _place(alike: list[StoredCluster]) -> str:
     """Of clusters with one region's name, the largest first."""
     largest = alike[0]
-    if largest.volume_mm3 / 1000 > _WIDE_ML:
+    if _is_wide(largest):
         side = _SIDES.get(largest.side, f"on the {largest.side}")
         if {cluster.side for cluster in alike} >= {"left", "right"}:
             side = _SIDES["bilateral"]
