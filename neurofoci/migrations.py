@@ -44,7 +44,7 @@ def decomposition(content: Json) -> Json:
 def component_table(table: pd.DataFrame) -> pd.DataFrame:
     """desc-ica_metrics.tsv. Release 0.1.0 sought no second place, and 0.2.0 knew of no task."""
     zeros = ["second_value", "second_correlation", "second_lag_s", "task_correlation"]
-    unknown = ["second_x_mm", "second_y_mm", "second_z_mm", "spread_of"]
+    unknown = ["second_x_mm", "second_y_mm", "second_z_mm", "spread_of", "pair_margin"]
     unknown += ["peak_half_mm3", "peak_baseline", "second_half_mm3", "second_baseline"]
     absent = dict.fromkeys(zeros, 0.0) | dict.fromkeys(unknown, float("nan"))
     return table.assign(**{name: value for name, value in absent.items() if name not in table})

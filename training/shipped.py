@@ -38,8 +38,8 @@ from training.rhythm import fit_rhythm_network
 from training.spikes import fit_spike_network
 
 N_RUNS = 1200
-SPECIFICITY = {"default": 0.96, "thesis": 0.77}
-_BIAS = {"default": 25, "thesis": 1}  # how much more the rivals weigh than the foci
+SPECIFICITY = {"default": 0.97, "thesis": 0.77}
+_BIAS = {"default": 100, "thesis": 1}  # how much more the rivals weigh than the foci
 _CREDIT = "time courses labelled by Liu et al. 2019 (OpenNeuro ds001769)"
 _N_BATCHES = 11_200  # for the spike network, at N_RUNS
 _N_FOLDS = 5
@@ -143,8 +143,18 @@ def fit_models(runs: list[pd.DataFrame]) -> tuple[dict[str, Model], HealthyPlace
     for name, design in FAMILIES.items():
         stacked = stack_runs(labelled, design)
         models[f"{name}.json"] = fit_focus_model(
-            stacked, design, name, trained_on, is_control, SPECIFICITY[name], _BIAS[name]
+            stacked,
+            design,
+            name,
+            trained_on,
+            is_control,
+            SPECIFICITY[name],
+            _BIAS[name],
+            lowest=-np.inf,
         )
+    default = models["default.json"]  # so that a score is the margin above the threshold
+    intercept = round(default.intercept - default.threshold, 5)
+    models["default.json"] = replace(default, intercept=intercept, threshold=0.0)
     return models, places
 
 

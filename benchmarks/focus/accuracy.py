@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.focus import hybrids
 from benchmarks.focus.denoising import high_frequency_content
 from benchmarks.focus.hybrids import Hybrid, RealRun, decided, kept, measured, new_seeds, share
-from neurofoci.focus.model import FOCUS_MODELS
+from neurofoci.focus.model import FOCUS_MODELS, Model, model_path
 from neurofoci.focus.networks import shipped_networks
 from neurofoci.focus.networks.rhythm import rhythm_statistics
 from neurofoci.focus.preparation import high_passed, prepare, read_series
@@ -30,7 +30,7 @@ from neurofoci.simulate.run import simulate_run
 from neurofoci.simulate.scenario import PlantedFocus, Scenario, draw_focus, draw_scenario
 from training.labelling import analyse, label_components, label_focus
 
-N_SIMULATED, N_HYBRIDS = 100, 50  # in all, and for each person
+N_SIMULATED, N_HYBRIDS = 120, 60  # in all, and for each person
 SURVIVAL = "recovered foci that survive the filter"
 STRATA = {"amplitude_percent": [0.7, 1, 1.5, 2, 3.01], "n_spikes": [3, 10, 40, 131]}
 
@@ -58,7 +58,20 @@ def main() -> None:
     print(
         f"Simulated controls' top scores, quartiles: {np.nanquantile(controls, [0.25, 0.5, 0.75])}"
     )
+    for shift in (0.2, 0.1, 0, -0.1, -0.2):
+        print(f"Threshold {shift:+}: {at_other_threshold(groups, shift)}")
     print(f"AUC on human labels: {human_label_aucs(args.data)}")
+
+
+def at_other_threshold(groups: dict[str, list[Case]], shift: float) -> dict[str, str]:
+    """What the default model would give if its threshold were moved."""
+    controls = pd.DataFrame(outcome(c, "default") for c in groups["simulated"] if not c[1])
+    planted = pd.DataFrame(outcome(case, "default") for case in groups["hybrid"])
+    threshold = Model.load(model_path("default")).threshold + shift
+    return {
+        "simulated specificity": share(~(controls["top"] > threshold)),
+        "hybrid sensitivity": share(planted["first"] & (planted["top"] > threshold)),
+    }
 
 
 def headline(data: Path, work: Path) -> dict[str, float]:

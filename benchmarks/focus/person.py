@@ -84,11 +84,14 @@ def runs(data: Path, work: Path) -> dict[str, list[bool]]:
 
 
 def specificity(data: Path, work: Path) -> dict[str, list[bool]]:
-    """Simulated controls, whose healthy sources return at the same places in each run."""
+    """Simulated controls, whose healthy sources return at the same places in each run.
+
+    All have the largest of the held-out voxels, which makes enough of them affordable.
+    """
     real = read_labelled_runs(data / "ic-labels", RESERVED_SUBJECTS)
 
     def make(seed: int) -> list[DecidedRun]:
-        scenario = draw_scenario(seed, patient=False, held_out=True)
+        scenario = replace(draw_scenario(seed, patient=False, held_out=True), voxel_mm=4.5)
         return [simulated_run(real, seed, scenario, run) for run in range(1, MOST_RUNS + 1)]
 
     people = kept(work, "controls", make, new_seeds(N_CONTROLS, 17))

@@ -111,7 +111,7 @@ def _features(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Whichever numbers the table holds, besides those that the page shows elsewhere."""
     elsewhere = ["component", "score", "rank", "focus_number", *PEAK_COLUMNS]
     elsewhere += [name for name in table if name.startswith("second_")]
-    elsewhere += ["spread_of", "peak_baseline"]
+    elsewhere += ["spread_of", "pair_margin", "peak_baseline"]
     numeric = table.drop(columns=elsewhere, errors="ignore").select_dtypes("number")
     return [
         {

@@ -109,14 +109,16 @@ class Background:
         likelihoods = -0.5 * (len(squares) * np.log(levels) + np.log(expected).sum(1)[:, None])
         variances = _VARIANCES[likelihoods.argmax(axis=0)]
         cleaned, activity = courses.copy(), np.empty_like(courses)
-        for segment, (axes, gains, predictable), own in zip(
+        for segment, (axes, gains, predictable), whitened in zip(
             self.segments, parts, white, strict=True
         ):
-            shared = predictable @ (own / (1 + np.outer(gains, variances)))
+            shared = predictable @ (whitened / (1 + np.outer(gains, variances)))
             cleaned[segment.volumes] -= segment.basis @ shared
             responses = axes.T @ segment.responses
             sizes = np.linalg.norm(responses, axis=0)
-            activity[segment.volumes] = (responses / np.maximum(sizes, np.median(sizes))).T @ own
+            activity[segment.volumes] = (
+                responses / np.maximum(sizes, np.median(sizes))
+            ).T @ whitened
         level = 0.5 * np.log(np.average(squares, 0, all_gains / (1 + all_gains) + 1e-9) + 1e-30)
         return LocalFit(likelihoods.max(axis=0) - likelihoods[0], level, cleaned, activity)
 

@@ -126,7 +126,7 @@ def _shortlist(signals: LocalSignals) -> tuple[Array, Array, Array]:
         evidence[:, places] = fit.evidence.reshape(shape[0], -1)
         level[:, places] = fit.level.reshape(shape[0], -1)
         cleaned[:, places] = fit.cleaned.T.reshape(shape[0], len(places), -1)
-    prominence = np.array([signals.above_surround(own) for own in level])
+    prominence = np.array([signals.above_surround(at_scale) for at_scale in level])
     distinctness = _EVIDENCE_WEIGHT * evidence + _PROMINENCE_WEIGHT * prominence.clip(0, 1)
     chosen = {
         (scale, place)

@@ -67,10 +67,10 @@ class LocalSignals:
         distances, _ = KDTree(cells).query(lattice)
         places_mm = lattice[distances <= max(0.59, np.median(distances))] * _CELL_MM
         wide = _averaging(places_mm, places_mm, _WIDE_MM)
-        own = _averaging(places_mm, sample.coordinates_mm, _PLACE_MM) @ sample.series.T
-        near, around = _averaging(places_mm, places_mm, _NEAR_MM) @ own, wide @ own
+        here = _averaging(places_mm, sample.coordinates_mm, _PLACE_MM) @ sample.series.T
+        near, around = _averaging(places_mm, places_mm, _NEAR_MM) @ here, wide @ here
         _, neighbours = KDTree(places_mm).query(places_mm, 15, distance_upper_bound=1.05 * _CELL_MM)
-        scales = [own - near, near - around, around - wide @ around]
+        scales = [here - near, near - around, around - wide @ around]
         background = Background.of(scales[:2], sample.tr_s)
         return cls(sample, places_mm, scales, background, wide, neighbours)
 
@@ -110,9 +110,9 @@ class LocalSignals:
         places = np.concatenate(groups)
         fit = self.fit_at(place_mm, np.hstack([courses, *(s[places].T for s in self.scales)]))
         levels = fit.level[courses.shape[1] :].reshape(len(self.scales), -1)
-        own, around, anywhere = np.split(levels, np.cumsum([len(g) for g in groups[:2]]), axis=1)
+        here, around, anywhere = np.split(levels, np.cumsum([len(g) for g in groups[:2]]), axis=1)
         excess, prominence = (
-            (own.max(axis=1) - np.quantile(others if others.size else own, 0.75, axis=1)).max()
+            (here.max(axis=1) - np.quantile(others if others.size else here, 0.75, axis=1)).max()
             for others in (anywhere, around)
         )
         return fit.first(courses.shape[1]), excess, prominence

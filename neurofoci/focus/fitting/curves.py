@@ -129,16 +129,17 @@ def fit_focus_model(
     is_null: pd.Series,
     specificity: float,
     bias: float = 1.0,
+    lowest: float = 0.0,
 ) -> Model:
-    """Fit a model to a table from `stack_runs`, and set its threshold, which is never below 0.
+    """Fit a model to a table from `stack_runs`, and set its threshold, never below `lowest`.
 
     The threshold is a quantile of each run's highest score among the components that are not
     epileptic. `is_null` flags the rows of the runs that count for it.
     """
     model = fit_model([stacked], replace(design, relative=False), name, trained_on, bias)
     null = stacked[is_null]
-    highest = model.score(null).where(null["target"] < 0, 0).groupby(null["run"]).max()
-    threshold = np.quantile(highest.clip(lower=0), specificity, method="higher")
+    highest = model.score(null).where(null["target"] < 0, -np.inf).groupby(null["run"]).max()
+    threshold = np.quantile(highest.clip(lower=lowest), specificity, method="higher")
     return replace(model, threshold=float(np.ceil(threshold * 1e5) / 1e5), relative=design.relative)
 
 

@@ -120,11 +120,11 @@ def leave_one_patient_out(
     stacked = _stacked(runs, design)
     for person in dict.fromkeys(people):
         model = _train(stacked[stacked["person"] != person], design, "held out", specificity)
-        own = [
+        tables = [
             decide(run, model) for run, owner in zip(runs, people, strict=True) if owner == person
         ]
-        together = _person_outcome(own, model)
-        rows += [_outcome(table, model) | together for table in own]
+        together = _person_outcome(tables, model)
+        rows += [_outcome(table, model) | together for table in tables]
     return pd.DataFrame(rows).astype({"selected": "Int64", "rank_of_epileptic": "Int64"})
 
 

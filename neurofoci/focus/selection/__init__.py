@@ -15,6 +15,13 @@ CLASSES = ("artefact", "signal", "focus")
 _FOLLOWS_TASK = 0.4
 # Planted generalised discharges passed both. No component of the real healthy runs did.
 _PATTERN_ODDS, _PATTERN_Z = 5.0, 5.0
+# The features that ask for one place. Without them, 1% of the simulated controls have a two-sided
+# component that passes the threshold by this margin.
+_OF_ONE_PLACE = (
+    *("mirror_correlation", "mirror_value", "mirror_ratio", "laterality"),
+    *("distant_correlation", "rival_value", "n_clusters", "focality"),
+)
+_PAIR_MARGIN, _TWO_SIDED = 0.35, 0.75
 
 
 def decide(
@@ -23,7 +30,7 @@ def decide(
     usable: bool = True,
     overrides: Mapping[int, str] | None = None,
 ) -> pd.DataFrame:
-    """Add `score`, `rank`, `classification`, `focus_number` and `reason`.
+    """Add `score`, `pair_margin`, `rank`, `classification`, `focus_number` and `reason`.
 
     At most one component is classed as the focus. `focus_number` counts every place above the
     threshold from 1, and is the same for the components of one place.
@@ -36,6 +43,8 @@ def decide(
         what would have been decided without them.
     """
     table = table.assign(score=model.score(table), spread_of=table.get("spread_of", np.nan))
+    for_one_place = model.contributions(table).filter(_OF_ONE_PLACE).sum(axis=1)
+    table["pair_margin"] = table["score"] - for_one_place - model.threshold
     automatic = assign_classes(table, model.threshold, usable, {})
     table = assign_classes(table, model.threshold, usable, overrides or {})
     low = reasons.low_scores(table, model)
@@ -75,15 +84,13 @@ def follows_task(table: pd.DataFrame | pd.Series) -> pd.Series:
 
 
 def is_bilateral_pattern(table: pd.DataFrame) -> pd.Series:
-    """Clear events in both hemispheres at once, as generalised discharges give."""
-    return (
-        (table["classification"] != "artefact")
-        & ~follows_task(table)
-        & (table["laterality"] < 0.5)
-        & (table["n_clusters"] > 1)
-        & (table["spike_odds"] > _PATTERN_ODDS)
-        & (table["response_z"] > _PATTERN_Z)
-    )
+    """Clear events in both hemispheres at once, as generalised discharges give; or a component
+    that only its second side keeps from being a clear focus, as two mirrored foci give."""
+    has_clear_events = (table["spike_odds"] > _PATTERN_ODDS) & (table["response_z"] > _PATTERN_Z)
+    is_generalised = has_clear_events & (table["laterality"] < 0.5)
+    is_pair = (table["pair_margin"] > _PAIR_MARGIN) & (table["laterality"] < _TWO_SIDED)
+    is_kept = (table["classification"] != "artefact") & ~follows_task(table)
+    return is_kept & (table["n_clusters"] > 1) & (is_generalised | is_pair)
 
 
 def _focus_numbers(table: pd.DataFrame, threshold: float, usable: bool) -> pd.Series:

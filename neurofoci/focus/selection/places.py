@@ -16,10 +16,10 @@ from neurofoci.imaging.grid import Array
 _SAME_PLACE_MM = (14.0, 24.0)  # between two peaks: for small cores, and at most
 # A component supports a place from this far below the threshold. In most simulated control runs,
 # no component comes that close.
-_SUPPORT = 0.9
-# In 116 runs of 22 simulated controls, a run's best score was e times rarer for about each 0.35
-# higher. So the threshold rises by that much for e times as many runs.
-_COST_OF_RUNS = 0.35
+_SUPPORT = 0.45
+# The threshold rises by this much for e times as many runs. It kept 95% of 60 simulated controls
+# without a focus, at any number of runs up to eight.
+_COST_OF_RUNS = 0.33
 # A component's second peak is a place of its own from these. No single planted focus had both.
 _SECOND_Z, _SECOND_CORRELATION = 7.0, 0.6
 _FAINT_CORRELATION = 0.5  # a fainter second peak supports no focus, but can be one's spread

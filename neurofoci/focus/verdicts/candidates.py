@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import dist
 
 import pandas as pd
 
@@ -20,6 +21,7 @@ from neurofoci.focus.verdicts.records import (
 from neurofoci.imaging.atlas import Atlas
 
 _NEAR_THRESHOLD = 0.25  # half the gap between the threshold and the best score of a real control
+_AT_FOCUS_MM = 14.0
 _MOST_CLUSTERS = 3  # a pattern with more has no one place
 
 
@@ -76,7 +78,9 @@ def bilateral_patterns(
             continue
         in_foci = {number for place in foci for number in place.components_in(index)}
         for _, row in run.table[is_bilateral_pattern(run.table)].iterrows():
-            if row["component"] not in in_foci:
+            peak_mm = row[PEAK_COLUMNS]
+            is_at_focus = any(dist(peak_mm, place.peak_mm) < _AT_FOCUS_MM for place in foci)
+            if row["component"] not in in_foci and not is_at_focus:
                 pattern = BilateralPattern(
                     run=run.name,
                     component=int(row["component"]),

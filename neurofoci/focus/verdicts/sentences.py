@@ -111,7 +111,8 @@ def bilateral(patterns: Sequence[BilateralPattern]) -> str:
     if regions:
         return (
             f"A bilateral pattern of events ({listed(regions[:_MOST_FOCI])}, on both sides) is not "
-            "counted as a focus: two foci that fire together give one, and so can a task."
+            "counted as a focus: two foci that fire together give one, and so can generalised "
+            "discharges or a task."
         )
     return (
         "A generalised, bilateral pattern of events is not counted as a focus: generalised "
