@@ -38,9 +38,9 @@ def foci(*runs, usable=None):
 
 
 def test_weak_evidence_adds_up_only_at_one_place():
-    assert foci(run_with((-0.1, -40))) == []
-    assert foci(*(run_with((-0.1, -40 + shift)) for shift in range(4))) == [-40]
-    assert foci(*(run_with((-0.1, x_mm)) for x_mm in (-60, -25, 25, 60))) == []
+    assert foci(run_with((0.1, -40)), *[run_with((-2, -40))] * 3) == []
+    assert foci(*(run_with((0.1, -40 + shift)) for shift in range(4))) == [-40]
+    assert foci(*(run_with((0.1, x_mm)) for x_mm in (-60, -25, 25, 60))) == []
 
 
 def test_one_run_of_many_must_pass_by_more_and_an_unusable_one_counts_for_nothing():
