@@ -50,6 +50,13 @@ def component_table(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: value for name, value in absent.items() if name not in table})
 
 
+def reader_labels(table: pd.DataFrame) -> pd.DataFrame:
+    """desc-reader_labels.tsv. Up to release 0.2.0, every row counted as a reader's decision."""
+    absent = {"confirms": False, "source": "", "saved": ""}
+    table = table.assign(**{name: value for name, value in absent.items() if name not in table})
+    return table.fillna({"source": "", "saved": ""})
+
+
 def run_verdict(content: Json) -> Json:
     """desc-focus_metrics.json. Release 0.2.0 gave a volume only for the selected component."""
     if "foci" not in content:

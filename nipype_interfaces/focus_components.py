@@ -176,6 +176,7 @@ class _ClassifyInputSpec(StepInputSpec):
     noise = traits.List(traits.Int, desc="artefacts by number from 1, in place of the filter")
     noise_source = traits.Str("the given labels", usedefault=True, desc="who says so")
     overrides = traits.Dict(traits.Int, traits.Str, usedefault=True, desc="a reader's classes")
+    confirmations = traits.Dict(traits.Int, traits.Str, usedefault=True, desc="used if needed")
 
 
 class _ClassifyOutputSpec(TraitedSpec):
@@ -211,7 +212,14 @@ class ClassifyComponents(Step):
             copies = record.get("local_copies", ()) if inputs.noise_source != NOBODY else ()
             table = label_added_components(labelled, builtin_artefacts(table), copies)
         run, verdict = classify_components(
-            table, components, record, model, atlas, inputs.overrides, inputs.run_name
+            table,
+            components,
+            record,
+            model,
+            atlas,
+            inputs.overrides,
+            inputs.run_name,
+            inputs.confirmations,
         )
         outputs = {
             "metrics_file": folder / "metrics.tsv",

@@ -11,7 +11,7 @@ from bids_app.focus.results.runs import RunResult
 from bids_app.focus.results.sources import recorded_scan, recorded_settings
 from bids_app.focus.results.tool_arguments import add_results, chosen_results
 from bids_app.focus.review.changes import describe_changes, verdicts_of
-from bids_app.focus.review.kept_verdicts import Relabelling
+from bids_app.focus.review.kept_verdicts import KeptVerdicts, Relabelling
 from bids_app.focus.review.label_files import read_relabellings
 from bids_app.focus.review.rollback import all_or_nothing
 from bids_app.focus.stage import follow_verdicts
@@ -42,9 +42,12 @@ def run(args: Namespace) -> None:
         all_or_nothing(args.output_dir, people),
         open_runner(settings, keep_earlier=False) as runner,
     ):
-        for change in changes.values():
-            change.keep(args.output_dir)
-        if not runner.run(relabel_job(scan, change, settings) for scan, change in changes.items()):
+        kept, jobs = KeptVerdicts(args.output_dir), []
+        for scan, change in changes.items():
+            kept.keep(change)
+            overrides = change.verdicts.overrides if change.verdicts else {}
+            jobs.append(relabel_job(scan, change.result, overrides, settings))
+        if not runner.run(jobs):
             follow_verdicts(list(changes), runner)
             refresh_table(settings)
             report(people, "group", runner)

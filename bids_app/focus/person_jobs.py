@@ -42,7 +42,8 @@ def pooled_job(runs: list[RunResult], settings: Settings) -> Job:
         endings[files.pooled_mask(number)] = f"mask_{number}"
     endings[files.POOLED] = "summary_file"
     on_t1w = f"{person}/{person}_space-T1w_desc-pooled*"
-    return _job("pooled", step, pooling_gb(runs), endings, runs, settings, (on_t1w,))
+    outdates = on_t1w, f"{person}/{person}_{files.AGREEMENT}"
+    return _job("pooled", step, pooling_gb(runs), endings, runs, settings, outdates)
 
 
 def spikes_job(runs: list[RunResult], settings: Settings) -> Job:

@@ -4,28 +4,24 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from bids_app.engine import terminal
+from bids_app.engine.checksums import checksum_of
 from bids_app.engine.jobs import Job
 from bids_app.engine.publishing import recorded_files
 from bids_app.engine.runner import Runner
 from bids_app.focus.person_jobs import current_spikes, pooled_job, spikes_job
 from bids_app.focus.results import files
-from bids_app.focus.results.agreement import publish_agreement
 from bids_app.focus.results.failures import update_failures
 from bids_app.focus.results.group_table import earlier_failures, publish_table
 from bids_app.focus.results.onset_zones import find_zones
-from bids_app.focus.results.people import read_people, stored_verdict
+from bids_app.focus.results.people import read_people, stored_verdict, verdicts_digest
 from bids_app.focus.results.runs import RunResult, by_participant, read_results
 from bids_app.focus.results.sources import scan_with_anatomy
 from bids_app.focus.results.stale import retire_job, retire_stale_results
-from bids_app.focus.review.kept_verdicts import (
-    Relabelling,
-    carried_overrides,
-    keep_courses,
-    kept_overrides,
-)
+from bids_app.focus.review.kept_verdicts import KeptVerdicts
 from bids_app.focus.workflow import focus_job, relabel_job
 from bids_app.inputs.scan import Scan
 from neurofoci.errors import InputError
+from neurofoci.focus.verdicts.reader import real_overrides
 
 
 def run_focus(
@@ -41,14 +37,11 @@ def run_focus(
     """
     settings, output_dir = runner.settings, runner.settings.output_dir
     skipped = {scan: why for scan, why in faults.items() if scan.modality == "bold"}
-    done, lost = _analyse_runs(runs, runner)
+    kept = KeptVerdicts(output_dir)
+    done, lost = _analyse_runs(runs, kept, runner)
     changed = retire_stale_results(runner, [scan for scan in skipped if scan not in unfetched])
     changed |= update_failures({**skipped, **lost}, settings)
-    if settings.focus.spikes:
-        people = {scan.participant_id for scan in done}
-        runner.run(
-            spikes_job(their_runs, settings) for their_runs in _runs_of(people, output_dir).values()
-        )
+    runner.run(filter(None, (_align_with_reader(scan, kept, runner) for scan in done)))
     if is_group := settings.analysis_level == "group":
         everyone = by_participant(read_results(output_dir))
         changed |= {
@@ -69,21 +62,23 @@ def run_focus(
 
 def follow_verdicts(runs: list[Scan], runner: Runner, others: Iterable[str] = ()) -> None:
     """Weigh the runs of these runs' people, and of `others`, together; put each focus on the T1w;
-    and tell the results."""
-    settings, output_dir = runner.settings, runner.settings.output_dir
+    and tell the results.
+
+    Another command may publish a run of the same person meanwhile. The work is then done again,
+    so whichever command ends last leaves a verdict from all runs.
+    """
+    output_dir = runner.settings.output_dir
     results = by_participant(_result(scan, runner) for scan in runs)
-    people = _runs_of({*results, *others}, output_dir)
-    for person, their_runs in people.items():
-        had_spikes = recorded_files(output_dir, f"{person}_spikes")
-        if had_spikes and not current_spikes(their_runs, output_dir):
-            terminal.note(f"{person}: the map of the spikes is out of date. Give --spikes again.")
-            retire_job(f"{person}_spikes", runner)
-    runner.run(pooled_job(their_runs, settings) for their_runs in people.values())
-    _onto_anatomy(runs, people.values(), runner)
-    for person, their_runs in people.items():
+    waiting = {*results, *others}
+    while waiting:
+        people = _runs_of(waiting, output_dir)
+        weighed = _states(people, output_dir)
+        _weigh(people, [scan for scan in runs if scan.participant_id in people], runner)
+        now = _states(_runs_of(waiting, output_dir), output_dir)
+        waiting = {person for person in now if now[person] != weighed.get(person)}
+    for person, their_runs in _runs_of({*results, *others}, output_dir).items():
         for result in results.get(person, []):
             terminal.result(f"{result.name}: {result.verdict.summary}")
-        publish_agreement(output_dir, their_runs)
         (pooled,) = read_people(output_dir, person)
         if pooled.verdict.conflict:
             runner.failures[f"{person}_pooled"] = InputError(pooled.verdict.conflict)
@@ -91,16 +86,38 @@ def follow_verdicts(runs: list[Scan], runner: Runner, others: Iterable[str] = ()
             terminal.result(f"{person}: {pooled.verdict.summary}")
 
 
-def _analyse_runs(runs: list[Scan], runner: Runner) -> tuple[list[Scan], dict[Scan, str]]:
+def _states(people: dict[str, list[RunResult]], output_dir: Path) -> dict[str, str]:
+    return {person: verdicts_digest(output_dir, runs) for person, runs in people.items()}
+
+
+def _weigh(people: dict[str, list[RunResult]], analysed: list[Scan], runner: Runner) -> None:
+    settings, output_dir = runner.settings, runner.settings.output_dir
+    if settings.focus.spikes:
+        asked = sorted({scan.participant_id for scan in analysed})
+        runner.run(spikes_job(people[person], settings) for person in asked)
+    for person, their_runs in people.items():
+        had_spikes = recorded_files(output_dir, f"{person}_spikes")
+        if had_spikes and not current_spikes(their_runs, output_dir):
+            terminal.note(f"{person}: the map of the spikes is out of date. Give --spikes again.")
+            retire_job(f"{person}_spikes", runner)
+    runner.run(pooled_job(their_runs, settings) for their_runs in people.values())
+    _onto_anatomy(analysed, people.values(), runner)
+
+
+def _analyse_runs(
+    runs: list[Scan], kept: KeptVerdicts, runner: Runner
+) -> tuple[list[Scan], dict[Scan, str]]:
     """The runs that have a result now, and the reason for each other one."""
     output_dir = runner.settings.output_dir
     for their_runs in _runs_of({scan.participant_id for scan in runs}, output_dir).values():
         for earlier in their_runs:
-            keep_courses(earlier, output_dir)
-    jobs = {scan: focus_job(scan, runner.settings) for scan in runs}
+            kept.complete(earlier)
+    jobs = {}
+    for scan in runs:
+        label_files = kept.label_files(scan.participant_id, checksum_of(scan.path).text)
+        jobs[scan] = focus_job(scan, runner.settings, label_files)
     faults = runner.run(jobs.values())
     done = [scan for scan, job in jobs.items() if job not in faults]
-    runner.run(filter(None, (_restore_labels(scan, runner) for scan in done)))
     for scan in done:
         _note_restarts(_result(scan, runner))
     return done, {scan: str(faults[job]) for scan, job in jobs.items() if job in faults}
@@ -133,24 +150,35 @@ def _result(scan: Scan, runner: Runner) -> RunResult:
     return RunResult(runner.settings.output_dir / scan.stem())
 
 
-def _restore_labels(scan: Scan, runner: Runner) -> Job | None:
-    """A reader's verdicts outlive a new analysis, on the same or on clearly matching components."""
+def _align_with_reader(scan: Scan, kept: KeptVerdicts, runner: Runner) -> Job | None:
+    """A new analysis has a reader's verdicts already. But a confirmation may have come to matter
+    through the person's other runs, and `relabel` may have been killed."""
     result = _result(scan, runner)
-    carried, n_lost = carried_overrides(result)
-    if carried:
+    recalled = kept.recall(result)
+    verdicts = recalled.verdicts
+    if recalled.is_carried:
         terminal.note(
             f"{result.name}: a reader's earlier verdicts were carried over to the matching "
-            f"components {terminal.listing([str(number) for number in sorted(carried)])}."
+            f"components {terminal.listing([str(number) for number in sorted(verdicts.classes)])}."
         )
-    if n_lost:
+    if recalled.n_lost:
         terminal.note(
-            f"{result.name}: no component clearly matches {terminal.counted(n_lost, 'verdict')} in "
-            f"{result.path(files.READER_LABELS)}. What is not applied is kept there."
+            f"{result.name}: no component clearly matches "
+            f"{terminal.counted(recalled.n_lost, 'verdict')} of a reader. What is not applied is "
+            f"kept in the person's {files.READER_LABELS}."
         )
-    overrides = kept_overrides(result) or carried
-    if sorted(overrides) != result.verdict.overridden:
-        return relabel_job(scan, Relabelling(result, overrides), runner.settings)
-    return None
+    if not verdicts.classes and not result.verdict.overridden:
+        return None
+    results = read_results(runner.settings.output_dir, result.participant_id)
+    runs = [run.saved.decided() for run in results]
+    index = [run.name for run in runs].index(result.name)
+    table = runs[index].table.set_index("component")
+    applied = table["classification"][table["overridden"]].to_dict()
+    standing = [
+        number for number, verdict in applied.items() if verdicts.classes.get(number) == verdict
+    ]
+    overrides = real_overrides(runs, index, verdicts.classes, [*verdicts.overrides, *standing])
+    return relabel_job(scan, result, overrides, runner.settings) if overrides != applied else None
 
 
 def _note_restarts(result: RunResult) -> None:

@@ -1,18 +1,19 @@
 """focus: from a template-space run to its epileptic component, if it has one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.engine.jobs import Job
+from bids_app.engine.publishing import record_name
 from bids_app.focus import backends
 from bids_app.focus.anatomy import tissue_files, transform_to_t1w
 from bids_app.focus.events import task_file, task_name
 from bids_app.focus.memory import fsl_gb, run_gb
 from bids_app.focus.results import files
-from bids_app.focus.results.runs import run_name
+from bids_app.focus.results.runs import RunResult, run_name
 from bids_app.focus.results.sources import describe_sources, recorded_atlas
-from bids_app.focus.review.kept_verdicts import Relabelling
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.focus.model import model_path
@@ -20,6 +21,7 @@ from neurofoci.focus.preparation.timing import stated_start_time
 from neurofoci.tables import read_json
 from nipype_interfaces.focus_components import ClassifyComponents, LocalSearch, MeasureComponents
 from nipype_interfaces.focus_preparation import Denoise, PrepareRun
+from nipype_interfaces.focus_reviews import RecallVerdicts
 
 # The ending of each output's name, with the node and field that make it.
 DECOMPOSITION = {
@@ -46,8 +48,10 @@ VERDICTS = {
 }
 
 
-def focus_job(scan: Scan, settings: Settings) -> Job:
+def focus_job(scan: Scan, settings: Settings, label_files: Sequence[Path] = ()) -> Job:
+    """The verdicts in `label_files` are part of it, so no result is published without them."""
     stem, workflow = scan.stem(space=scan.space), init_focus_wf(scan, settings)
+    workflow.get_node("recall").inputs.label_files = list(map(str, label_files))
     endings = DECOMPOSITION | (FIX if settings.focus.denoise == "fix" else {}) | VERDICTS
     sidecars = {
         f"{stem}_{files.SOURCES}": describe_sources(scan, settings),
@@ -60,13 +64,14 @@ def focus_job(scan: Scan, settings: Settings) -> Job:
         workflow,
         outputs_of(workflow, stem, endings),
         sidecars,
-        native_copies(scan),
+        (*native_copies(scan), record_name(job_name(scan, "relabel"))),
     )
 
 
-def relabel_job(scan: Scan, relabelling: Relabelling, settings: Settings) -> Job:
+def relabel_job(
+    scan: Scan, result: RunResult, overrides: dict[int, str], settings: Settings
+) -> Job:
     """Decides a published run again with a reader's verdicts, without a new ICA."""
-    result = relabelling.result
     saved = {
         "mask_file": str(result.path(files.ICA_MASK)),
         "mixing_file": str(result.path(files.MIXING)),
@@ -78,7 +83,7 @@ def relabel_job(scan: Scan, relabelling: Relabelling, settings: Settings) -> Job
         model_file=str(result.path(files.MODEL)),
         space=scan.space,
         run_name=result.name,
-        overrides=relabelling.overrides or {},
+        overrides=overrides,
         **saved,
     )
     if atlas := recorded_atlas(result, settings):
@@ -116,6 +121,7 @@ def init_focus_wf(scan: Scan, settings: Settings) -> Workflow:
     ica_gb = fsl_gb(scan) if settings.focus.ica == "melodic" else mem_gb
     decompose = Node(backends.decomposer(scan, settings), "decompose", mem_gb=ica_gb)
     measure = Node(_measure(scan, settings), "measure", mem_gb=mem_gb)
+    recall = Node(RecallVerdicts(run_name=run_name(scan)), "recall", run_without_submitting=True)
     classify = Node(_classify(scan, settings), "classify", mem_gb=mem_gb)
     denoise = Node(Denoise(in_file=str(scan.path)), "denoise", mem_gb=mem_gb)
     links = [
@@ -124,6 +130,8 @@ def init_focus_wf(scan: Scan, settings: Settings) -> Workflow:
         (prepare, classify, "mask_file"),
         (measure, classify, "features_file components_file mixing_file decomposition_file"),
         (measure, classify, "peaks_file"),
+        (measure, recall, "features_file mixing_file decomposition_file"),
+        (recall, classify, "overrides confirmations"),
         (prepare, denoise, "mask_file unfiltered_file"),
         (measure, denoise, "mixing_file decomposition_file"),
         (classify, denoise, "metrics_file"),

@@ -127,10 +127,14 @@ def _publish_all(
 
 
 def _publish_page(output_dir: Path, name: str, fingerprint: str, draw: Drawer) -> None:
+    """A person's page is drawn again if another command has published a result of theirs since."""
     files = draw(output_dir, name)
     record = record_of(fingerprint, files)
     stale = [old for old in recorded_files(output_dir, _job_name(name)) if old not in files]
     publish(output_dir, {**files, record_name(_job_name(name)): record}, stale)
+    now = _fingerprint(output_dir, name) if folder_of(name) != GROUP else None
+    if now and now != fingerprint:
+        _publish_page(output_dir, name, now, draw)
 
 
 def _fault(output_dir: Path, name: str, error: BaseException) -> BaseException:

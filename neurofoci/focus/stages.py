@@ -28,6 +28,7 @@ from neurofoci.focus.preparation.timing import Timeline
 from neurofoci.focus.selection import decide
 from neurofoci.focus.selection.artefacts import filter_artefacts
 from neurofoci.focus.selection.decided_run import DecidedRun
+from neurofoci.focus.verdicts.reader import real_overrides
 from neurofoci.focus.verdicts.records import RunVerdict
 from neurofoci.focus.verdicts.run import judge_run
 from neurofoci.focus.verdicts.spread import sources_in
@@ -113,9 +114,16 @@ def classify_components(
     atlas: Atlas,
     overrides: Mapping[int, str] | None = None,
     name: str = "",
+    confirmations: Mapping[int, str] | None = None,
 ) -> tuple[DecidedRun, RunVerdict]:
-    """Each component's verdict, and the run's. A table that has artefact verdicts keeps them."""
+    """Each component's verdict, and the run's. A table that has artefact verdicts keeps them.
+
+    A reader's `confirmations` become overrides only where the method now says otherwise.
+    """
     run = decide_run(features, components.mixing, components.peak_signals, record, model, name)
+    if confirmations:
+        firm = overrides or {}
+        overrides = real_overrides([run], 0, {**confirmations, **firm}, firm)
     if overrides:
         run = replace(run, table=decide(run.table, model, run.quality.is_usable, overrides))
     return run, judge_run(run, components, model, atlas)

@@ -1,4 +1,4 @@
-"""Agreement between runs, and the table of participants, on results written by hand."""
+"""The table of participants, on results written by hand."""
 
 import json
 
@@ -9,7 +9,6 @@ import pytest
 from nibabel.affines import from_matvec
 from scipy.stats import binomtest
 
-from bids_app.focus.results.agreement import compare_runs
 from bids_app.focus.results.group_table import publish_table
 from bids_app.focus.results.onset_zones import find_zones
 from bids_app.focus.results.people import verdicts_digest
@@ -56,22 +55,6 @@ def add_result(out, person, z_by_x_mm, status=None, run=1):
     verdict = EMPTY_RUN | metrics | {"foci": foci, "runs": [], "coverage_by_part": {}}
     earlier = json.loads(pooled.read_text()) if pooled.exists() else verdict
     write(pooled, earlier | {"made_from": verdicts_digest(out, runs)})
-
-
-@pytest.mark.parametrize(
-    ("peaks", "expected"),
-    [
-        ([-40, -30], "agree"),
-        ([-50, -10], "disagree"),
-        ([-10, 10], "disagree"),
-        ([-40, None], "unknown"),
-        ([None, None], "no focus"),
-    ],
-)
-def test_runs_agree_when_their_peaks_are_close_and_on_one_side(tmp_path, peaks, expected):
-    for run, peak in enumerate(peaks):
-        add_result(tmp_path, "01", {peak: 9} if peak else {}, run=run)
-    assert compare_runs(read_results(tmp_path)).agreement == expected
 
 
 def test_sensitivity_and_specificity_follow_the_thesis(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from fsl.data import fixlabels
 
 from bids_app.focus.results.runs import read_results
-from bids_app.focus.review.kept_verdicts import kept_overrides
+from bids_app.focus.review.kept_verdicts import KeptVerdicts
 from neurofoci.focus.features import PEAK_COLUMNS
 from tests.commands import components, file_of, neurofoci, tool, verdict, voxels
 from tests.trees import write
@@ -138,9 +138,9 @@ def test_a_scored_study_is_relabelled_after_it_has_moved(patient, tmp_path, firs
 def test_a_review_that_changed_nothing_holds_only_for_the_components_reviewed(out):
     (result,) = read_results(out)
     assert tool("relabel", out, result.path("desc-ica_metrics.tsv")) == 0
-    assert kept_overrides(result) == {}
+    assert KeptVerdicts(out).is_reviewed(result)
     result.path("desc-ica_mixing.tsv").write_text("of a later analysis")
-    assert kept_overrides(result) is None
+    assert not KeptVerdicts(out).is_reviewed(result)
 
 
 def test_labels_edited_in_an_exported_folder_come_back(out, tmp_path, first, second):

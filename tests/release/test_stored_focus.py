@@ -2,11 +2,13 @@
 
 import json
 
+import pandas as pd
 import pytest
 
 from neurofoci.errors import InputError
 from neurofoci.focus.model import Model
-from tests.commands import components, neurofoci, tool, verdict
+from tests.commands import components, file_of, neurofoci, tool, verdict
+from tests.trees import write
 
 
 def test_the_folder_is_drawn_exported_and_relabelled(stored):
@@ -21,6 +23,18 @@ def test_the_folder_is_drawn_exported_and_relabelled(stored):
     assert verdict(out)["selected"] == before["automatic_selected"]
     assert not verdict(out)["overridden"]
     assert list(components(out)["score"]) == pytest.approx(list(scores), abs=1e-4)
+
+
+def test_one_more_verdict_leaves_the_stored_ones(stored):
+    out = stored / "focus"
+    before = components(out).query("overridden")["classification"].to_dict()
+    other = components(out).query("not overridden and classification == 'artefact'").index[0]
+    labels = write(stored / "labels.csv", f"component,classification\n{other},signal")
+    assert tool("relabel", out, labels, "--bids-dir", stored / "runs") == 0
+    expected = before | {other: "signal"}
+    kept = pd.read_csv(file_of(out, "desc-reader_labels.tsv"), sep="\t", index_col="component")
+    assert kept["classification"].to_dict() == expected
+    assert components(out).query("overridden")["classification"].to_dict() == expected
 
 
 def test_the_site_model_decides_a_run(stored):

@@ -97,14 +97,14 @@ def test_components_of_the_local_search_are_marked(own_foci):
     assert sorted(marked) == components(own_foci).index[-2:].tolist()
 
 
-def test_runs_that_disagree_are_said_to(own_foci):
+def test_runs_with_foci_on_opposite_sides_give_two_foci(own_foci):
     for path in (own_foci / "sub-02/func").iterdir():
         name = path.name.replace("sub-02_task-rest", "sub-01_task-sleep")
         shutil.copy(path, own_foci / "sub-01/func" / name)
     studies.draw(own_foci)
     text = words(own_foci / "sub-01.html")
-    assert "on opposite sides" in text
-    assert text.index("on opposite sides") < text.index("Time course")
+    opening = text[: text.index("Time course")]
+    assert all(part in opening for part in ("2 possible epileptic foci", "the left", "the right"))
     assert len(list(own_foci.glob("sub-01/figures/*_desc-focus.png"))) == 2
     assert re.search("also (left|right)", words(own_foci / "group.html"))
 

@@ -6,7 +6,6 @@ from bids_app.focus.report.group_section import draw_table, focus_methods
 from bids_app.focus.report.person_section import draw_person
 from bids_app.focus.report.run_section import draw_run, verdicts_shown
 from bids_app.focus.results import files
-from bids_app.focus.results.agreement import compare_runs
 from bids_app.focus.results.people import read_people
 from bids_app.focus.results.runs import RunResult
 from bids_app.inputs.checks import CHILD_TEMPLATE
@@ -23,7 +22,6 @@ def participant_section(page: Page, registrations: list[Registration]) -> Sectio
     spaces = [run.verdict.space for run in runs]
     content = {
         "person": draw_person(page, person, registrations),
-        "agreement": compare_runs(runs) if len(runs) > 1 else None,
         "runs": [
             draw_run(page, run, registrations) | verdicts
             for run, verdicts in zip(runs, verdicts_shown(runs), strict=True)

@@ -28,7 +28,7 @@ UNDERLAY = "desc-underlay_T1w.nii.gz"
 # Those of each person's.
 POOLED = "desc-pooled_metrics.json"
 SPIKES = "desc-spikes_metrics.json"
-AGREEMENT = "desc-agreement_metrics.json"
+AGREEMENT = "desc-agreement_metrics.json"  # of release 0.2.0; a new verdict retires it
 
 # The group level.
 PARTICIPANTS = "group/focus_participants.tsv"

@@ -9,7 +9,6 @@ import pandas as pd
 from bids_app.engine.publishing import Content, publish
 from bids_app.engine.terminal import counted
 from bids_app.focus.results import files
-from bids_app.focus.results.agreement import compare_runs
 from bids_app.focus.results.onset_zones import overlap_with
 from bids_app.focus.results.people import PersonResult, read_people
 from bids_app.focus.results.runs import RunResult
@@ -123,7 +122,6 @@ def _person(person: PersonResult, zones: dict[str, Path] | None) -> dict[str, An
     row = _row(person.best_run, verdict, best.component if best else None)
     row |= {
         "n_runs": len(runs),
-        "agreement": compare_runs(runs).agreement if len(runs) > 1 else None,
         "n_foci": len(verdict.foci),
         "further_foci": "; ".join(f"{focus.side} {focus.region}" for focus in verdict.foci[1:]),
         "generalised": bool(verdict.generalised),

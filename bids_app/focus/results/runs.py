@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bids_app.engine.publishing import digest_of
 from bids_app.focus.results import files
 from bids_app.inputs.names import natural_order, participant_of
 from bids_app.inputs.scan import Scan
@@ -18,6 +17,7 @@ from neurofoci.focus.files import (
     read_run_verdict,
 )
 from neurofoci.focus.verdicts.records import RunVerdict, Status
+from neurofoci.focus.verdicts.reviews import decomposition_id
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +46,8 @@ class RunResult:
 
     @property
     def decomposition_id(self) -> str:
-        """Tells this decomposition from any other, so that labels never go to the wrong one.
-
-        The letter keeps a spreadsheet from taking it for a number.
-        """
-        return "x" + digest_of(self.path(files.MIXING))[:11]
+        """Tells this decomposition from any other, so that labels never go to the wrong one."""
+        return decomposition_id(self.path(files.MIXING))
 
     def path(self, ending: str) -> Path:
         return Path(f"{self.stem}_{ending}")

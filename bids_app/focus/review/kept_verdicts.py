@@ -1,123 +1,111 @@
-"""A reader's verdicts, kept beside a run's results for every decomposition that they reviewed.
+"""A reader's verdicts, kept beside a run's results for every decomposition that they reviewed."""
 
-desc-reader_labels.tsv has the verdicts, the latest last. desc-reader_timeseries.tsv has the time
-course of each such component, by which it is recognised in another decomposition.
-"""
-
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
 
 from bids_app.engine.publishing import publish
 from bids_app.focus.results import files
 from bids_app.focus.results.runs import RunResult
-from neurofoci.focus.files import read_mixing
-from neurofoci.focus.maps import Z_THRESHOLD
-from neurofoci.tables import read_own_table
-
-# Correlations in time. A component that ICA splits or merges gives about 0.7 with each part.
-_SAME, _RIVAL = 0.9, 0.8
-_RESET = "automatic"  # as the only row of a decomposition: the reader went back to that
-_COLUMNS = ["component", "classification", "run", "decomposition"]
-Overrides = dict[int, str]
+from neurofoci.focus.verdicts.reviews import (
+    Decomposition,
+    ReaderVerdicts,
+    Recalled,
+    Review,
+    read_labels,
+    read_reviews,
+    read_time_courses,
+    recall,
+    review_tables,
+    reviews_of,
+)
+from neurofoci.tables import read_json, read_own_table
 
 
 @dataclass(frozen=True)
 class Relabelling:
-    """All of a reader's verdicts on one run, by component number; None to go back to automatic."""
+    """All of a reader's verdicts on one run; None to go back to the automatic ones."""
 
     result: RunResult
-    overrides: Overrides | None
+    verdicts: ReaderVerdicts | None
 
-    def keep(self, output_dir: Path) -> None:
-        """Save them in place of those on the same decomposition, and of no other."""
-        result, earlier = self.result, _read_labels(self.result)
-        earlier = earlier[earlier["decomposition"] != result.decomposition_id]
-        names = [
-            _name(result, end, output_dir) for end in (files.READER_LABELS, files.READER_COURSES)
-        ]
-        if self.overrides is None and earlier.empty:
-            publish(output_dir, {}, names)
+
+class KeptVerdicts:
+    """All reviews in an output folder. They stay where they were saved when a run is renamed."""
+
+    def __init__(self, output_dir: Path) -> None:
+        self._output_dir = output_dir
+
+    def label_files(self, participant_id: str, source: str) -> list[Path]:
+        """The person's, and those of an image that was reviewed under another person's name."""
+        return sorted({*self._files_of(participant_id), *self._by_source.get(source, [])})
+
+    def recall(self, result: RunResult) -> Recalled:
+        if not (reviews := self._candidates(result)):
+            return Recalled(ReaderVerdicts())
+        peaks = read_own_table(result.path(files.FEATURES)).set_index("component")["peak_value"]
+        return recall(_decomposition(result), peaks, reviews)
+
+    def is_reviewed(self, result: RunResult) -> bool:
+        """Whether a reader went through this very decomposition, even if they changed nothing."""
+        own = [r for r in self._candidates(result) if r.of.id == result.decomposition_id]
+        return bool(own) and max(own, key=lambda review: review.saved).verdicts is not None
+
+    def keep(self, change: Relabelling) -> None:
+        """Save the verdicts in place of the run's on the same decomposition, and of no other."""
+        result, present = change.result, _decomposition(change.result)
+        kept = [review for review in _saved_at(result) if review.of.id != present.id]
+        elsewhere = self._candidates(result, but=result.path(files.READER_LABELS))
+        if change.verdicts or reviews_of(present, [*kept, *elsewhere]):
+            now = datetime.now(UTC).isoformat(timespec="milliseconds")
+            kept.append(Review(present, change.verdicts, _source(result), now))
+        self._save(result, kept)
+
+    def complete(self, result: RunResult) -> None:
+        """Add what earlier releases did not keep of a review, before a new analysis replaces it."""
+        if not (reviews := _saved_at(result)):
             return
-        verdicts: list[tuple[int | None, str | None]] = sorted((self.overrides or {}).items())
-        verdicts = verdicts or [(None, _RESET if self.overrides is None else None)]
-        rows = [(*verdict, result.name, result.decomposition_id) for verdict in verdicts]
-        table = pd.DataFrame([*earlier[_COLUMNS].to_numpy(object), *rows], columns=_COLUMNS)
-        publish(output_dir, {names[0]: table.astype({"component": "Int64"})})
-        keep_courses(result, output_dir)
+        present = _decomposition(result)
+        for position, review in enumerate(reviews):
+            if review.of.id == present.id and review.of.courses.shape != present.courses.shape:
+                reviews[position] = replace(review, of=present, source=_source(result))
+                self._save(result, reviews)
+
+    def _candidates(self, result: RunResult, but: Path | None = None) -> list[Review]:
+        paths = self.label_files(result.participant_id, _source(result))
+        present = [path for path in paths if path != but and path.exists()]
+        return [review for path in present for review in read_reviews(path)]
+
+    def _files_of(self, participant_id: str) -> list[Path]:
+        return list(self._output_dir.glob(f"{participant_id}/**/sub-*_{files.READER_LABELS}"))
+
+    @cached_property
+    def _by_source(self) -> dict[str, list[Path]]:
+        paths = defaultdict(list)
+        for path in self._files_of("sub-*"):
+            for source in set(read_labels(path)["source"]) - {""}:
+                paths[source].append(path)
+        return paths
+
+    def _save(self, result: RunResult, reviews: list[Review]) -> None:
+        endings = files.READER_LABELS, files.READER_COURSES
+        names = [str(result.path(ending).relative_to(self._output_dir)) for ending in endings]
+        if reviews:
+            publish(self._output_dir, dict(zip(names, review_tables(reviews), strict=True)))
+        else:
+            publish(self._output_dir, {}, stale=names)
 
 
-def keep_courses(result: RunResult, output_dir: Path) -> None:
-    """Save the time courses that the present verdicts are about, before a new analysis goes by."""
-    kept, numbers = _read_courses(result), kept_overrides(result) or {}
-    if absent := [n for n in numbers if f"{result.decomposition_id}_{n}" not in kept]:
-        added = _courses(result)[absent].add_prefix(f"{result.decomposition_id}_")
-        table = kept.join(added, how="outer").rename_axis("volume").reset_index()
-        publish(output_dir, {_name(result, files.READER_COURSES, output_dir): table})
+def _source(result: RunResult) -> str:
+    return read_json(result.path(files.SOURCES)).get("SourceChecksum", "")
 
 
-def kept_overrides(result: RunResult) -> Overrides | None:
-    """The reader's verdicts on this very decomposition, or None if nobody has reviewed it."""
-    table = _read_labels(result)
-    table = table[table["decomposition"] == result.decomposition_id]
-    if table.empty or (table["classification"] == _RESET).any():
-        return None
-    table = table.dropna(subset="component")
-    return dict(zip(map(int, table["component"]), table["classification"], strict=True))
+def _decomposition(result: RunResult) -> Decomposition:
+    return read_time_courses(result.name, *map(result.path, [files.MIXING, files.DECOMPOSITION]))
 
 
-def carried_overrides(result: RunResult) -> tuple[Overrides, int]:
-    """For a decomposition that nobody has reviewed: the earlier verdicts on components that clearly
-    match one of it, and how many of the last review's verdicts match none."""
-    table, carried, n_lost = _read_labels(result), dict[int, str](), 0
-    if table.empty or result.decomposition_id in set(table["decomposition"]):
-        return {}, 0
-    kept, courses = _read_courses(result), _courses(result)
-    peaks = read_own_table(result.path(files.FEATURES)).set_index("component")["peak_value"]
-    for decomposition, rows in table.groupby("decomposition", sort=False):
-        n_lost = 0
-        if (rows["classification"] == _RESET).any():
-            carried = {}
-        for number, verdict in rows.dropna(subset="component")[_COLUMNS[:2]].to_numpy():
-            match = _match(kept.get(f"{decomposition}_{int(number)}"), courses)
-            if not match or (verdict == "focus" and peaks[match] <= Z_THRESHOLD):
-                n_lost += 1
-                continue
-            carried = {n: v for n, v in carried.items() if not v == verdict == "focus"}
-            carried[match] = verdict
-    return carried, n_lost
-
-
-def present_overrides(result: RunResult) -> Overrides:
-    return kept_overrides(result) or carried_overrides(result)[0]
-
-
-def _match(course: pd.Series | None, courses: pd.DataFrame) -> int | None:
-    if course is None or len(course.dropna().index.intersection(courses.index)) < len(courses) / 2:
-        return None
-    correlations = courses.corrwith(course).abs().sort_values(ascending=False)
-    is_clear = correlations.iloc[0] >= _SAME and (correlations.iloc[1:] < _RIVAL).all()
-    return int(correlations.index[0]) if is_clear else None
-
-
-def _courses(result: RunResult) -> pd.DataFrame:
-    """By component number, and by the volume's index in the input run."""
-    mixing = read_mixing(result.path(files.MIXING))
-    volumes = result.decomposition["n_dummy"] + np.arange(len(mixing))
-    return pd.DataFrame(mixing.round(3), volumes, range(1, mixing.shape[1] + 1))
-
-
-def _read_labels(result: RunResult) -> pd.DataFrame:
+def _saved_at(result: RunResult) -> list[Review]:
     path = result.path(files.READER_LABELS)
-    return read_own_table(path) if path.exists() else pd.DataFrame(columns=_COLUMNS)
-
-
-def _read_courses(result: RunResult) -> pd.DataFrame:
-    path = result.path(files.READER_COURSES)
-    return read_own_table(path).set_index("volume") if path.exists() else pd.DataFrame()
-
-
-def _name(result: RunResult, ending: str, output_dir: Path) -> str:
-    return str(result.path(ending).relative_to(output_dir))
+    return read_reviews(path) if path.exists() else []

@@ -1,5 +1,6 @@
 """Reading a reader's verdicts from a file, and finding the run that they are for."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,16 +16,18 @@ from bids_app.focus.results.run_names import (
     spelled,
 )
 from bids_app.focus.results.runs import RunResult, read_results
-from bids_app.focus.review.kept_verdicts import Overrides, Relabelling, present_overrides
+from bids_app.focus.review.kept_verdicts import KeptVerdicts, Relabelling
 from neurofoci.errors import InputError, UsageError
 from neurofoci.focus.decomposition import n_own_components
 from neurofoci.focus.files import read_mixing
 from neurofoci.focus.selection import CLASSES
+from neurofoci.focus.selection.decided_run import DecidedRun
 from neurofoci.focus.timecourses.spectra import standardise
-from neurofoci.focus.verdicts.reader import FURTHER, real_overrides
+from neurofoci.focus.verdicts.reader import FURTHER, real_overrides, shown_verdicts
+from neurofoci.focus.verdicts.reviews import Classes, ReaderVerdicts
 from neurofoci.fsl import melodic
 from neurofoci.fsl.labels import Labels, read_labels
-from neurofoci.tables import numbers, read_own_table, read_table, read_text
+from neurofoci.tables import numbers, read_table, read_text
 
 EXPORT_MARK = "neurofoci.json"
 _ALSO = {"noise": "artefact", "artifact": "artefact", "epileptic": "focus"}
@@ -32,21 +35,65 @@ _AUTOMATIC = "automatic"  # takes back a verdict
 _ALSO |= {FURTHER: _AUTOMATIC}
 
 
+@dataclass(frozen=True)
+class _Given:
+    """What a file says of one run. A list of all components `is_whole`."""
+
+    result: RunResult
+    classes: Classes
+    is_whole: bool
+
+
 def read_relabellings(path: Path, results: list[RunResult], output_dir: Path) -> list[Relabelling]:
     """From a table of verdicts, or from a label file of FSLeyes, FIX or ICA-AROMA.
 
-    A verdict that only repeats what the method does is no override.
+    A verdict that only repeats what the method does is kept as a confirmation.
     """
-    changes = []
-    for change in _as_given(path, results):
-        result = change.result
+    changes, kept = [], KeptVerdicts(output_dir)
+    for given in _as_given(path, results):
+        result = given.result
         runs = [run.saved.decided() for run in read_results(output_dir, result.participant_id)]
         index = [run.name for run in runs].index(result.name)
-        changes.append(Relabelling(result, real_overrides(runs, index, change.overrides or {})))
+        earlier = kept.recall(result).verdicts
+        if given.is_whole:
+            classes = _news(given.classes, earlier.classes, runs, index)
+        else:
+            classes = _added(given.classes, earlier.classes)
+        firm = [number for number, was in earlier.overrides.items() if classes.get(number) == was]
+        overrides = real_overrides(runs, index, classes, firm)
+        confirmations = {number: classes[number] for number in classes.keys() - overrides}
+        changes.append(Relabelling(result, ReaderVerdicts(overrides, confirmations)))
     return changes
 
 
-def _as_given(path: Path, results: list[RunResult]) -> list[Relabelling]:
+def _added(given: Classes, earlier: Classes) -> Classes:
+    if "focus" in given.values():
+        earlier = {number: verdict for number, verdict in earlier.items() if verdict != "focus"}
+    return {
+        number: verdict for number, verdict in (earlier | given).items() if verdict != _AUTOMATIC
+    }
+
+
+def _news(given: Classes, earlier: Classes, runs: list[DecidedRun], index: int) -> Classes:
+    """A file that lists every component says nothing new of those that nobody has touched.
+
+    Nor does it reject the selected component by preferring another of the person's foci.
+    """
+    run, shown = runs[index], shown_verdicts(runs, index)
+    table = run.table.set_index("component")
+    is_automatic = table["classification"] == table["automatic_classification"]
+    untouched = table["classification"][is_automatic].drop(list(earlier), errors="ignore").to_dict()
+    news = {
+        number: verdict for number, verdict in given.items() if verdict != untouched.get(number)
+    }
+    prefers_another = any(shown[number] == FURTHER for number in news if news[number] == "focus")
+    selected = run.selected()
+    if prefers_another and selected and news.get(selected) == "signal":
+        del news[selected]
+    return _added(news, {})
+
+
+def _as_given(path: Path, results: list[RunResult]) -> list[_Given]:
     if not (text := read_text(path).strip()):
         raise InputError(f"{path}: it is empty. To say that no component is noise, write [].")
     if "classification" not in text.lower():
@@ -81,13 +128,13 @@ def _named(in_row: Entities, path: Path, results: list[RunResult]) -> RunResult:
     return fitting[0]
 
 
-def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> Relabelling:
+def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> _Given:
     if set(rows.get("decomposition", pd.Series()).dropna()) - {result.decomposition_id}:
         raise InputError(
             f"{path}: it was saved for another decomposition of {result.name}, whose components "
             "have other numbers. Label the run again in its current report."
         )
-    given: Overrides = {}
+    given: Classes = {}
     for line, number in numbers(rows["component"], path).items():
         text = str(rows["classification"][line]).lower()
         verdict = _ALSO.get(text, text)
@@ -100,15 +147,11 @@ def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> Relabellin
         if given.setdefault(int(number), verdict) != verdict:
             raise InputError(f"{path}, line {line}: component {number:g} has two verdicts.")
     _require_one_focus(path, given)
-    earlier = present_overrides(result)
-    if "focus" in given.values():
-        earlier = {number: verdict for number, verdict in earlier.items() if verdict != "focus"}
     is_whole = len(given) == result.verdict.n_components  # an edited desc-ica_metrics.tsv
-    verdicts = {n: verdict for n, verdict in (earlier | given).items() if verdict != _AUTOMATIC}
-    return _differences(result, verdicts) if is_whole else Relabelling(result, verdicts)
+    return _Given(result, given, is_whole)
 
 
-def _from_fsl(labels: Labels, results: list[RunResult]) -> Relabelling:
+def _from_fsl(labels: Labels, results: list[RunResult]) -> _Given:
     """These files label every component, so they replace any earlier verdicts."""
     result = _owner(labels, results)
     n_components = result.verdict.n_components
@@ -121,7 +164,7 @@ def _from_fsl(labels: Labels, results: list[RunResult]) -> Relabelling:
     foci = labels.epileptic or (() if is_ours else (result.verdict.selected or 0,))
     given |= {number: "focus" for number in foci if given.get(number) == "signal"}
     _require_one_focus(labels.path, given)
-    return _differences(result, given)
+    return _Given(result, given, is_whole=True)
 
 
 def _owner(labels: Labels, results: list[RunResult]) -> RunResult:
@@ -149,15 +192,6 @@ def _n_own(result: RunResult) -> int:
     return n_own_components(result.decomposition)
 
 
-def _differences(result: RunResult, given: Overrides) -> Relabelling:
-    """A file that lists every component says nothing new of those that nobody has touched."""
-    table = read_own_table(result.path(files.FEATURES)).set_index("component")
-    untouched = table["automatic_classification"].where(
-        ~table["overridden"] & (table["classification"] == table["automatic_classification"])
-    )
-    return Relabelling(result, {n: given[n] for n in given if given[n] != untouched[n]})
-
-
-def _require_one_focus(path: Path, given: Overrides) -> None:
+def _require_one_focus(path: Path, given: Classes) -> None:
     if len(foci := [str(number) for number, verdict in given.items() if verdict == "focus"]) > 1:
         raise InputError(f"{path}: components {listing(foci)} are each a focus. Choose one.")

@@ -16,7 +16,7 @@ from bids_app.focus.results import files
 from bids_app.focus.results.runs import RunResult
 from bids_app.focus.results.sources import recorded_scan, recorded_settings
 from bids_app.focus.results.tool_arguments import add_results, chosen_results
-from bids_app.focus.review.kept_verdicts import kept_overrides
+from bids_app.focus.review.kept_verdicts import KeptVerdicts
 from bids_app.inputs.scan import Scan
 from bids_app.options.fields import number
 from neurofoci.errors import InputError, UsageError, together
@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
     settings = recorded_settings(args.output_dir, args.bids_dir)
     settings = replace(settings, execution=replace(settings.execution, nprocs=args.nprocs))
     check_writable(args.output_dir)
-    reviewed = [result for result in chosen_results(args) if kept_overrides(result) is not None]
+    reviewed = list(filter(KeptVerdicts(args.output_dir).is_reviewed, chosen_results(args)))
     if len(reviewed) < 2:
         raise InputError(
             f"{args.output_dir} has {len(reviewed)} reviewed runs, and FIX needs several. Give "

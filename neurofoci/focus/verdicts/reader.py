@@ -1,6 +1,6 @@
 """Which of a reader's verdicts differ from what the method would do anyway."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from neurofoci.focus.selection.decided_run import DecidedRun
 from neurofoci.focus.verdicts.spread import sources_in
@@ -25,16 +25,20 @@ def shown_verdicts(runs: Sequence[DecidedRun], index: int) -> dict[int, str]:
 
 
 def real_overrides(
-    runs: Sequence[DecidedRun], index: int, verdicts: Mapping[int, str]
+    runs: Sequence[DecidedRun], index: int, verdicts: Mapping[int, str], firm: Collection[int] = ()
 ) -> dict[int, str]:
-    """Those `verdicts` on one of a person's runs that change something.
+    """Those `verdicts` on one of a person's runs that change something, and the `firm` ones.
 
     One that repeats the automatic class stays only where it is needed: `signal` to keep a
     component from counting towards a focus, and `focus` to make a weak one hold for the person.
     """
     automatic = runs[index].table.set_index("component")["automatic_classification"]
-    kept = {number: verdict for number, verdict in verdicts.items() if verdict != automatic[number]}
-    while True:
+    kept = {
+        number: verdict
+        for number, verdict in verdicts.items()
+        if number in firm or verdict != automatic[number]
+    }
+    while len(kept) < len(verdicts):
         tried = [*runs[:index], runs[index].with_overrides(kept), *runs[index + 1 :]]
         shown = shown_verdicts(tried, index)
         held = {
@@ -48,5 +52,6 @@ def real_overrides(
             if verdict != shown[number] or (verdict == "focus" and number not in held)
         }
         if needed.keys() <= kept.keys():
-            return kept
+            break
         kept |= needed
+    return kept
