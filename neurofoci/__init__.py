@@ -1,13 +1,14 @@
-"""The science of neurofoci. `Regions` and `Focus` run a whole analysis on images."""
+"""The science of neurofoci. `Regions`, `Focus` and `Deviations` each run a whole analysis."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from neurofoci.deviations.analysis import Deviations
     from neurofoci.focus.analysis import Focus
     from neurofoci.regions.analysis import Regions
 
-__all__ = ["Focus", "Regions"]
+__all__ = ["Deviations", "Focus", "Regions"]
 __version__ = "0.2.0"
 
 

@@ -85,19 +85,22 @@ def image_sources(inputs: Any) -> list[ImageSource]:
     return [ImageFile(*image) for image in zip(paths, masks, map(tuple, weights), strict=True)]
 
 
-def built_cohort(inputs: Any, path: Path) -> Cohort:
-    """Build the matrix at `path`, from a `CohortInputSpec`."""
-    kind, sources = kind_named(inputs.modality), image_sources(inputs)
+def matrix_options(inputs: Any) -> MatrixOptions:
     region = inputs.reference_region or None
-    options = MatrixOptions(
-        kind,
+    return MatrixOptions(
+        kind_named(inputs.modality),
         ScalingRequest(inputs.scaling, region, inputs.tracer, inputs.units),
         inputs.fwhm_mm if isinstance(inputs.fwhm_mm, float) else None,
         inputs.mask_file or None,
         inputs.space,
     )
+
+
+def built_cohort(inputs: Any, path: Path) -> Cohort:
+    """Build the matrix at `path`, from a `CohortInputSpec`."""
+    options, sources = matrix_options(inputs), image_sources(inputs)
     images = [
         [sources[person[key]] for key in _IMAGE_KEYS if key in person] for person in inputs.people
     ]
-    sample = sample_of(inputs, kind.is_lesion and inputs.lesion_volume)
+    sample = sample_of(inputs, options.kind.is_lesion and inputs.lesion_volume)
     return build_cohort(path, sample, images, options, inputs.num_threads)

@@ -4,10 +4,13 @@ from pathlib import Path
 
 from bids_app.cli.memory import scan_gb
 from bids_app.cli.plan import Plan
+from bids_app.deviations.memory import norms_gb
+from bids_app.deviations.planning import Assessing
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.regions.experiment import regions_gb
 from bids_app.study.comparison import Comparison
+from neurofoci.wording import counted
 
 
 def describe_plan(plan: Plan, settings: Settings) -> str:
@@ -19,6 +22,8 @@ def describe_plan(plan: Plan, settings: Settings) -> str:
         lines += [f"{_describe_scan(scan, plan)}{memory}", *_describe_companions(scan)]
     for comparison in plan.comparisons:
         lines += _describe_comparison(comparison, plan, settings)
+    for assessing in plan.deviations:
+        lines += _describe_assessing(assessing, plan, settings)
     if plan.unfetched:
         lines.append("A real run needs the missing content. In a DataLad clone, use `datalad get`.")
     return "\n".join([*lines, f"Nothing was written to {settings.output_dir}."])
@@ -37,6 +42,24 @@ def _describe_companions(scan: Scan) -> list[str]:
     files |= {f"echo {echo.entities['echo']}": echo.path for echo in scan.echoes}
     files |= {f"field map {n}": Path(image.path) for n, image in enumerate(scan.field_map, 1)}
     return [f"  {role}: {path.name}" for role, path in files.items() if path]
+
+
+def _describe_assessing(assessing: Assessing, plan: Plan, settings: Settings) -> list[str]:
+    title = f"{assessing.modality}: {counted(len(assessing.scans), 'scan')} against "
+    left_out = assessing.unassessed
+    if not (controls := assessing.controls):
+        title += f"the norms in {assessing.norms_file}"
+    else:
+        covariates = ", ".join(controls.covariate_names) or "none"
+        title += f"{controls.reference} (n = {len(controls.members)}); covariates: {covariates}"
+        left_out = controls.excluded | left_out
+        if controls.members and not assessing.needs(plan.faults):
+            title += f"; about {norms_gb(controls.scans[0], settings):.1f} GB"
+    return [
+        title,
+        *(f"  left out: {person}: {reason}" for person, reason in left_out.items()),
+        *(f"  note: {note}" for note in (controls.notes if controls else ())),
+    ]
 
 
 def _describe_comparison(comparison: Comparison, plan: Plan, settings: Settings) -> list[str]:

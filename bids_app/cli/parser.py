@@ -33,8 +33,9 @@ def build_parser() -> Parser:
     parser = Parser(
         prog="neurofoci",
         usage="%(prog)s bids_dir output_dir {participant,group} [options]",
-        description="Find the regions that tell two groups apart in MRI or PET, or the epileptic "
-        "component of an fMRI run. For research use only.",
+        description="Find the regions that tell two groups apart in MRI or PET, the places where "
+        "one person differs from controls, or the epileptic component of an fMRI run. For "
+        "research use only.",
         allow_abbrev=False,
     )
     parser.add_argument("bids_dir", type=path, help="a raw or derivative BIDS dataset")
@@ -42,7 +43,8 @@ def build_parser() -> Parser:
     parser.add_argument(
         "analysis_level",
         choices=LEVELS,
-        help="participant: focus, or preprocessing; group: regions, or a table of focus results",
+        help="participant: focus, deviations from saved norms, or preprocessing; group: regions, "
+        "deviations, or a table of focus results",
     )
     parser.add_argument("--version", action="version", version=f"neurofoci {__version__}")
     parser.add_argument(

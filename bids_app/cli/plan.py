@@ -1,8 +1,10 @@
 """What a command will analyse, found and checked before any work starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bids_app.engine import terminal
 from bids_app.engine.plugins import read_plugin_file
@@ -19,6 +21,9 @@ from neurofoci.imaging.nifti import read_header
 from neurofoci.imaging.reference_regions import REFERENCE_REGIONS
 from neurofoci.tables import is_annex_pointer
 
+if TYPE_CHECKING:
+    from bids_app.deviations.planning import Assessing
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -28,10 +33,21 @@ class Plan:
     comparisons: list[Comparison]
     faults: dict[Scan, InputError]
     onset_zones: dict[str, Path] | None = None
+    deviations: "Sequence[Assessing]" = ()
 
     @property
     def runs(self) -> list[Scan]:
         return [scan for scan in self.scans if scan.modality == "bold"]
+
+    @property
+    def unclaimed(self) -> list[Scan]:
+        """The scans that neither regions nor deviations takes to the template itself."""
+        return self.runs if self.comparisons or self.deviations else self.scans
+
+    @property
+    def participant_ids(self) -> set[str]:
+        rejected = [scan for assessing in self.deviations for scan in assessing.rejected]
+        return {scan.participant_id for scan in [*self.scans, *rejected]}
 
     @cached_property
     def unfetched(self) -> set[Scan]:
@@ -55,11 +71,14 @@ def make_plan(settings: Settings) -> Plan:
     is_group = settings.analysis_level == "group"
     if settings.regions.reference_region and "pet" not in modalities:
         raise UsageError("--reference-region scales PET alone. Add --modality pet, or drop it.")
-    comparisons = plan_comparisons(anatomical, finder, settings) if is_group and anatomical else []
+    deviations = _plan_deviations(anatomical, finder, settings)
+    is_regions = is_group and anatomical and (_asks_regions(settings) or not deviations)
+    comparisons = plan_comparisons(anatomical, finder, settings) if is_regions else []
     comparisons = [_without_rejected(comparison, finder) for comparison in comparisons]
     found = [scan for comparison in comparisons for scan in comparison.scans]
+    found += [scan for assessing in deviations for scan in assessing.scans]
     for modality in modalities:
-        if modality == "bold" or not is_group:
+        if modality == "bold" or not (is_group or deviations):
             tracers = settings.inputs.tracers if modality == "pet" else ()
             found += of_tracers(finder.scans(modality), finder, tracers)
     window_min, n_dummy = settings.preprocessing.pet_window_min, settings.focus.dummy_scans or 0
@@ -77,7 +96,18 @@ def make_plan(settings: Settings) -> Plan:
         comparisons,
         faults,
         _onset_zones(found, settings),
+        [assessing.described(sound, faults, settings) for assessing in deviations],
     )
+
+
+def _plan_deviations(
+    modalities: list[str], finder: Finder, settings: Settings
+) -> "list[Assessing]":
+    if not settings.deviations.is_asked:
+        return []
+    from bids_app.deviations.planning import plan_deviations
+
+    return plan_deviations(modalities, finder, settings)
 
 
 def check_plan(plan: Plan, settings: Settings) -> None:
@@ -88,7 +118,8 @@ def check_plan(plan: Plan, settings: Settings) -> None:
     excused = plan.unfetched if settings.execution.dry_run else set()
     faults = {scan: fault for scan, fault in plan.faults.items() if scan not in excused}
     spoils_cohort = plan.comparisons and any(scan.modality != "bold" for scan in faults)
-    if spoils_cohort or (faults and not (plan.scans or excused)):
+    spoils_norms = any(assessing.needs(faults) for assessing in plan.deviations)
+    if spoils_cohort or spoils_norms or (faults and not (plan.scans or excused)):
         raise together(faults.values())
     _check_named_files(settings)
     if plan.comparisons:
@@ -97,6 +128,11 @@ def check_plan(plan: Plan, settings: Settings) -> None:
         joint = map(joint_of, by_question(plan.comparisons)) if settings.regions.joint else ()
         for comparison in [*plan.comparisons, *joint]:
             check_comparison(comparison, settings)
+    if plan.deviations:
+        from bids_app.deviations.planning import check_assessing
+
+        for assessing in plan.deviations:
+            check_assessing(assessing, settings)
     if plan.runs:
         from bids_app.focus.backends import check_backends
 
@@ -134,12 +170,18 @@ def _onset_zones(scans: list[Scan], settings: Settings) -> dict[str, Path] | Non
     return find_zones(settings.study.truth, people)
 
 
+def _asks_regions(settings: Settings) -> bool:
+    study = settings.study
+    return bool(study.contrasts or study.outcomes or study.change or settings.regions.joint)
+
+
 def _modalities(finder: Finder, settings: Settings) -> list[str]:
     inputs, study = settings.inputs, settings.study
     asked = list(dict.fromkeys(inputs.modalities))
     is_foreign = inputs.image_pattern or inputs.image_column
-    is_regions = study.contrasts or study.outcomes or study.change or settings.regions.joint
-    if settings.analysis_level != "group" and (is_regions or study.truth or is_foreign):
+    is_regions, is_deviations = _asks_regions(settings), settings.deviations.is_asked
+    needs_group = is_regions or study.truth or (is_foreign and not is_deviations)
+    if settings.analysis_level != "group" and needs_group:
         raise UsageError(
             "--contrast, --outcome, --change, --joint, --truth, --image-pattern and --image-column "
             "belong to the group level. Write group instead of participant."
@@ -152,6 +194,8 @@ def _modalities(finder: Finder, settings: Settings) -> list[str]:
         raise UsageError("regions needs a --modality such as GM, T1w or pet; bold is for focus.")
     if asked:
         return asked
-    if settings.analysis_level == "group" and (is_regions or not finder.has("bold")):
+    if settings.analysis_level == "group" and (
+        is_regions or is_deviations or not finder.has("bold")
+    ):
         return finder.anatomical_modalities() or ["GM"]
     return ["bold"]

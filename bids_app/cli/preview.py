@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 from bids_app.cli.plan import Plan
+from bids_app.deviations.stage import assess
+from bids_app.deviations.workflow import assessment_job_name, norms_job_name
 from bids_app.engine import terminal
 from bids_app.engine.jobs import Job
 from bids_app.engine.publishing import is_current, recorded_files
@@ -36,7 +38,7 @@ class _DryRunner(Runner):
 
 def describe_changes(plan: Plan, settings: Settings) -> list[str]:
     output_dir, runner = settings.output_dir, _DryRunner(settings)
-    ready = _ready_scans(plan.runs if plan.comparisons else plan.scans, runner)
+    ready = _ready_scans(plan.unclaimed, runner)
     visits = [member.scans for one in plan.comparisons for member in one.members]
     ready |= to_template(visits, runner)[0]
     runner.run(focus_job(ready[scan], settings) for scan in plan.runs if scan in ready)
@@ -45,6 +47,7 @@ def describe_changes(plan: Plan, settings: Settings) -> list[str]:
         runner.run(regions_jobs([one.with_scans(ready, {}) for one in plan.comparisons], settings))
     elif not settings.regions.permutation_shard:
         runner.stale |= {one.stem.removeprefix("group/") for one in plan.comparisons}
+    _try_deviations(plan, runner)
     lines = []
     if runner.reused:
         lines.append(f"Up to date, and would be reused: {terminal.listing(sorted(runner.reused))}.")
@@ -54,6 +57,17 @@ def describe_changes(plan: Plan, settings: Settings) -> list[str]:
             f"the earlier ones would move to {output_dir / SUPERSEDED}/."
         )
     return lines
+
+
+def _try_deviations(plan: Plan, runner: _DryRunner) -> None:
+    for assessing in plan.deviations:
+        names = {assessment_job_name(scan) for scan in assessing.scans}
+        controls = assessing.controls.scans if assessing.controls else []
+        if len(_ready_scans(controls, runner)) == len(controls):
+            assess([assessing], runner)
+        else:
+            names.add(norms_job_name(assessing))
+        runner.stale |= names - runner.reused
 
 
 def _ready_scans(scans: list[Scan], runner: Runner) -> dict[Scan, Scan]:

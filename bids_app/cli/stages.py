@@ -26,6 +26,7 @@ def run(settings: Settings) -> None:
     if settings.execution.reports_only:
         _rebuild_reports(settings)
         return
+    settings = _for_deviations(settings)
     plan = make_plan(settings)
     check_same_dataset(settings)
     if settings.execution.dry_run:
@@ -33,10 +34,13 @@ def run(settings: Settings) -> None:
         return
     _check(plan, settings)
     with open_runner(settings) as runner:
-        own = [scan for scan in plan.scans if scan.modality == "bold" or not plan.comparisons]
-        ready, failed = _preprocess(own, runner)
+        ready, failed = _preprocess(plan.unclaimed, runner)
         if plan.runs:
             _focus(plan, ready, failed, runner)
+        if plan.deviations and not settings.regions.permutation_shard:
+            from bids_app.deviations.stage import run_deviations
+
+            run_deviations(plan.deviations, runner)
         if plan.comparisons:
             from bids_app.regions.stage import run_regions
 
@@ -44,9 +48,20 @@ def run(settings: Settings) -> None:
         elif cohort := [scan for scan in ready if scan.modality != "bold"]:
             terminal.result(_describe_ready(cohort, settings))
         if not settings.regions.permutation_shard:
-            report({scan.participant_id for scan in plan.scans}, settings.analysis_level, runner)
+            report(plan.participant_ids, settings.analysis_level, runner)
     if faults := [*plan.faults.values(), *runner.failures.values()]:
         raise together(faults)
+
+
+def _for_deviations(settings: Settings) -> Settings:
+    """Saved norms settle how new scans are preprocessed."""
+    if not (settings.deviations.is_asked or settings.deviations.direction):
+        return settings
+    from bids_app.deviations.planning import check_options
+    from bids_app.deviations.saved_norms import as_in_norms
+
+    check_options(settings)
+    return as_in_norms(settings) if settings.deviations.norms else settings
 
 
 def _check(plan: Plan, settings: Settings) -> None:

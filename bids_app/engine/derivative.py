@@ -37,14 +37,15 @@ NOT_IN_BIDS = (
     "*_model.json",
     "*_labels.tsv",
     "*_desc-pooled*",
+    "*_desc-deviation_*",
     "**/pair-*",
 )
 README = """\
 Results of neurofoci, for research use only.
 
 group.html and sub-*.html are the reports; group.html leads to a page for each regions
-analysis, group_*.html. group/ holds the regions analyses and the table of
-focus results; sub-*/ holds preprocessing and each run's focus analysis. logs/ records which
+analysis, group_*.html. group/ holds the regions analyses, the norms of deviations and the tables
+of people; sub-*/ holds preprocessing, deviations and each run's focus analysis. logs/ records which
 files were made together, so that a later run can tell whether they are up to date.
 superseded/, if it is there, holds results that later commands replaced.
 """

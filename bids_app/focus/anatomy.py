@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
+from bids_app.inputs.companions import transform_to_t1w as transform_to_t1w
 from bids_app.inputs.scan import Scan
 from neurofoci.bids_files import read_entities
-
-_HDF5_SIGNATURE = b"\x89HDF"
 
 
 def tissue_files(scan: Scan) -> list[Path]:
@@ -21,11 +20,3 @@ def tissue_files(scan: Scan) -> list[Path]:
             return [grey, white]
     warped = folder / f"{stem}_desc-fine_T1w.nii.gz"
     return [warped] if warped.is_file() else []
-
-
-def transform_to_t1w(scan: Scan) -> Path | None:
-    """None also where a DataLad clone lacks its content."""
-    if not (scan.to_t1w and scan.to_t1w.is_file()):
-        return None
-    with scan.to_t1w.open("rb") as file:
-        return scan.to_t1w if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE else None

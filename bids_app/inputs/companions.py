@@ -10,6 +10,8 @@ from bids_app.inputs.scan import Scan
 from neurofoci.bids_files import NIFTI
 from neurofoci.preprocess.pet.frame_times import DURATION_FIELDS, OF_EACH_FRAME
 
+_HDF5_SIGNATURE = b"\x89HDF"
+
 
 def with_companions(scan: Scan, dataset: Dataset, t1ws: list[Scan]) -> Scan:
     """`dataset` is the scan's own, and `t1ws` are the person's T1w images in it."""
@@ -46,6 +48,14 @@ def with_raw_sidecar(scan: Scan, dataset: Dataset) -> Scan:
     inherited = {key: value for key, value in raw.items() if key not in not_inherited}
     unknown: dict[str, Any] = {"InjectionStart": "n/a"} if dataset.is_by("petprep") else {}
     return replace(scan, metadata=unknown | inherited | scan.metadata)
+
+
+def transform_to_t1w(scan: Scan) -> Path | None:
+    """None also where a DataLad clone lacks its content."""
+    if not (scan.to_t1w and scan.to_t1w.is_file()):
+        return None
+    with scan.to_t1w.open("rb") as file:
+        return scan.to_t1w if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE else None
 
 
 def _transform(scan: Scan, t1w: Scan, dataset: Dataset) -> Path | None:

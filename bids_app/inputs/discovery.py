@@ -140,7 +140,8 @@ class Finder:
 
     def _with_companions(self, scans: list[Scan]) -> list[Scan]:
         catalogue = self._catalogue
-        t1ws = catalogue.all("T1w") if scans[0].modality in ("bold", "pet") else []
+        shows_anatomy = scans[0].space and self._settings.deviations.is_asked
+        t1ws = catalogue.all("T1w") if scans[0].modality in ("bold", "pet") or shows_anatomy else []
         t1ws = [s for s in t1ws if s not in catalogue.misnamed and catalogue.filters.passes(s)]
 
         def owner(scan: Scan) -> tuple[str, str]:

@@ -170,13 +170,14 @@ class StudyOptions:
 
 @dataclass(frozen=True)
 class AnalysisOptions:
-    """both analyses"""
+    """all analyses"""
 
     fwhm_mm: float | None = option(
         "--fwhm",
         type=number(float, 0, 30),
         metavar="MM",
-        help="the one smoothing to use (default: 4, 12 and 28 for regions; 6 for focus)",
+        help="the one smoothing to use (default: 4, 12 and 28 for regions; 12 and 24 for "
+        "deviations; 6 for focus)",
     )
     atlas: Path | None = option(
         "--atlas",

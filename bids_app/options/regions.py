@@ -34,14 +34,13 @@ def file_label(text: str) -> str:
 
 @dataclass(frozen=True)
 class RegionsOptions:
-    """regions (group level)"""
+    """regions (group level); deviations shares --alpha, --label, the mask and the scaling"""
 
-    alpha: float = option(
+    given_alpha: float | None = option(
         "--alpha",
-        default=0.05,
         type=number(float, 0.001, 0.5),
         metavar="P",
-        help="chance of any finding where nothing differs (default: 0.05)",
+        help="chance of any finding where nothing differs (default: 0.05, or that of --norms)",
     )
     permutations: int = option(
         "--permutations",
@@ -96,3 +95,7 @@ class RegionsOptions:
         metavar="NAME",
         help="add label-NAME to the files, to keep this analysis beside others of its contrast",
     )
+
+    @property
+    def alpha(self) -> float:
+        return self.given_alpha or 0.05

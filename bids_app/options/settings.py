@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
+from bids_app.options.deviations import DeviationsOptions
 from bids_app.options.focus import FocusOptions
 from bids_app.options.general import AnalysisOptions, ExecutionOptions, InputOptions, StudyOptions
 from bids_app.options.preprocessing import PreprocessingOptions
@@ -21,6 +22,7 @@ class Settings:
     study: StudyOptions = field(default_factory=StudyOptions)
     analysis: AnalysisOptions = field(default_factory=AnalysisOptions)
     regions: RegionsOptions = field(default_factory=RegionsOptions)
+    deviations: DeviationsOptions = field(default_factory=DeviationsOptions)
     focus: FocusOptions = field(default_factory=FocusOptions)
     preprocessing: PreprocessingOptions = field(default_factory=PreprocessingOptions)
     execution: ExecutionOptions = field(default_factory=ExecutionOptions)

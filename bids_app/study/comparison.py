@@ -34,8 +34,8 @@ class Comparison(Sample[Scan]):
 
     @property
     def title(self) -> str:
-        question = self.outcome_column or f"{self.patients} against {self.reference}"
-        return f"{question}, {self.modality}"
+        groups = f"{self.patients} against " if self.patients else "the controls "
+        return f"{self.outcome_column or groups + self.reference}, {self.modality}"
 
     @contextmanager
     def naming_faults(self) -> Iterator[None]:

@@ -51,6 +51,7 @@ class Cells:
     ----------
     occupied : which boxes of the lattice hold a voxel, and so are cells.
     of_voxel, sizes : each voxel's cell, and each cell's number of voxels.
+    plane_sides : for each plane of cells along the first axis, -1 on the left and 1 on the right.
     """
 
     def __init__(self, space: VoxelSpace, planes: Sequence[Array], sides: Array) -> None:
@@ -65,7 +66,7 @@ class Cells:
         self.of_voxel = self._numbers[positions]
         self.sizes = np.bincount(self.of_voxel)
         self._centres = [_means_by(plane, np.arange(len(plane))) for plane in planes]
-        self._sides = np.sign(_means_by(planes[0], sides))
+        self.plane_sides = np.sign(_means_by(planes[0], sides))
 
     @classmethod
     def cubes(cls, space: VoxelSpace, steps: Array) -> Self:
@@ -93,7 +94,7 @@ class Cells:
 
     @property
     def sides(self) -> Array:
-        return self._sides[np.nonzero(self.occupied)[0]]
+        return self.plane_sides[np.nonzero(self.occupied)[0]]
 
     def sums(self, matrix: Matrix, n_jobs: int = 1, finer: "Cells | None" = None) -> Array:
         """Over each cell's voxels: (cells, people). The matrix may hold the means of `finer`
@@ -145,7 +146,7 @@ class Cells:
         for centres, voxel_mm in zip(self._centres, self.space.grid.voxel_sizes_mm, strict=True):
             sigmas = np.subtract.outer(centres, centres) * voxel_mm * FWHM_PER_SIGMA / fwhm_mm
             kernels.append(np.exp(-0.5 * sigmas**2).astype(np.float32) * (np.abs(sigmas) <= 4))
-        kernels[0] *= np.outer(self._sides, self._sides) >= 0
+        kernels[0] *= np.outer(self.plane_sides, self.plane_sides) >= 0
         filter_columns(values, self.occupied, kernels)
 
     def neighbours(self) -> Array:
@@ -159,7 +160,7 @@ class Cells:
         """Each cell in the plane x = 0 takes the least of its own value and its two neighbours'."""
         volume = np.full(self.occupied.shape, np.inf)
         volume[self.occupied] = values
-        for plane in np.flatnonzero(self._sides == 0):
+        for plane in np.flatnonzero(self.plane_sides == 0):
             volume[plane] = volume[max(plane - 1, 0) : plane + 2].min(axis=0)
         return volume[self.occupied]
 
@@ -194,7 +195,7 @@ class Cells:
         for centres, size in zip(self._centres, self.space.grid.shape, strict=True):
             hats = [np.interp(np.arange(size), centres, peak) for peak in np.eye(len(centres))]
             shares.append(np.array(hats, np.float32).T)
-        shares[0] *= np.equal.outer(self._voxel_sides, self._sides)
+        shares[0] *= np.equal.outer(self._voxel_sides, self.plane_sides)
         return shares
 
     def interpolation(self, voxels: Array) -> sparse.csr_array:

@@ -183,10 +183,10 @@ def enrolled(
     sample = given.with_intervals(sample)
     sample = with_head_size(sample, choices)
     check_pet_times(sample, window_min)
-    return with_scanner(sample, _no_raw_sidecars, choices.is_exact)
+    return with_scanner(sample, no_raw_sidecars, choices.is_exact)
 
 
-def _no_raw_sidecars(scan: GivenImage) -> dict[str, Any]:
+def no_raw_sidecars(scan: GivenImage) -> dict[str, Any]:
     """Only the command knows where a derivative's raw dataset lies."""
     return {}
 
@@ -209,11 +209,12 @@ def new_sample(
     standard: ImageStandard,
     encoding: Encoding,
     provenance: Provenance,
+    learned: str = "model",
 ) -> Sample[GivenImage]:
     """New people, with the covariates of an `encoding` that was learned from others."""
     sample = Sample(tuple(members))
     for scan in sample.scans:
         if "space" in scan.entities:
-            check_like_training(scan, standard, provenance)
+            check_like_training(scan, standard, provenance, learned)
     sample = given.with_intervals(with_table_covariates(sample, given.table(), encoding, Choices()))
-    return with_scan_covariates(sample, members, _no_raw_sidecars, encoding, provenance)
+    return with_scan_covariates(sample, members, no_raw_sidecars, encoding, provenance)

@@ -119,19 +119,25 @@ def outside_training(table: pd.DataFrame, encoding: Encoding) -> dict[str, str]:
     return found
 
 
-def check_like_training(scan: ScanRecord, standard: ImageStandard, provenance: Provenance) -> None:
-    """Refuse a scan whose name or sidecars say that it was made in another way."""
+def check_like_training(
+    scan: ScanRecord, standard: ImageStandard, provenance: Provenance, learned: str = "model"
+) -> None:
+    """Refuse a scan whose name or sidecars say that it was made in another way.
+
+    `learned` is what messages call the thing that was made from the cohort.
+    """
     space = scan.space or SPACE
     if standard.space and space != standard.space:
         where = "is in" if scan.space else "would be taken to"
         raise InputError(
-            f"{scan.path} {where} the space {space}, and the model is in {standard.space}. Give "
-            "images from the pipeline that made the training images; --space chooses among several."
+            f"{scan.path} {where} the space {space}, and the images of the {learned} were in "
+            f"{standard.space}. Give images from the pipeline that made those; --space chooses "
+            "among several."
         )
     tracers = {tracer_of(scan), usual_name(standard.tracer)} - {UNNAMED}
     if standard.kind.has_tracer and len(tracers) > 1:
         raise InputError(
-            f"{scan.path} has the tracer {tracer_of(scan)}, and the model {standard.tracer}. "
+            f"{scan.path} has the tracer {tracer_of(scan)}, and the {learned} {standard.tracer}. "
             "Choose scans with --tracer-label."
         )
     record = provenance.steps.get(standard.kind.name, {})
@@ -140,7 +146,7 @@ def check_like_training(scan: ScanRecord, standard: ImageStandard, provenance: P
         is_unsure = UNSTATED_WIDTH in (value, *trained) and "none" not in (value, *trained)
         if value.lower() not in map(str.lower, trained) and not is_unsure:
             raise InputError(
-                f"{scan.path} has the {step} {value}, and the model's images had "
+                f"{scan.path} has the {step} {value}, and the images of the {learned} had "
                 f"{' or '.join(trained)}. Make the images alike, or choose others with "
                 "--bids-filter-file."
             )

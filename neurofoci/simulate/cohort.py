@@ -1,7 +1,7 @@
 """Cohorts of template-space images with a planted deficit, age, sex and site effects."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -98,6 +98,17 @@ class SimulatedCohort:
     def images(self) -> Iterator[Array]:
         return map(self.image, range(len(self.people)))
 
+    def with_loss(self, row: int, loss: Array) -> "SimulatedCohort":
+        """One person alone loses this volume, in log units. It is `planted` under their name."""
+        is_affected = np.arange(len(self.people)) == row
+        truth = self.brain & (loss > loss.max() / 4)
+        return replace(
+            self,
+            planted=self.planted | {self.people["participant_id"][row]: truth},
+            _patterns=np.vstack([self._patterns, -loss[self.brain]], dtype=np.float32),
+            _loadings=np.column_stack([self._loadings, is_affected]),
+        )
+
 
 def simulate_cohort(
     sizes: Mapping[str, int],
@@ -142,7 +153,7 @@ def simulate_cohort(
     grid = template_grid(voxel_mm)
     brain, grey = template_mask(grid), template_on(grid, "gm")
     if regions is None and modality == "pet":
-        loss = _FDG_PEAK * _fdg_loss(grid) * brain
+        loss = _FDG_PEAK * fdg_loss(grid) * brain
         planted = {"most of the cerebrum": loss > _FDG_PEAK / 10}
     else:
         usual = POSTERIOR if modality == "CBF" else MEDIAL_TEMPORAL
@@ -184,7 +195,7 @@ def _people(
     )
 
 
-def _fdg_loss(grid: Grid) -> Array:
+def fdg_loss(grid: Grid) -> Array:
     """From 0 to about 1."""
     structures = default_structures()
     shares = pd.Series(_OTHER_TISSUE_LOSS, structures.index)

@@ -153,7 +153,7 @@ def check_pet_times(sample: Sample[Any], window_min: tuple[float, float] | None)
         return
     terms = _terms(sample.covariates)
     for scans in zip(*(member.scans for member in sample.members), strict=True):
-        minutes = pd.Series([_middle_min(scan, window_min) for scan in scans])
+        minutes = pd.Series([middle_min(scan, window_min) for scan in scans])
         is_known = minutes.notna().to_numpy()
         values = sample.outcome.bounded()[is_known]
         if minutes.nunique() < 2 or not np.ptp(values):
@@ -177,7 +177,7 @@ def check_registration_route(lacks_t1w: Array, outcome: Outcome | None) -> None:
         )
 
 
-def _middle_min(scan: ScanRecord, window_min: tuple[float, float] | None) -> float:
+def middle_min(scan: ScanRecord, window_min: tuple[float, float] | None) -> float:
     n_frames = read_header(scan.path).n_volumes
     window_s = frame_weights(str(scan.path), scan.metadata, n_frames, window_min).window_s
     return sum(window_s) / 120 if window_s else np.nan

@@ -50,13 +50,13 @@ class Inspector:
         if kind.is_lesion:
             return
         self._typical_size = float(np.abs(self._typical).sum(dtype=float))
-        self.patches, self._probes = Patches(space), Probes(space.mask, space.grid)
+        self.patches, self.probes = Patches(space), Probes(space.mask, space.grid)
         self._typical_cells = self.patches.pool(self._typical)
         self._sketcher = _Sketcher(self.patches, self._typical_cells)
 
     def masked_asymmetry(self, values: Array) -> Array:
         """With nothing around the brain, as the typical image has."""
-        return self._probes.asymmetry(unmask(values, self.patches.cells.space.mask))
+        return self.probes.asymmetry(unmask(values, self.patches.cells.space.mask))
 
     def __call__(self, image: Image, own_share: float = 0.0) -> tuple[Array, Inspection]:
         """The voxels of the brain, with the typical image filling any gap; and the measures.
@@ -80,8 +80,8 @@ class Inspector:
             missing.astype(np.int32),
             self.patches.likeness(cells, others),
             self.patches.local_likeness(cells, others),
-            self._probes.smoothness(image.data),
-            self._probes.asymmetry(image.data),
+            self.probes.smoothness(image.data),
+            self.probes.asymmetry(image.data),
             sketch,
         )
 

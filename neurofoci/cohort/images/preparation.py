@@ -59,7 +59,7 @@ class Preparation:
     @property
     def is_signed(self) -> bool:
         """Whether values lie on both sides of zero, as z scores do. They then have no gain."""
-        return bool(self.typical.sum() < 0.9 * len(self.typical))
+        return bool(self.typical.sum() < 0.9 * np.abs(self.typical).sum())
 
     @cached_property
     def _smoother(self) -> MaskedSmoother:

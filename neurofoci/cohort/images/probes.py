@@ -49,10 +49,20 @@ class Probes:
         """The log of how much more the image curves over two steps than over one."""
         if self._lines.indices.shape[-1] < _FEWEST_PAIRS:
             return 0.0
+        far, near = self._curvatures(data)
+        return float(np.log((far.mean() + 1e-30) / (near.mean() + 1e-30)))
+
+    def usual_smoothness(self, data: Array) -> float:
+        """The same by medians, which the sharp edge of one person's lesion hardly moves."""
+        far, near = self._curvatures(data)
+        is_curved = (far > 0) & (near > 0)
+        if is_curved.sum() < _FEWEST_PAIRS:
+            return 0.0
+        return float(np.log(np.median(far[is_curved]) / np.median(near[is_curved])))
+
+    def _curvatures(self, data: Array) -> tuple[Array, Array]:
         first, before, centre, after, last = self._lines.of(data)
-        far = np.abs(first + last - 2 * centre).mean() + 1e-30
-        near = np.abs(before + after - 2 * centre).mean() + 1e-30
-        return float(np.log(far / near))
+        return np.abs(first + last - 2 * centre), np.abs(before + after - 2 * centre)
 
     def asymmetry(self, data: Array) -> Array:
         """At each pair: whether the left voxel is brighter than its surround, less the right's."""

@@ -1,0 +1,1 @@
+"""deviations in a BIDS dataset: who is assessed against which norms, the jobs, files and pages."""

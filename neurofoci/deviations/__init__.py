@@ -1,0 +1,1 @@
+"""Where one person's image differs from controls: `measuring`, learning `norms`, `assessing`."""

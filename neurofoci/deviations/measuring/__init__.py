@@ -1,0 +1,1 @@
+"""From an image to one value for each place. Controls and patients go the same way."""

@@ -1,0 +1,83 @@
+"""One image, checked against the controls' standard, with its gaps told from its cavities."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from neurofoci.cohort.images.coverage import Coverage
+from neurofoci.cohort.images.reading import Image, ImageSource
+from neurofoci.cohort.images.standard import ImageStandard
+from neurofoci.errors import InputError
+from neurofoci.imaging.grid import Array, Grid, unmask
+
+_CAVITY_MM = 14  # the least thickness of a cavity; what a brain mask trims off is thinner
+
+
+class UnusableImageError(InputError):
+    """The file can be read, but its image fails quality control."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """`values` are the brain's voxels. `is_known` says which have data, or is None if all do."""
+
+    values: Array
+    is_known: Array | None
+    sketch: Array
+    smoothness: float
+
+
+@dataclass(frozen=True, eq=False)
+class _ReadImage:
+    image: Image
+
+    @property
+    def grid(self) -> Grid:
+        return self.image.grid
+
+    def read(self) -> Image:
+        return self.image
+
+
+class Reader:
+    def __init__(self, standard: ImageStandard) -> None:
+        self._standard, self._preparation = standard, standard.preparation
+
+    def __call__(self, source: ImageSource) -> Reading:
+        image = source.read()
+        try:
+            values, inspection = self._standard.admit(_ReadImage(image))
+        except InputError as error:
+            raise UnusableImageError(str(error).replace("training", "controls'")) from error
+        image = image.on(self._preparation.grid, zero_is_missing=False)
+        smoothness = self._standard.inspector.probes.usual_smoothness(image.data)
+        if not len(inspection.missing):
+            return Reading(values, None, inspection.sketch, smoothness)
+        is_missing = np.zeros(len(values), bool)
+        is_missing[inspection.missing] = True
+        if self._standard.zero_is_missing:
+            is_cavity = self._cavities(image, is_missing)
+            values[is_cavity] = 0
+            is_missing &= ~is_cavity
+        return Reading(values, ~is_missing, inspection.sketch, smoothness)
+
+    def _cavities(self, image: Image, is_missing: Array) -> Array:
+        """In such a map a zero means no data. But a thick hole is a loss, unless the field of
+        view, a brain mask or NaN explains it."""
+        grid, brain = self._preparation.grid, self._preparation.brain
+        size = np.maximum(np.round(_CAVITY_MM / grid.voxel_sizes_mm), 2).astype(int)
+        if is_missing.sum() < size.prod():
+            return np.zeros_like(is_missing)
+        values = image.data[brain]
+        is_empty = values == 0
+        is_empty[self._field_of_view.missing(image, values)] = False
+        empty = unmask(is_empty, brain)
+        thick = ndimage.minimum_filter(empty, size, mode="constant")
+        return ndimage.maximum_filter(thick, 2 * size + 1)[brain] & is_empty
+
+    @cached_property
+    def _field_of_view(self) -> Coverage:
+        space, typical = self._preparation.brain_space, self._preparation.typical
+        return Coverage(space, typical, self._standard.kind, zero_is_missing=False)
