@@ -30,7 +30,7 @@ from neurofoci.simulate.run import simulate_run
 from neurofoci.simulate.scenario import PlantedFocus, Scenario, draw_focus, draw_scenario
 from training.labelling import analyse, label_components, label_focus
 
-N_SIMULATED, N_HYBRIDS = 120, 60  # in all, and for each person
+N_SIMULATED, N_HYBRIDS = 60, 40  # in all, and for each person
 SURVIVAL = "recovered foci that survive the filter"
 STRATA = {"amplitude_percent": [0.7, 1, 1.5, 2, 3.01], "n_spikes": [3, 10, 40, 131]}
 

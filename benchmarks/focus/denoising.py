@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.focus.hybrids import RealRun, kept, new_seeds, read_arguments, real_people
 from neurofoci.focus.decomposition import decompose
-from neurofoci.focus.features.spatial import MaskGeometry
+from neurofoci.focus.features.geometry import MaskGeometry
 from neurofoci.focus.maps import Components
 from neurofoci.focus.preparation import PreparedRun, high_passed
 from neurofoci.focus.selection.denoising import remove_artefacts

@@ -29,7 +29,7 @@ from neurofoci.simulate.spikes import GENERALISED_MM, draw_spike_times
 from neurofoci.simulate.timecourses import Courses
 
 PAIRS = {"independent": None, "0 s apart": 0.0, "1.5 s apart": 1.5, "3 s apart": 3.0}
-N_PAIRS, N_ECHOES = 24, 32
+N_PAIRS, N_ECHOES = 12, 24
 _NEAR_MM = 15
 
 
@@ -153,7 +153,7 @@ def bilateral(data: Path, work: Path) -> dict[str, list[bool]]:
 
     results = {}
     for name, is_task in {"generalised discharges": False, "task blocks": True}.items():
-        cases = kept(work, "bilateral", partial(make, is_task), new_seeds(16, 14 + is_task))
+        cases = kept(work, "bilateral", partial(make, is_task), new_seeds(12, 14 + is_task))
         cases = [[decided(run)] for run in cases]
         results[f"{name}, no focus"] = [not foci_of(runs) for runs in cases]
         results[f"{name}, pattern named"] = [

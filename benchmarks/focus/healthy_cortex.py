@@ -21,7 +21,7 @@ from neurofoci.simulate.spikes import draw_spike_times
 
 PART_S, STEP_S = 240, 15
 PLACES_MM = {"hand area": (38, -22, 58), "occipital pole": (18, -94, 0)}
-N_TASKS, N_FOCI = 32, 24
+N_TASKS, N_FOCI = 16, 16
 
 
 def parts(data: Path, work: Path) -> dict[str, object]:

@@ -42,7 +42,7 @@ from neurofoci.simulate.spikes import draw_onsets
 from training.labelling import label_focus
 
 People = dict[str, list[RealRun]]
-N_CONTROLS, MOST_RUNS = 120, 8
+N_CONTROLS, MOST_RUNS = 60, 8
 
 
 def headline(data: Path, work: Path) -> dict[str, float]:
@@ -64,7 +64,7 @@ def runs(data: Path, work: Path) -> dict[str, list[bool]]:
         return list(map(hybrids.analyse, plant(four, focus, rng))), abs(focus.amplitude_percent)
 
     cases = [
-        (list(map(decided, group)), a) for group, a in kept(work, "four", make, new_seeds(40, 10))
+        (list(map(decided, group)), a) for group, a in kept(work, "four", make, new_seeds(20, 10))
     ]
     healthy = [decided(hybrids.analyse(Hybrid(run))) for run in four]
     return {

@@ -76,14 +76,11 @@ def draw_twitches(head: Head, rng: np.random.Generator, courses: Courses) -> lis
         (_one_sided(head, rng, hand[:1]) + 0.4 * _nodes(head, rng, hand[1:]), 0.4),
         *((_parcel(head, rng), 0.15) for _ in range(2)),
     ]
-    sources = [
-        Source(
-            "twitch",
-            log_uniform(rng, 0.5, 1.8) * _in_cortex(head, rng, pattern),
-            courses.twitches(rng.uniform(0, rate)) + 0.1 * courses.slow(),
-        )
-        for pattern, rate in rates
-    ]
+    sources = []
+    for pattern, most_per_minute in rates:
+        weights = log_uniform(rng, 0.5, 1.8) * _in_cortex(head, rng, pattern)
+        course = courses.twitches(rng.uniform(0, most_per_minute)) + 0.1 * courses.slow()
+        sources.append(Source("twitch", weights, course))
     midline = (np.abs(head.coordinates_mm[:, 0]) < 6) & (head.fluid > 0.3)
     vein = log_uniform(rng, 1.5, 5) * head.blob(head.pick(rng, midline), rng.uniform(5, 9, 3))
     return [*sources, Source("twitch", vein, courses.twitches(0.08) + 0.05 * courses.slow())]
@@ -109,12 +106,14 @@ def _atlas(name: str) -> list[Array]:
 
 def _atlas_parts(rng: np.random.Generator, atlas: str) -> list[Array]:
     """A few nodes at a time, as ICA splits the large networks."""
-    parts = [
-        nodes[rng.choice(len(nodes), min(int(rng.integers(1, 6)), len(nodes)), replace=False)]
-        for nodes in _atlas(atlas)
-        for _ in range(1 + len(nodes) // 12)
-    ]
-    return [parts[index] for index in rng.permutation(len(parts))[: rng.integers(6, 20)]]
+    parts = []
+    for nodes in _atlas(atlas):
+        for _ in range(1 + len(nodes) // 12):
+            n_nodes = min(int(rng.integers(1, 6)), len(nodes))
+            parts.append(nodes[rng.choice(len(nodes), n_nodes, replace=False)])
+    order = rng.permutation(len(parts))
+    n_parts = rng.integers(6, 20)
+    return [parts[index] for index in order[:n_parts]]
 
 
 def _bilateral(head: Head, rng: np.random.Generator, nodes_mm: Array) -> Array:
@@ -131,11 +130,12 @@ def _one_sided(head: Head, rng: np.random.Generator, nodes_mm: Array) -> Array:
 
 def _nodes(head: Head, rng: np.random.Generator, nodes_mm: Array) -> Array:
     radius_mm = rng.uniform(8, 15)
-    blobs = [
-        rng.uniform(0.5, 1.1)
-        * head.blob(node + rng.normal(0, 3, 3), radius_mm * rng.uniform(0.75, 1.3, 3))
-        for node in nodes_mm
-    ]
+    blobs = []
+    for node_mm in nodes_mm:
+        height = rng.uniform(0.5, 1.1)
+        centre_mm = node_mm + rng.normal(0, 3, 3)
+        radii_mm = radius_mm * rng.uniform(0.75, 1.3, 3)
+        blobs.append(height * head.blob(centre_mm, radii_mm))
     return np.sum(blobs, axis=0)
 
 
@@ -147,6 +147,8 @@ def _speck(head: Head, rng: np.random.Generator) -> Array:
 
 def _parcel(head: Head, rng: np.random.Generator) -> Array:
     """One patch, mostly with a fainter twin in the other hemisphere: the hardest negative."""
-    centre_mm, radius_mm = head.pick_grey(rng), log_uniform(rng, 3, 9) * rng.uniform(0.7, 1.4, 3)
-    twin = head.blob(centre_mm * MIRROR + rng.normal(0, 4, 3), radius_mm)
-    return head.blob(centre_mm, radius_mm) + max(rng.uniform(-0.15, 0.9), 0) * twin
+    centre_mm = head.pick_grey(rng)
+    radii_mm = log_uniform(rng, 3, 9) * rng.uniform(0.7, 1.4, 3)
+    twin = head.blob(centre_mm * MIRROR + rng.normal(0, 4, 3), radii_mm)
+    twin_share = max(rng.uniform(-0.15, 0.9), 0)
+    return head.blob(centre_mm, radii_mm) + twin_share * twin

@@ -23,16 +23,20 @@ _VEINS_MM = (
     [[0, -26, 8], [0, -48, 4], [0, -88, -12]],  # straight
     [[6, -92, -20], [38, -80, -24], [54, -54, -30], [42, -40, -46]],  # transverse and sigmoid
 )
+_MOBILITY = (0.5, 1, 1.3, 1.3, 0.6, 0.5)  # a lying head mostly nods, and slides along y and z
 
 
 def draw_motion(courses: Courses, mean_displacement_mm: float) -> Array:
     """Drift, tremor, breathing and sudden moves, some of which stay: shape (n_volumes, 6)."""
     rng = courses.rng
-    jolts = [courses.jolts(int(rng.integers(1, 3 + courses.n_volumes // 25))) for _ in range(2)]
-    slow = [0.3 * np.cumsum(courses.white()) for _ in range(6)]
-    tremor = [0.4 * courses.white() for _ in range(3)]
-    moves = np.column_stack([*slow, *tremor, courses.pulse(), 14 * jolts[0], 6 * jolts[1].cumsum()])
-    motion = moves @ rng.normal(size=(moves.shape[1], 6)) * [0.5, 1, 1.3, 1.3, 0.6, 0.5]
+    most_jolts = 2 + courses.n_volumes // 25
+    passing = courses.jolts(int(rng.integers(1, most_jolts + 1)))
+    lasting = courses.jolts(int(rng.integers(1, most_jolts + 1))).cumsum()
+    drifts = [0.3 * np.cumsum(courses.white()) for _ in range(6)]
+    tremors = [0.4 * courses.white() for _ in range(3)]
+    moves = np.column_stack([*drifts, *tremors, courses.pulse(), 14 * passing, 6 * lasting])
+    directions = rng.normal(size=(moves.shape[1], 6))
+    motion = moves @ directions * _MOBILITY
     motion = (motion - motion[0]) / np.repeat([1, HEAD_RADIUS_MM], 3)
     return motion * mean_displacement_mm / framewise_displacement(motion).mean()
 
@@ -46,11 +50,10 @@ def motion_sources(
     turning = np.cross(head.coordinates_mm - [0, -18, 10], percent_per_mm) / HEAD_RADIUS_MM
     left_over = log_uniform(rng, 0.04, 0.25)
     position_mm = in_millimetres(motion)
+    patterns = np.hstack([percent_per_mm, turning]).T
     sources = [
         Source("motion", left_over * pattern, course)
-        for pattern, course in zip(
-            np.hstack([percent_per_mm, turning]).T, position_mm.T, strict=True
-        )
+        for pattern, course in zip(patterns, position_mm.T, strict=True)
     ]
     stripes = np.cos(head.coordinates_mm[:, 2] * 2 * np.pi / rng.uniform(7, 14))
     history = stripes * (1 + head.texture(rng, 50)) - rng.uniform(0, 1)
@@ -119,8 +122,11 @@ def _small_vessels(head: Head, rng: np.random.Generator) -> Array:
 def _slab(head: Head, rng: np.random.Generator, through_mm: Array | None = None) -> Array:
     """A slice or two. Slices are tilted against the template's axial plane."""
     through_mm = head.pick_grey(rng) if through_mm is None else through_mm
-    normal = np.array([0, np.sin(tilt := rng.uniform(-0.1, 0.4)), np.cos(tilt)])
-    return np.exp2(-(((head.coordinates_mm - through_mm) @ normal / rng.uniform(2, 5)) ** 2))
+    tilt = rng.uniform(-0.1, 0.4)
+    normal = np.array([0, np.sin(tilt), np.cos(tilt)])
+    distances_mm = (head.coordinates_mm - through_mm) @ normal
+    half_thickness_mm = rng.uniform(2, 5)
+    return np.exp2(-((distances_mm / half_thickness_mm) ** 2))
 
 
 def _part_of_slab(head: Head, rng: np.random.Generator) -> Array:
@@ -139,4 +145,5 @@ def _spike_artefact(
     if rng.random() < 0.75:
         pattern = _part_of_slab(head, rng)
     course = courses.spike_artefact()
-    return Source("spike", rng.choice([-1, 1]) * percent * rng.uniform(1.5, 5) * pattern, course)
+    peak_percent = rng.choice([-1, 1]) * percent * rng.uniform(1.5, 5)
+    return Source("spike", peak_percent * pattern, course)

@@ -55,7 +55,9 @@ class Head:
         patches = 0.3 * _smooth_field(rng, grid, 8) + np.exp(-depth_mm / 8) - 0.3
         vessels = np.exp(individuality * patches).astype(np.float32)
         coordinates_mm = grid.coordinates_mm(mask).astype(np.float32)
-        return cls(grid, mask, coordinates_mm, *(a[mask] for a in (grey, white, depth_mm, vessels)))
+        return cls(
+            grid, mask, coordinates_mm, grey[mask], white[mask], depth_mm[mask], vessels[mask]
+        )
 
     @property
     def fluid(self) -> Array:

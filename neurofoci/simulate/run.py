@@ -100,13 +100,13 @@ def _add_disease(
         distance_mm = np.linalg.norm(head.coordinates_mm - centre_mm, axis=1)
         beside_mm = head.pick(rng, np.abs(distance_mm - focus.radius_mm - 12) < 3)
         head = _remove_tissue(head, head.blob(beside_mm, 14, 8))
-    times_s = draw_onsets(courses.rng, focus, scenario.n_volumes * scenario.tr_s)
+    duration_s = scenario.n_volumes * scenario.tr_s
+    times_s = draw_onsets(courses.rng, focus, duration_s)
     sources = spike_sources(head, rng, focus, centre_mm, times_s, courses)
     for other in scenario.further_foci:
-        onsets_s = draw_onsets(courses.rng, other, scenario.n_volumes * scenario.tr_s)
-        sources += spike_sources(
-            head, rng, other, _draw_centre(head, rng, other), onsets_s, courses
-        )
+        onsets_s = draw_onsets(courses.rng, other, duration_s)
+        other_mm = _draw_centre(head, rng, other)
+        sources += spike_sources(head, rng, other, other_mm, onsets_s, courses)
     if focus.spread == "generalised":
         return head, sources, Truth(None, None, times_s)
     zone = sources[0].weights / focus.amplitude_percent >= 0.5
@@ -140,8 +140,10 @@ def _mix(sources: list[Source]) -> Array:
 
 def _background(head: Head, courses: Courses, percent: float) -> Array:
     """Slow local fluctuations of high rank, partly shared by the two hemispheres."""
-    rng, rank = courses.rng, 100
-    fwhm_mm, shared = rng.uniform(5, 14), rng.uniform(0, 0.6)
+    rng = courses.rng
+    rank = 100
+    fwhm_mm = rng.uniform(5, 14)
+    shared = rng.uniform(0, 0.6)
     patterns = np.array([head.volume(head.texture(rng, fwhm_mm)) for _ in range(rank)])
     patterns = (patterns + shared * patterns[:, ::-1])[:, head.mask] / np.hypot(1, shared)
     strength = percent * (0.2 + head.grey) * head.vessels / np.sqrt(rank)

@@ -32,7 +32,8 @@ def plant_spikes(
     region : a mask, or weights up to 1, with the shape of one volume.
     amplitude_percent : the peak response to one spike, relative to each voxel's mean.
     """
-    hybrid, inside = series.astype(np.float32), region != 0
+    hybrid = series.astype(np.float32)
+    inside = region != 0
     course = event_course(spike_times_s, series.shape[-1], tr_s, response)
     peak = hybrid[inside].mean(axis=-1) * region[inside] * amplitude_percent / 100
     hybrid[inside] += np.outer(peak, course)
@@ -93,9 +94,8 @@ def draw_response(rng: np.random.Generator, family: str) -> Response:
 
 def draw_zone(head: Head, rng: np.random.Generator, centre_mm: Array, focus: PlantedFocus) -> Array:
     """The response's strength in each voxel, up to 1. It follows the grey matter more or less."""
-    shape = head.blob(
-        centre_mm, focus.radius_mm * rng.uniform(0.8, 1.25, 3), rng.choice([2, 2, 4, 8])
-    )
+    radii_mm = focus.radius_mm * rng.uniform(0.8, 1.25, 3)
+    shape = head.blob(centre_mm, radii_mm, power=rng.choice([2, 2, 4, 8]))
     zone = shape if focus.heterotopic else shape * head.grey ** rng.choice([0, 0.5, 1])
     return zone / zone.max()
 
@@ -109,7 +109,8 @@ def spike_sources(
     courses: Courses,
 ) -> list[Source]:
     """The onset zone first, then whatever else responds. `rng` draws what all runs share."""
-    response, n_volumes, tr_s = draw_response(rng, focus.response), courses.n_volumes, courses.tr_s
+    response = draw_response(rng, focus.response)
+    n_volumes, tr_s = courses.n_volumes, courses.tr_s
 
     def source(kind: str, pattern: Array, onsets_s: Array) -> Source:
         course = focus_course(courses.rng, onsets_s, focus.duration_s, response, n_volumes, tr_s)

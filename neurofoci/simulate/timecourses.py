@@ -18,6 +18,8 @@ _LABELS = {
     "white": ("White Matter",),
     "scanner": ("MRI-related", "Unclassified Noise"),
 }
+# Of the variance of a synthetic noise course.
+_SLOW_SHARES = {"artery": 0.2, "vein": 0.7, "fluid": 0.3, "white": 0.5, "scanner": 0.2}
 
 
 @dataclass
@@ -46,9 +48,8 @@ class Courses:
             return self._unused[kind].pop()
         if kind == "neural":
             return self._neural()
-        slow_share = {"artery": 0.2, "vein": 0.7, "fluid": 0.3, "white": 0.5, "scanner": 0.2}[kind]
         fast = self.white() if kind in ("white", "scanner") else self.pulse() + 0.5 * self.white()
-        share = slow_share * self.rng.uniform(0.3, 1.2)
+        share = _SLOW_SHARES[kind] * self.rng.uniform(0.3, 1.2)
         return standardise(share**0.5 * self.slow() + (1 - share) ** 0.5 * standardise(fast))
 
     def white(self) -> Array:
@@ -57,16 +58,18 @@ class Courses:
     def slow(self, n_courses: int | None = None) -> Array:
         """Gaussian fluctuations below about 0.1 Hz; a column each if `n_courses` is given."""
         hz = np.fft.rfftfreq(2 * self.n_volumes, self.tr_s)
-        gain = (hz + 0.01) ** -self.rng.uniform(0, 0.7) / (
-            1 + (hz / self.rng.uniform(0.06, 0.13)) ** 4
-        )
+        slope = self.rng.uniform(0, 0.7)
+        cutoff_hz = self.rng.uniform(0.06, 0.13)
+        gain = (hz + 0.01) ** -slope / (1 + (hz / cutoff_hz) ** 4)
         noise = self.rng.standard_normal((n_courses or 1, 2 * self.n_volumes))
-        courses = standardise(np.fft.irfft(np.fft.rfft(noise) * gain)[:, : self.n_volumes].T)
+        filtered = np.fft.irfft(np.fft.rfft(noise) * gain)
+        courses = standardise(filtered[:, : self.n_volumes].T)  # half, so that it does not wrap
         return courses if n_courses else courses[:, 0]
 
     def pulse(self) -> Array:
         """Heartbeat or breathing with a wandering rate, aliased by the TR."""
-        hz = self.rng.uniform(0.9, 1.3) if self.rng.random() < 0.6 else self.rng.uniform(0.2, 0.35)
+        is_heartbeat = self.rng.random() < 0.6
+        hz = self.rng.uniform(0.9, 1.3) if is_heartbeat else self.rng.uniform(0.2, 0.35)
         cycles = np.cumsum(hz * (1 + 0.05 * self.slow()) * self.tr_s)
         return np.sqrt(2) * np.sin(2 * np.pi * cycles)
 
@@ -79,9 +82,8 @@ class Courses:
         length_s = log_uniform(rng, 10, 45) if blocks else rng.uniform(0, 3)
         period_s = length_s * rng.uniform(1.5, 2.5) if blocks else log_uniform(rng, 4, 20)
         onsets_s = np.arange(rng.uniform(0, period_s / 2), duration_s, period_s)
-        onsets_s += rng.choice([0, 0.05 if blocks else 0.3]) * rng.normal(
-            0, period_s, len(onsets_s)
-        )
+        jitter = rng.choice([0, 0.05 if blocks else 0.3])
+        onsets_s += jitter * rng.normal(0, period_s, len(onsets_s))
         sizes = rng.lognormal(0, 0.15, (n_conditions, len(onsets_s)))
         sizes[1:] *= rng.uniform(0.2, 1, sizes[1:].shape)
         courses = [
@@ -100,9 +102,9 @@ class Courses:
     def jolts(self, n_jolts: int) -> Array:
         """Sudden changes of a volume or two, with no haemodynamic shape and a peak near 1."""
         course = np.zeros(self.n_volumes)
-        course[self.rng.integers(self.n_volumes, size=n_jolts)] = self.rng.uniform(
-            0.5, 1.3, n_jolts
-        )
+        sizes = self.rng.uniform(0.5, 1.3, n_jolts)
+        volumes = self.rng.integers(self.n_volumes, size=n_jolts)
+        course[volumes] = sizes
         if self.rng.random() < 0.3:
             course *= self.rng.choice([-1, 1], self.n_volumes)
         tail = self.rng.choice([0, 0, 0.3, 0.5, 1.0])
@@ -113,7 +115,8 @@ class Courses:
         """A few jolts; or, as from a loose coil element, a level that jumps and stays."""
         course = self.jolts(round(log_uniform(self.rng, 1, 25)))
         if self.rng.random() < 0.15:
-            return 0.3 * standardise(np.cumsum(course != 0) % 2 + 1e-3 * self.white())
+            level = np.cumsum(course != 0) % 2
+            return 0.3 * standardise(level + 1e-3 * self.white())
         return course
 
     def _neural(self) -> Array:

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from neurofoci.errors import InputError
-from neurofoci.focus.features.spatial import MaskGeometry, spatial_features
+from neurofoci.focus.features.geometry import MaskGeometry
+from neurofoci.focus.features.spatial import spatial_features
 from neurofoci.focus.features.tissues import Tissues
 from neurofoci.focus.model import Curve, Model
 from neurofoci.focus.selection.artefacts import SIGNS, filter_artefacts

@@ -8,7 +8,8 @@ from scipy import linalg, signal
 from sklearn.linear_model import lars_path
 
 from neurofoci.focus.features import activelets
-from neurofoci.focus.features.spatial import MaskGeometry, activation_asymmetry, spatial_features
+from neurofoci.focus.features.geometry import MaskGeometry
+from neurofoci.focus.features.spatial import activation_asymmetry, spatial_features
 from neurofoci.focus.features.temporal import gini, motion_correlation, sine_coefficients
 from neurofoci.focus.timecourses.event_trains import brief_events
 from neurofoci.focus.timecourses.events import abruptness, measure_events

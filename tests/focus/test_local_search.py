@@ -4,7 +4,8 @@ from scipy import signal
 from sklearn.metrics import roc_auc_score
 
 from neurofoci.focus.decomposition import decompose, extend_decomposition
-from neurofoci.focus.decomposition.surround import LocalSignals, VoxelSample
+from neurofoci.focus.decomposition.sample import VoxelSample
+from neurofoci.focus.decomposition.surround import LocalSignals
 from neurofoci.focus.features import measure
 from neurofoci.focus.maps import z_maps
 from neurofoci.focus.networks import shipped_networks

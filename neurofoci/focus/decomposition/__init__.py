@@ -6,7 +6,7 @@ import numpy as np
 
 from neurofoci.focus.decomposition.ica import MAX_ITERATIONS, fit_ica
 from neurofoci.focus.decomposition.local_search import find_local_sources
-from neurofoci.focus.decomposition.surround import VoxelSample
+from neurofoci.focus.decomposition.sample import VoxelSample
 from neurofoci.focus.networks import Networks, shipped_networks
 from neurofoci.focus.preparation import PreparedRun, high_passed
 from neurofoci.focus.preparation.censoring import bridge
@@ -28,9 +28,11 @@ def decompose(
     """
     sample = VoxelSample.of(run)
     fit = fit_ica(sample.series, order, seed, max_iterations)
-    mixing = standardise(fit.mixing[:, np.argsort(-np.linalg.norm(fit.mixing, axis=0))])
+    largest_first = np.argsort(-np.linalg.norm(fit.mixing, axis=0))
+    mixing = standardise(fit.mixing[:, largest_first])
     if order is None:
-        for source in find_local_sources(sample, mixing, (networks or shipped_networks()).spikes):
+        networks = networks or shipped_networks()
+        for source in find_local_sources(sample, mixing, networks.spikes):
             if source.copy is None:
                 mixing = np.column_stack([mixing, source.course])
             else:

@@ -43,8 +43,29 @@ class LocalFit:
     cleaned: Array
     activity: Array
 
-    def first(self, n_courses: int) -> Self:
-        return type(self)(*(values[..., :n_courses] for values in vars(self).values()))
+    def first(self, n_courses: int) -> "LocalFit":
+        return LocalFit(
+            evidence=self.evidence[:n_courses],
+            level=self.level[:n_courses],
+            cleaned=self.cleaned[:, :n_courses],
+            activity=self.activity[:, :n_courses],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Whitening:
+    """One segment's background, away from one place.
+
+    Attributes
+    ----------
+    axes : a column for each direction along which that background is white.
+    gains : the variance that a source adds along each.
+    predictable : takes coordinates on the axes to the predictable part of the background.
+    """
+
+    axes: Array
+    gains: Array
+    predictable: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,27 +82,38 @@ class _Segment:
 
     @classmethod
     def of(cls, contrasts: list[Array], volumes: slice, tr_s: float) -> Self:
-        times = np.arange(n_volumes := volumes.stop - volumes.start)
+        n_volumes = volumes.stop - volumes.start
+        times = np.arange(n_volumes)
         hz = times / (2 * n_volumes * tr_s)
-        basis = cosines(times, n_volumes, np.sum(hz < _TOP_HZ)).astype(np.float32)
+        hz = hz[hz < _TOP_HZ]
+        basis = cosines(times, n_volumes, len(hz)).astype(np.float32)
         coefficients = np.stack([scale[:, volumes] @ basis for scale in contrasts], axis=1)
-        gram, hz = _gram(coefficients), hz[hz < _TOP_HZ]
-        lags_s = np.arange(0, RESPONSE_S, 0.25)
-        power = np.abs(np.exp(-2j * np.pi * np.outer(hz, lags_s)) @ double_gamma(lags_s)) ** 2
-        power = power / power.max() * (hz > 1 / HIGH_PASS_S)
-        responses = basis.T @ double_gamma(np.subtract.outer(times, times) * tr_s)
-        thermal = _THERMAL * np.median(np.linalg.eigvalsh(gram)) / (gram.diagonal().mean() + 1e-30)
-        return cls(volumes, basis, coefficients, gram, thermal, power, responses.astype(np.float32))
+        gram = _gram(coefficients)
+        thermal = _THERMAL * np.median(np.linalg.eigvalsh(gram)) / _mean_eigenvalue(gram)
+        lags_s = np.subtract.outer(times, times) * tr_s
+        responses = (basis.T @ double_gamma(lags_s)).astype(np.float32)
+        return cls(volumes, basis, coefficients, gram, thermal, _response_power(hz), responses)
 
-    def diagonalised(self, near: Array) -> tuple[Array, Array, Array]:
-        """Axes on which the background away from `near` is white; the source's variance on each;
-        and the matrix that takes coordinates on them to the predictable background."""
-        gram = self.gram - _gram(self.coefficients[near]) * (near.mean() < 0.5)
+    def whitening(self, near: Array) -> _Whitening:
+        """Without the places flagged `near`, unless they are most of what the run covers."""
+        gram = self.gram
+        if near.mean() < 0.5:
+            gram = gram - _gram(self.coefficients[near])
         identity = np.eye(len(gram))
-        covariance = gram / (gram.diagonal().mean() + 1e-30) + _LOADING * identity
+        covariance = gram / _mean_eigenvalue(gram) + _LOADING * identity
         gains, axes = linalg.eigh(np.diag(self.source_power), covariance, check_finite=False)
         predictable = (covariance - (self.thermal + _LOADING) * identity) @ axes
-        return axes.astype(np.float32), gains.clip(0).astype(np.float32), predictable.astype("f4")
+        return _Whitening(
+            axes=axes.astype(np.float32),
+            gains=gains.clip(0).astype(np.float32),
+            predictable=predictable.astype(np.float32),
+        )
+
+    def matched_filters(self, whitening: _Whitening) -> Array:
+        """A row for a response at each volume. Those that the end cuts off stay small."""
+        responses = whitening.axes.T @ self.responses
+        sizes = np.linalg.norm(responses, axis=0)
+        return (responses / np.maximum(sizes, np.median(sizes))).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,37 +124,55 @@ class Background:
     def of(cls, contrasts: list[Array], tr_s: float) -> Self:
         """`contrasts` holds an array of shape (n_places, n_volumes) for each scale."""
         n_volumes = contrasts[0].shape[1]
-        edges = np.linspace(0, n_volumes, int(n_volumes * tr_s / _SEGMENT_S) + 2).astype(int)
-        return cls([_Segment.of(contrasts, slice(a, b), tr_s) for a, b in pairwise(edges)])
+        n_segments = int(n_volumes * tr_s / _SEGMENT_S) + 1
+        edges = np.linspace(0, n_volumes, n_segments + 1).astype(int)
+        return cls([_Segment.of(contrasts, slice(*ends), tr_s) for ends in pairwise(edges)])
 
     def fit(self, courses: Array, near: Array) -> LocalFit:
         """Fit float32 columns from one place. Places flagged `near` are not in the background."""
-        parts = [segment.diagonalised(near) for segment in self.segments]
-        white = [
-            axes.T @ (segment.basis.T @ courses[segment.volumes])
-            for segment, (axes, _, _) in zip(self.segments, parts, strict=True)
+        whitenings = [segment.whitening(near) for segment in self.segments]
+        whitened = [
+            whitening.axes.T @ (segment.basis.T @ courses[segment.volumes])
+            for segment, whitening in zip(self.segments, whitenings, strict=True)
         ]
-        squares = np.vstack(white) ** 2
-        all_gains = np.concatenate([gains for _, gains, _ in parts])
-        expected = 1 + np.outer(_VARIANCES, all_gains)
-        levels = (1 / expected) @ squares / len(squares) + 1e-30
-        likelihoods = -0.5 * (len(squares) * np.log(levels) + np.log(expected).sum(1)[:, None])
+        squares = np.vstack(whitened) ** 2
+        gains = np.concatenate([whitening.gains for whitening in whitenings])
+        likelihoods = _log_likelihoods(squares, gains)
         variances = _VARIANCES[likelihoods.argmax(axis=0)]
-        cleaned, activity = courses.copy(), np.empty_like(courses)
-        for segment, (axes, gains, predictable), whitened in zip(
-            self.segments, parts, white, strict=True
-        ):
-            shared = predictable @ (whitened / (1 + np.outer(gains, variances)))
-            cleaned[segment.volumes] -= segment.basis @ shared
-            responses = axes.T @ segment.responses
-            sizes = np.linalg.norm(responses, axis=0)
-            activity[segment.volumes] = (
-                responses / np.maximum(sizes, np.median(sizes))
-            ).T @ whitened
-        level = 0.5 * np.log(np.average(squares, 0, all_gains / (1 + all_gains) + 1e-9) + 1e-30)
-        return LocalFit(likelihoods.max(axis=0) - likelihoods[0], level, cleaned, activity)
+
+        cleaned = courses.copy()
+        activity = np.empty_like(courses)
+        for segment, whitening, white in zip(self.segments, whitenings, whitened, strict=True):
+            background = white / (1 + np.outer(whitening.gains, variances))
+            cleaned[segment.volumes] -= segment.basis @ (whitening.predictable @ background)
+            activity[segment.volumes] = segment.matched_filters(whitening) @ white
+
+        evidence = likelihoods.max(axis=0) - likelihoods[0]
+        power = np.average(squares, axis=0, weights=gains / (1 + gains) + 1e-9)
+        return LocalFit(evidence, 0.5 * np.log(power + 1e-30), cleaned, activity)
+
+
+def _log_likelihoods(squares: Array, gains: Array) -> Array:
+    """A row for each of `_VARIANCES` and a column for each course, whose own scale is fitted."""
+    n_axes = len(squares)
+    expected = 1 + np.outer(_VARIANCES, gains)
+    scales = (1 / expected) @ squares / n_axes + 1e-30
+    log_determinants = np.log(expected).sum(axis=1, keepdims=True)
+    return -0.5 * (n_axes * np.log(scales) + log_determinants)
+
+
+def _response_power(hz: Array) -> Array:
+    """The spectrum of a haemodynamic response after the high-pass filter, with a peak of 1."""
+    lags_s = np.arange(0, RESPONSE_S, 0.25)
+    waves = np.exp(-2j * np.pi * np.outer(hz, lags_s))
+    power = np.abs(waves @ double_gamma(lags_s)) ** 2
+    return np.where(hz > 1 / HIGH_PASS_S, power / power.max(), 0)
 
 
 def _gram(coefficients: Array) -> Array:
     rows = coefficients.reshape(-1, coefficients.shape[-1])
     return (rows.T @ rows).astype(float)
+
+
+def _mean_eigenvalue(gram: Array) -> float:
+    return gram.diagonal().mean() + 1e-30

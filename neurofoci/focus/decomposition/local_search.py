@@ -4,13 +4,13 @@ A focus of a few millilitres can dominate its own voxels and still hold less of 
 variance than the noise does, so that no model order brings it out.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
-from neurofoci.focus.decomposition.surround import LocalSignals, VoxelSample
+from neurofoci.focus.decomposition.sample import VoxelSample
+from neurofoci.focus.decomposition.surround import LocalSignals
 from neurofoci.focus.maps import regress
 from neurofoci.focus.networks.spikes import SpikeNetwork, overall
 from neurofoci.focus.timecourses.spectra import standardise
@@ -26,8 +26,10 @@ _MIN_MERIT = 1.0
 # places was at most 0.5 in simulation, and over 10 in each of four real people.
 _MIN_EVIDENCE = 1.2
 # The log odds of spikes that a unit of local evidence, and of prominence, is worth.
-_EVIDENCE_WEIGHT, _PROMINENCE_WEIGHT = 0.15, 4.0
-_SAME_SOURCE, _DUPLICATE = 0.45, 0.8  # correlations with a component here, and with any
+_EVIDENCE_WEIGHT = 0.15
+_PROMINENCE_WEIGHT = 4.0
+_SAME_SOURCE = 0.45  # the correlation from which a component at the same place is a copy
+_DUPLICATE = 0.8  # the same for one anywhere
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,57 +40,85 @@ class LocalSource:
     copy: int | None
 
 
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    """A place, with a blend of the best contrasts around it as its `course`.
+
+    `distinctness` is how much it stands out, in log odds. `evidence` is its log likelihood ratio
+    for a source of its own.
+    """
+
+    place_mm: Array
+    course: Array
+    distinctness: float
+    evidence: float
+
+
 def find_local_sources(
     sample: VoxelSample, mixing: Array, network: SpikeNetwork
 ) -> list[LocalSource]:
     """The sources that `mixing` lacks, or shows less clearly, the likeliest first."""
-    peaks_mm = sample.coordinates_mm[np.abs(regress(sample.series, mixing)[1]).argmax(axis=1)]
-    mixing, tr_s = standardise(mixing), sample.tr_s
-    places_mm, courses, distinctness, evidence = map(
-        np.array, zip(*_candidates(sample, mixing, network), strict=True)
-    )
-    if evidence.mean() < _MIN_EVIDENCE:
+    peak_voxels = np.abs(regress(sample.series, mixing)[1]).argmax(axis=1)
+    peaks_mm = sample.coordinates_mm[peak_voxels]
+    mixing = standardise(mixing)
+    candidates = _candidates(sample, mixing, network)
+    if np.mean([candidate.evidence for candidate in candidates]) < _MIN_EVIDENCE:
         return []
-    courses = standardise(courses.T)
-    own_odds, odds = (_as_events(network.either_way(c, tr_s)[0]) for c in (mixing, courses))
-    merits = odds + distinctness
+    courses = standardise(np.array([candidate.course for candidate in candidates]).T)
+    odds = _as_events(network.either_way(courses, sample.tr_s)[0])
+    component_odds = _as_events(network.either_way(mixing, sample.tr_s)[0])
+    merits = odds + [candidate.distinctness for candidate in candidates]
+    n_free = len(mixing) // 2 - mixing.shape[1]  # the z maps need half of the degrees of freedom
+
     sources: list[LocalSource] = []
-    for index in np.argsort(-merits)[: np.sum(merits >= _MIN_MERIT)]:
+    for index in np.argsort(-merits):
+        if merits[index] < _MIN_MERIT:
+            break
         course = courses[:, index]
         if any(abs(course @ other.course) > _DUPLICATE * len(course) for other in sources):
             continue
-        likeness = np.abs(course @ mixing) / len(course)
-        here = np.linalg.norm(peaks_mm - places_mm[index], axis=1) < _APART_MM
-        copies = likeness * (likeness > np.where(here, _SAME_SOURCE, _DUPLICATE))
-        if not copies[copy := int(copies.argmax())]:
-            if mixing.shape[1] + len(sources) < len(mixing) // 2:
+        is_here = np.linalg.norm(peaks_mm - candidates[index].place_mm, axis=1) < _APART_MM
+        copy = _blurred_copy(course, mixing, is_here)
+        if copy is None:
+            if len(sources) < n_free:
                 sources.append(LocalSource(course, None))
-        elif odds[index] > own_odds[copy]:
+        elif odds[index] > component_odds[copy]:
             sources.append(LocalSource(course, copy))
-            own_odds[copy] = np.inf
+            component_odds[copy] = np.inf  # a component is replaced only once
     return sources
 
 
-def _candidates(
-    sample: VoxelSample, mixing: Array, network: SpikeNetwork
-) -> Iterator[tuple[Array, Array, float, float]]:
-    """The likeliest distinct places. Each comes with a blend of the best contrasts around it, how
-    much it stands out, and its log likelihood ratio for a source of its own."""
-    signals, tr_s = LocalSignals.of(sample), sample.tr_s
+def _blurred_copy(course: Array, mixing: Array, is_here: Array) -> int | None:
+    """The column of `mixing` that shows the same source. `is_here` flags those that peak nearby."""
+    correlations = np.abs(course @ mixing) / len(course)
+    is_copy = correlations > np.where(is_here, _SAME_SOURCE, _DUPLICATE)
+    if not is_copy.any():
+        return None
+    return int(np.where(is_copy, correlations, 0).argmax())
+
+
+def _candidates(sample: VoxelSample, mixing: Array, network: SpikeNetwork) -> list[_Candidate]:
+    """The likeliest places that differ from each other in position and in time course."""
+    signals = LocalSignals.of(sample)
     places_mm, courses, distinctness = _shortlist(signals)
-    log_odds, signs = network.either_way(courses, tr_s)
+    log_odds, signs = network.either_way(courses, sample.tr_s)
     merits = overall(log_odds) + distinctness
-    for _ in range(_N_PLACES):
-        if merits[best := merits.argmax()] == -np.inf:
-            return
-        close = np.linalg.norm(places_mm - places_mm[best], axis=1) < _APART_MM
-        merits[close | (np.abs(courses[:, best] @ courses) > _ALIKE * len(courses))] = -np.inf
-        fit = signals.fit_at(places_mm[best], signals.contrasts_around(places_mm[best]))
-        nearby = signs[best] * fit.cleaned
-        nearby = standardise(np.hstack([nearby, _less_overlaps(nearby, mixing)]))
-        odds = _as_events(network.log_odds(nearby, tr_s))
-        weights = softmax(odds + _EVIDENCE_WEIGHT * np.tile(fit.evidence, 2))
-        yield places_mm[best], nearby @ weights, distinctness[best], fit.evidence.max()
+    is_left = np.ones(len(merits), bool)
+    candidates: list[_Candidate] = []
+    while is_left.any() and len(candidates) < _N_PLACES:
+        best = np.where(is_left, merits, -np.inf).argmax()
+        place_mm = places_mm[best]
+        is_close = np.linalg.norm(places_mm - place_mm, axis=1) < _APART_MM
+        is_alike = np.abs(courses[:, best] @ courses) > _ALIKE * len(courses)
+        is_left &= ~(is_close | is_alike)
+
+        fit = signals.fit_at(place_mm, signals.contrasts_around(place_mm))
+        upwards = signs[best] * fit.cleaned
+        views = standardise(np.hstack([upwards, _less_overlaps(upwards, mixing)]))
+        odds = _as_events(network.log_odds(views, sample.tr_s))
+        blend = views @ softmax(odds + _EVIDENCE_WEIGHT * np.tile(fit.evidence, 2))
+        candidates.append(_Candidate(place_mm, blend, distinctness[best], fit.evidence.max()))
+    return candidates
 
 
 def _less_overlaps(courses: Array, mixing: Array) -> Array:
@@ -96,8 +126,8 @@ def _less_overlaps(courses: Array, mixing: Array) -> Array:
 
     The background model leaves some of a network that is much stronger here than elsewhere.
     """
-    likeness = ((mixing.T @ standardise(courses)) ** 2).mean(axis=1)
-    overlapping = mixing[:, np.argsort(-likeness)[:2]]
+    shared_variance = ((mixing.T @ standardise(courses)) ** 2).mean(axis=1)
+    overlapping = mixing[:, np.argsort(-shared_variance)[:2]]
     return courses - overlapping @ np.linalg.lstsq(overlapping, courses)[0]
 
 
@@ -116,27 +146,31 @@ def _shortlist(signals: LocalSignals) -> tuple[Array, Array, Array]:
     Frequent spikes give a place more variance than its background or its surround has. Rare
     spikes make the output of its matched filter skewed.
     """
-    shape = (len(signals.scales), len(signals.places_mm))
-    evidence, skew, level = np.zeros((3, *shape))
+    n_scales = len(signals.scales)
+    shape = (n_scales, len(signals.places_mm))
+    evidence = np.zeros(shape)
+    skew = np.zeros(shape)
+    level = np.zeros(shape)
     cleaned = np.empty((*shape, len(signals.sample.series)), np.float32)
     for places, fit in signals.fit_everywhere():
-        squares = fit.activity * fit.activity
-        skewness = (squares * fit.activity).mean(axis=0) / (squares.mean(axis=0) ** 1.5 + 1e-30)
-        skew[:, places] = np.abs(skewness).reshape(shape[0], -1)
-        evidence[:, places] = fit.evidence.reshape(shape[0], -1)
-        level[:, places] = fit.level.reshape(shape[0], -1)
-        cleaned[:, places] = fit.cleaned.T.reshape(shape[0], len(places), -1)
+        skew[:, places] = np.abs(_skewness(fit.activity)).reshape(n_scales, -1)
+        evidence[:, places] = fit.evidence.reshape(n_scales, -1)
+        level[:, places] = fit.level.reshape(n_scales, -1)
+        cleaned[:, places] = fit.cleaned.T.reshape(n_scales, len(places), -1)
     prominence = np.array([signals.above_surround(at_scale) for at_scale in level])
     distinctness = _EVIDENCE_WEIGHT * evidence + _PROMINENCE_WEIGHT * prominence.clip(0, 1)
     chosen = {
         (scale, place)
         for values in (distinctness, skew, skew * distinctness)
-        for scale in range(shape[0])
+        for scale in range(n_scales)
         for place in signals.peaks(values[scale], _N_SHORTLISTED)
     }
     scales, places = np.transpose(sorted(chosen))
-    return (
-        signals.places_mm[places],
-        standardise(cleaned[scales, places].T),
-        distinctness[scales, places],
-    )
+    courses = standardise(cleaned[scales, places].T)
+    return signals.places_mm[places], courses, distinctness[scales, places]
+
+
+def _skewness(courses: Array) -> Array:
+    """Of each column, about zero."""
+    squares = courses * courses
+    return (squares * courses).mean(axis=0) / (squares.mean(axis=0) ** 1.5 + 1e-30)

@@ -35,7 +35,8 @@ def is_mirrored(first: Array, second: Array, first_x_mm: Array, second_x_mm: Arr
     """Whether the matching components of one acquisition's two versions lie on opposite sides."""
     rows, columns = np.nonzero(_correlations(first, second) > _SAME_COMPONENT)
     products = first_x_mm[rows] * second_x_mm[columns]
-    n_opposite, n_alike = np.sum(products < -(_LATERAL_MM**2)), np.sum(products > _LATERAL_MM**2)
+    n_opposite = np.sum(products < -(_LATERAL_MM**2))
+    n_alike = np.sum(products > _LATERAL_MM**2)
     return bool(n_opposite >= 3 and n_opposite > 2 * n_alike)
 
 
@@ -62,8 +63,11 @@ def belongs_to(mixing: Array, run: PreparedRun) -> bool:
     n_leading = min(max(mixing.shape[1], _MIN_DIMENSIONS), len(series) // 2)
     leading = np.linalg.eigh(series @ series.T)[1][:, -n_leading:]
     courses = mixing - run.drift @ (run.drift.T @ mixing)
-    spectra, n_own = np.fft.rfft(leading, axis=0), 0
-    for course in np.fft.rfft(courses, axis=0).T:
-        inside = (np.fft.irfft(spectra * course.conj()[:, None], len(series), 0) ** 2).sum(axis=1)
-        n_own += inside[0] > np.quantile(inside[1:], 0.95)
+    spectra = np.fft.rfft(leading, axis=0)
+    n_own = 0
+    for spectrum in np.fft.rfft(courses, axis=0).T:
+        products = np.fft.irfft(spectra * spectrum.conj()[:, None], len(series), axis=0)
+        explained = (products**2).sum(axis=1)  # at each shift, from none onwards
+        if explained[0] > np.quantile(explained[1:], 0.95):
+            n_own += 1
     return bool(n_own >= _MIN_SHARE * mixing.shape[1])

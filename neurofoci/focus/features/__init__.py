@@ -2,17 +2,14 @@
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 
-from neurofoci.focus.decomposition.surround import LocalSignals, VoxelSample
+from neurofoci.focus.decomposition.sample import VoxelSample
+from neurofoci.focus.decomposition.surround import LocalSignals
+from neurofoci.focus.features.geometry import MaskGeometry
 from neurofoci.focus.features.healthy_places import shipped_places
+from neurofoci.focus.features.in_run import connections, sizes
 from neurofoci.focus.features.local import LOCAL_COLUMNS, local_features, second_place_features
-from neurofoci.focus.features.spatial import (
-    PEAK_COLUMNS,
-    SECOND_COLUMNS,
-    MaskGeometry,
-    spatial_features,
-)
+from neurofoci.focus.features.spatial import PEAK_COLUMNS, SECOND_COLUMNS, spatial_features
 from neurofoci.focus.features.temporal import temporal_features
 from neurofoci.focus.features.tissues import Tissues
 from neurofoci.focus.maps import Components
@@ -24,7 +21,6 @@ from neurofoci.focus.timecourses.spectra import standardise
 from neurofoci.imaging.grid import Array
 from neurofoci.parallel import thread_map
 
-_WIDE_MM, _AROUND_MM = 7.0, 22.0  # the width of a middling focus, and the reach of a large one
 _MIN_FOCALITY = 0.3  # a map that is more scattered has no one place to measure
 # What a model may use, with the words for it in a verdict's reason.
 FEATURES = {
@@ -89,7 +85,7 @@ def measure(
 ) -> pd.DataFrame:
     """Every feature, with `component` numbered from 1, the side and the peak's place."""
     anatomy = MaskGeometry.of(components.mask, components.grid, has_signal(run), tissues)
-    mixing, tr_s = standardise(components.mixing[run.searched]), components.tr_s
+    mixing = standardise(components.mixing[run.searched])
     if motion is not None:
         motion = motion.copy()
         bridge(motion, run.censored)
@@ -103,12 +99,15 @@ def measure(
         task_correlation=0.0,  # until a task is known
         **sizes(run.series, components, anatomy),
         **connections(run.series, components, anatomy),
-        **temporal_features(mixing, tr_s, motion, networks or shipped_networks()),
+        **temporal_features(mixing, components.tr_s, motion, networks or shipped_networks()),
     )
-    signals, upwards = LocalSignals.of(VoxelSample.of(run)), mixing * table["polarity"].to_numpy()
-    rows = thread_map(
-        lambda i: _at_peaks(signals, upwards[:, i], table.iloc[i]), table.index, n_jobs
-    )
+    signals = LocalSignals.of(VoxelSample.of(run))
+    upwards = mixing * table["polarity"].to_numpy()
+
+    def at_peaks(index: int) -> dict[str, float]:
+        return _at_peaks(signals, upwards[:, index], table.iloc[index])
+
+    rows = thread_map(at_peaks, table.index, n_jobs)
     return table.join(pd.DataFrame(rows))
 
 
@@ -121,42 +120,3 @@ def _at_peaks(signals: LocalSignals, course: Array, row: pd.Series) -> dict[str,
             second_mm = row[SECOND_COLUMNS].to_numpy(float)
             features |= second_place_features(signals, course, peak_mm, second_mm)
     return features
-
-
-def sizes(series: Array, components: Components, anatomy: MaskGeometry) -> dict[str, Array]:
-    """Each component's amplitude and extent, from its regression weights around the peak.
-
-    Amplitudes are in standard deviations of a typical voxel.
-    """
-    typical = np.median(series[:, ::20].std(axis=0)) + 1e-30
-    unmixing, rows = np.linalg.pinv(components.mixing, rcond=1e-5).astype(np.float32), []
-    for z, weights in zip(components.maps, unmixing, strict=True):
-        distances_mm = cdist([anatomy.coordinates_mm[z.argmax()]], anatomy.coordinates_mm)[0]
-        near = np.flatnonzero(distances_mm < _AROUND_MM)
-        betas, distances_mm = weights @ series.take(near, axis=1) / typical, distances_mm[near]
-        at_peak = betas[distances_mm.argmin()]
-        extent_ml = np.sum(betas > at_peak / 2) * components.grid.voxel_volume_mm3 / 1000
-        rows.append(
-            (
-                at_peak,
-                np.average(betas, weights=np.exp(-(distances_mm**2) / 2 / _WIDE_MM**2)),
-                extent_ml,
-            )
-        )
-    return dict(zip(["amplitude", "wide_amplitude", "extent_ml"], np.transpose(rows), strict=True))
-
-
-def connections(series: Array, components: Components, anatomy: MaskGeometry) -> dict[str, Array]:
-    """How well each time course correlates with the run away from its own peak.
-
-    A map shows only what no other component explains, so a network's node can look focal in it.
-    """
-    courses = components.mixing.T.astype(np.float32) / len(series) ** 0.5
-    correlations = courses @ series / (np.sqrt(np.einsum("ij,ij->j", series, series)) + 1e-30)
-    mirrored, distant = [], []
-    for z, course, by_voxel in zip(components.maps, courses, correlations, strict=True):
-        core = (z > 0.5 * z.max()) & (anatomy.mirror >= 0)
-        opposite = series.take(anatomy.mirror[core], axis=1) @ z[core]
-        mirrored.append(course @ opposite / (np.linalg.norm(opposite) + 1e-30))
-        distant.append(by_voxel[~anatomy.near(z.argmax())].max(initial=0))
-    return {"mirror_correlation": np.array(mirrored), "distant_correlation": np.array(distant)}

@@ -10,6 +10,8 @@ from neurofoci.imaging.grid import Array
 
 PENALTY = 1.0
 _MAX_ITERATIONS = 5000
+_RELAXATION = 1.8  # ADMM converges sooner with steps that overshoot
+_ALIASES = np.arange(-40, 41)  # further ones add nothing to a spline's power
 
 
 def count_scales(tr_s: float) -> int:
@@ -28,12 +30,10 @@ def activelet_spectra(n_volumes: int, tr_s: float, n_scales: int) -> tuple[Array
     def gram(scale: int, w: Array) -> Array:
         if scale:
             halves = (w, w + np.pi / 2 ** (scale - 1))
-            return np.mean(
-                [abs(refinement(scale - 1, v)) ** 2 * gram(scale - 1, v) for v in halves], 0
-            )
-        aliases = 1j * np.add.outer(
-            (w + np.pi) % (2 * np.pi) - np.pi, 2 * np.pi * np.arange(-40, 41)
-        )
+            finer = [abs(refinement(scale - 1, v)) ** 2 * gram(scale - 1, v) for v in halves]
+            return np.mean(finer, axis=0)
+        wrapped = (w + np.pi) % (2 * np.pi) - np.pi
+        aliases = 1j * np.add.outer(wrapped, 2 * np.pi * _ALIASES)
         spline = (aliases - zero) / np.prod([aliases - pole for pole in poles], axis=0)
         differences = (1 - np.exp(poles - 1j * w[:, None])).prod(axis=1)
         return abs(differences) ** 2 * (abs(spline) ** 2).sum(axis=1)
@@ -41,7 +41,8 @@ def activelet_spectra(n_volumes: int, tr_s: float, n_scales: int) -> tuple[Array
     def low_pass(scale: int, w: Array) -> Array:
         return refinement(scale, w) * np.sqrt(gram(scale, w) / gram(scale + 1, w))
 
-    wavelets, coarse = [], np.ones(n_volumes, complex)
+    wavelets = []
+    coarse = np.ones(n_volumes, complex)
     for scale in range(n_scales):
         high_pass = -np.exp(-1j * 2**scale * w) * low_pass(scale, w + np.pi / 2**scale).conj()
         wavelets.append(high_pass * coarse)
@@ -70,7 +71,8 @@ def activelet_coefficients(
     sparse = dual = np.zeros((n_courses, len(atoms), n_volumes), courses.dtype)
     for _ in range(_MAX_ITERATIONS):
         error = target - (np.fft.rfft(sparse - dual) * atoms).sum(axis=1)
-        moved = sparse + 1.8 * (np.fft.irfft(error[:, None] * correction, n_volumes) - dual) + dual
+        step = np.fft.irfft(error[:, None] * correction, n_volumes) - dual
+        moved = sparse + _RELAXATION * step + dual
         change = np.abs(moved - sparse - dual).max()
         dual = np.clip(moved, -penalty, penalty)
         sparse = moved - dual

@@ -4,8 +4,6 @@ The z map of a small component is too high, because its time course came from th
 is tested on. These features ask instead how far the place departs from the rest of the brain.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.special import softmax
 
@@ -37,32 +35,35 @@ def local_features(signals: LocalSignals, course: Array, peak_mm: Array) -> dict
     fit, excess, prominence = signals.fit_with_neighbours(peak_mm, raw)
     match = course @ standardise(fit.cleaned) / len(course)
     activity = standardise(fit.activity * np.sign(match))
-    weights = softmax(_WEIGHING @ [fit.evidence, (activity**3).mean(axis=0), np.abs(match)])
+    skewness = (activity**3).mean(axis=0)
+    weights = softmax(_WEIGHING @ [fit.evidence, skewness, np.abs(match)])
     blend = standardise(activity @ weights)
     relative_length = len(blend) * signals.sample.tr_s / USUAL_RUN_S
-    values = [
-        fit.evidence @ weights,
-        fit.evidence @ weights / relative_length,
-        excess,
-        prominence,
-        np.abs(match) @ weights,
-        np.repeat(SIZES_MM, len(weights) // len(SIZES_MM)) @ weights,
-        (blend**3).mean() * np.sqrt(relative_length),
-        recurrence(blend),
-        (fit.cleaned.std(0) / raw.std(0)) @ weights,
-    ]
-    return dict(zip(LOCAL_COLUMNS, values, strict=True))
+    sizes_mm = np.repeat(SIZES_MM, len(weights) // len(SIZES_MM))
+    purity = fit.cleaned.std(axis=0) / raw.std(axis=0)
+    return {
+        "local_evidence": fit.evidence @ weights,
+        "local_evidence_rate": fit.evidence @ weights / relative_length,
+        "local_excess": excess,
+        "local_prominence": prominence,
+        "local_match": np.abs(match) @ weights,
+        "local_size_mm": sizes_mm @ weights,
+        "local_skewness": (blend**3).mean() * np.sqrt(relative_length),
+        "local_recurrence": recurrence(blend),
+        "local_purity": purity @ weights,
+    }
 
 
 def second_place_features(
     signals: LocalSignals, course: Array, peak_mm: Array, second_mm: Array
-) -> dict[str, Any]:
+) -> dict[str, float]:
     """How well the map's second peak follows the component, and how long after the first peak."""
 
-    def likest(place_mm: Array) -> Array:
+    def best_contrast(place_mm: Array) -> Array:
         contrasts = standardise(signals.contrasts_around(place_mm))
         match = course @ contrasts
-        return np.sign(match[best := np.abs(match).argmax()]) * contrasts[:, best]
+        best = np.abs(match).argmax()
+        return np.sign(match[best]) * contrasts[:, best]
 
-    coupling = couple(likest(peak_mm), likest(second_mm), signals.sample.tr_s)
+    coupling = couple(best_contrast(peak_mm), best_contrast(second_mm), signals.sample.tr_s)
     return {"second_correlation": coupling.correlation, "second_lag_s": coupling.lag_s}

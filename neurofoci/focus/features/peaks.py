@@ -31,8 +31,10 @@ def measure_peaks(
     coordinates_mm = run.grid.coordinates_mm(run.mask)
     baseline = MaskedSmoother(run.mask, run.grid, FWHM_MM)(run.mean)
     has_baseline = np.median(baseline) > 10 * np.median(run.series[:, ::20].std(axis=0))
-    scale = np.maximum(baseline, 0.2 * np.median(baseline)) if has_baseline else 1 + 0 * baseline
-    names = [f"{place}_{name}" for place in ("peak", "second") for name in ("half_mm3", "baseline")]
+    scale = np.ones_like(baseline)
+    if has_baseline:
+        scale = np.maximum(baseline, 0.2 * np.median(baseline))  # or dropout would have the peak
+    names = ["peak_half_mm3", "peak_baseline", "second_half_mm3", "second_baseline"]
     columns = pd.DataFrame(np.nan, table.index, names)
     signals = {}
     for place, position in {"peak": PEAK_COLUMNS, "second": SECOND_COLUMNS}.items():

@@ -1,7 +1,6 @@
 """How closely each time course follows the task that events.tsv gives."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 from scipy import linalg, signal, stats
@@ -32,12 +31,15 @@ def task_correlation(mixing: Array, conditions: Mapping[str, Events], timeline: 
     designs = [np.column_stack(responses)]
     if len(responses) > _MOST_CONDITIONS:
         designs = [response[:, None] for response in [*responses, np.sum(responses, axis=0)]]
-    good, correlations = ~timeline.censored, []
+    alpha = _ALPHA / len(designs)
+    good = ~timeline.censored
+    correlations = []
     for design in designs:
-        design = high_passed(np.hstack([design, np.gradient(design, axis=0)]), timeline.tr_s)
-        alpha = _ALPHA / len(designs)
-        correlate = partial(_correlation, design=design[good], tr_s=timeline.tr_s, alpha=alpha)
-        correlations.append(list(map(correlate, mixing[good].T)))
+        with_derivatives = np.hstack([design, np.gradient(design, axis=0)])
+        filtered = high_passed(with_derivatives, timeline.tr_s)[good]
+        correlations.append(
+            [_correlation(course, filtered, timeline.tr_s, alpha) for course in mixing[good].T]
+        )
     return np.max(correlations, axis=0)
 
 
@@ -57,11 +59,13 @@ def _correlation(course: Array, design: Array, tr_s: float, alpha: float) -> flo
     n_free = len(white) - rank - 1
     if n_free < 1 or stats.beta.sf(white_share, rank / 2, n_free / 2) > alpha:
         return 0.0
-    return float(np.sqrt(max(1 - (1 - share) * (n_free + rank) / n_free, 0)))
+    adjusted_share = 1 - (1 - share) * (n_free + rank) / n_free
+    return float(np.sqrt(max(adjusted_share, 0)))
 
 
 def _explained(course: Array, design: Array) -> tuple[float, Array, int]:
     """The share of a course's variance that a design explains, the residuals, and its rank."""
-    course, basis = course - course.mean(), linalg.orth(design - design.mean(axis=0))
+    course = course - course.mean()
+    basis = linalg.orth(design - design.mean(axis=0))
     residuals = course - basis @ (basis.T @ course)
     return 1 - residuals @ residuals / (course @ course + 1e-30), residuals, basis.shape[1]

@@ -16,6 +16,7 @@ RESTING_BAND_HZ = (0.01, 0.1)
 USUAL_RUN_S = 400.0  # features whose chance level depends on the duration are scaled to this
 _FAST_HZ = 0.12
 _TOO_FAST_HZ = 0.17  # a haemodynamic response has a hundredth of its peak power there
+_LONGEST_TR_FOR_SPEED_S = 2.5  # a slower run has next to no frequencies above that
 _PERIODS_S = (15.0, 110.0)  # of the usual block designs
 # What the networks and curves learned of these holds only at the TRs that they were trained on.
 _BOUND_TO_TR = (
@@ -37,29 +38,47 @@ def temporal_features(
     In a slower run, the features that depend on the TR are NaN, and count as no evidence.
     """
     features = {"motion_correlation": motion_correlation(mixing, motion)}
-    if (group := min(int(np.ceil(TRAINED_TR_S[0] / tr_s)), len(mixing) // 10)) > 1:
-        grouped = mixing[: len(mixing) // group * group].reshape(-1, group, mixing.shape[1])
-        mixing, tr_s = standardise(grouped.mean(axis=1)), group * tr_s
+    mixing, tr_s = _at_trained_tr(mixing, tr_s)
     hz, power = power_spectra(mixing, tr_s)
-    repeats = autocorrelation(mixing)[slice(*(round(period_s / tr_s) for period_s in _PERIODS_S))]
     unknown = np.full(mixing.shape[1], np.nan)
     features |= {
         "activelet_gini": gini(activelet_coefficients(mixing.astype(np.float32), tr_s)),
         "sine_gini": gini(sine_coefficients(mixing, tr_s)),
         **event_features(mixing, tr_s, networks.spikes),
         "noise_rhythm": networks.rhythm.log_odds(rhythm_statistics(mixing, tr_s)),
-        "periodicity": repeats.max(axis=0, initial=0) * np.sqrt(len(mixing) * tr_s / USUAL_RUN_S),
+        "periodicity": _periodicity(mixing, tr_s),
         "peak_hz": hz[power.argmax(axis=0)],
         "fast_fraction": power[hz > min(_FAST_HZ, 0.75 * hz[-1])].sum(axis=0),
-        "too_fast_fraction": power[hz > _TOO_FAST_HZ].sum(axis=0) if tr_s <= 2.5 else unknown,
+        "too_fast_fraction": power[hz > _TOO_FAST_HZ].sum(axis=0),
     }
-    return features | (dict.fromkeys(_BOUND_TO_TR, unknown) if tr_s > TRAINED_TR_S[1] else {})
+    if tr_s > _LONGEST_TR_FOR_SPEED_S:
+        features["too_fast_fraction"] = unknown
+    if tr_s > TRAINED_TR_S[1]:
+        features |= dict.fromkeys(_BOUND_TO_TR, unknown)
+    return features
+
+
+def _at_trained_tr(mixing: Array, tr_s: float) -> tuple[Array, float]:
+    """The courses of a very fast run, averaged in groups of volumes; and their new TR."""
+    group_size = min(int(np.ceil(TRAINED_TR_S[0] / tr_s)), len(mixing) // 10)
+    if group_size <= 1:
+        return mixing, tr_s
+    n_groups = len(mixing) // group_size
+    groups = mixing[: n_groups * group_size].reshape(n_groups, group_size, -1)
+    return standardise(groups.mean(axis=1)), group_size * tr_s
+
+
+def _periodicity(mixing: Array, tr_s: float) -> Array:
+    shortest, longest = (round(period_s / tr_s) for period_s in _PERIODS_S)
+    highest = autocorrelation(mixing)[shortest:longest].max(axis=0, initial=0)
+    return highest * np.sqrt(len(mixing) * tr_s / USUAL_RUN_S)
 
 
 def event_features(mixing: Array, tr_s: float, network: SpikeNetwork) -> dict[str, Array]:
     log_odds, polarity = network.either_way(mixing, tr_s)
     courses = tapered(mixing * polarity, tr_s)
-    events, sudden = measure_events(courses, tr_s), abruptness(courses, tr_s)
+    events = measure_events(courses, tr_s)
+    sudden = abruptness(courses, tr_s)
     return {
         "spike_odds": overall(log_odds),
         "jolt_odds": log_odds[:, RIVALS.index("jolts")],
@@ -74,7 +93,8 @@ def event_features(mixing: Array, tr_s: float, network: SpikeNetwork) -> dict[st
 
 def gini(coefficients: Array) -> Array:
     """How unequal the magnitudes down each column are, from 0 to 1; 0 for all zeros."""
-    magnitudes, count = np.sort(np.abs(coefficients), axis=0), len(coefficients)
+    magnitudes = np.sort(np.abs(coefficients), axis=0)
+    count = len(coefficients)
     weights = 2 * np.arange(1, count + 1) - count - 1
     return weights @ magnitudes / np.maximum(count * magnitudes.sum(axis=0), 1e-300)
 
@@ -96,8 +116,9 @@ def motion_correlation(courses: Array, motion: Array | None) -> Array:
     """
     if motion is None:
         return np.zeros(courses.shape[1])
-    predictors = np.column_stack([motion, framewise_displacement(motion)])
-    predictors, steps = (standardise(np.diff(x, axis=0)) for x in (predictors, courses))
+    positions = np.column_stack([motion, framewise_displacement(motion)])
+    predictors = standardise(np.diff(positions, axis=0))
+    steps = standardise(np.diff(courses, axis=0))
     explained = (predictors @ np.linalg.lstsq(predictors, steps)[0]).var(axis=0)
     chance = min(2 * predictors.shape[1] / len(steps), 0.9)
     return np.sqrt(np.maximum(explained - chance, 0) / (1 - chance))
