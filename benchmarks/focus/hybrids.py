@@ -97,12 +97,12 @@ def real_people(data: Path, work: Path) -> dict[str, list[RealRun]]:
     folders = {path.name: path for path in sorted(data.glob("real-runs/sub-*"))}
     folders["studyforrest"] = next(out.glob("sub-*/"))
     return {
-        name: [_read(path) for path in sorted(folder.glob("func/*_desc-preproc_bold.nii.gz"))]
+        name: [read_run(path) for path in sorted(folder.glob("func/*_desc-preproc_bold.nii.gz"))]
         for name, folder in folders.items()
     }
 
 
-def _read(bold: Path) -> RealRun:
+def read_run(bold: Path) -> RealRun:
     volume = read_volume(str(bold).replace("preproc_bold", "brain_mask"))
     series = read_series(bold, volume.data > 0)
     confounds = f"{str(bold).split('_space-')[0]}_desc-confounds_timeseries.tsv"

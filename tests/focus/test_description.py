@@ -17,6 +17,7 @@ from neurofoci.errors import InputError
 from neurofoci.focus.timecourses.haemodynamics import event_course
 from neurofoci.imaging.template import SPACE, template_grid, template_on
 from neurofoci.preprocess.registration import itk
+from neurofoci.simulate.activity import DEFAULT_NETWORK_MM
 from neurofoci.simulate.run import simulate_run
 from neurofoci.simulate.scenario import Scenario
 from tests.commands import components, file_of, neurofoci, voxels
@@ -63,6 +64,14 @@ def test_a_mirror_echo_is_spread_and_each_place_has_its_size(healthy):
     response = focus["response"]
     assert response["lags_s"][np.argmax(response["percent"])] == 5
     assert fit.run_metrics_["events_s"] == pytest.approx(SPIKES_S, abs=2)
+
+
+def test_a_deactivated_default_network_is_no_further_focus(healthy):
+    deactivated = {tuple(node_mm): -1.5 for node_mm in DEFAULT_NETWORK_MM}
+    run = planted(healthy, {LEFT: 5, RIGHT: 2} | deactivated)
+    (focus,) = Focus(healthy.tr_s).fit(image_of(run)).foci_
+    assert (focus["side"], focus["polarity"]) == ("left", "positive")
+    assert "right" in [spread["side"] for spread in focus["spread"]]
 
 
 def test_mirrored_places_of_like_strength_are_two_foci_or_a_bilateral_pattern(healthy):
@@ -166,6 +175,20 @@ def test_spike_times_on_another_clock_never_give_no_response(healthy):
     )
     assert "fit the signal 24 s earlier" in fit.verdict_.summary
     assert fit.status_ == "focus" and "No response" not in fit.verdict_.summary
+
+
+def test_the_command_counts_spikes_from_the_first_trigger_and_each_once(copy):
+    bids, out = copy / "bids", copy / "out"
+    after_the_scan_s = [330, 370]
+    spikes = [(24 + onset, 0, "spike") for onset in [*SPIKES_S, *SPIKES_S, *after_the_scan_s]]
+    triggers = [(24 + 2 * volume, 0, "R128") for volume in range(140)]
+    events = pd.DataFrame(spikes + triggers, columns=["onset", "duration", "trial_type"])
+    events.to_csv(bids / "sub-01/func/sub-01_task-cue_run-1_events.tsv", sep="\t", index=False)
+    assert neurofoci(bids, out, "participant", "--spikes", "spike") == 0
+    response = pooled(out)["spikes"]["spike"]
+    assert (response["status"], response["side"], response["agrees"]) == ("focus", "left", True)
+    assert response["n_events"]["sub-01_task-cue_run-1"] == len(SPIKES_S)
+    assert response["clock_offset_s"]["sub-01_task-cue_run-1"] == 24
 
 
 def test_a_mirrored_copy_of_a_run_gives_a_message_and_no_side(copy, capsys):
