@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.commands import neurofoci, tool
+from tests.commands import analysis_page, neurofoci, tool
+from tests.reports.looking import words
 
 
 def test_each_model_gives_the_scores_of_its_release(stored):
@@ -28,9 +29,19 @@ def test_each_model_gives_the_scores_of_its_release(stored):
 
 def test_the_folder_gets_a_page_with_its_own_figures(stored):
     assert neurofoci(stored / "newcomers", stored / "regions", "group", "--reports-only") == 0
-    page = (stored / "regions/group.html").read_text()
-    for path in stored.glob("regions/group/contrast-*_metrics.json"):
-        assert f"{json.loads(path.read_text())['balanced_accuracy']:.0%} balanced accuracy" in page
+    overview = words(stored / "regions/group.html")
+    for path in stored.glob("regions/group/*_metrics.json"):
+        name, metrics = path.name.removesuffix("_metrics.json"), json.loads(path.read_text())
+        page = words(analysis_page(stored / "regions", name))
+        if "r" in metrics:
+            figure = f"r = {metrics['r']:.2f} in held-out people"
+        else:
+            figure = f"{metrics['balanced_accuracy']:.0%} balanced accuracy"
+        assert figure in overview and figure in page
+        assert f"with neurofoci {metrics['settings']['version']}, which" in page
+        assert "The core was" not in page and "ridge" not in page  # methods of later releases
+        if "joint" in name:
+            assert "did not record which kind each cluster comes from" in page
 
 
 @pytest.mark.parametrize("stored", ["0.2.0"], indirect=True)

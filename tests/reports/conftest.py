@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -62,11 +63,22 @@ def out(analysed, tmp_path):
 
 @pytest.fixture(scope="session")
 def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+    """Chromium, or the Firefox whose path is in NEUROFOCI_FIREFOX."""
+    firefox = os.environ.get("NEUROFOCI_FIREFOX")
+    if not (program := firefox or shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not on PATH")
     playwright = pytest.importorskip("playwright.sync_api")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        if firefox:
+            yield driver.firefox.launch(channel="moz-firefox", executable_path=program)
+        else:
+            yield driver.chromium.launch(executable_path=program, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def chromium(browser):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("in a stock Firefox, Playwright cannot print, go back or follow a download")
 
 
 @pytest.fixture
@@ -81,7 +93,7 @@ def visit(browser):
             "request", lambda request: request.url.startswith(own) or faults.append(request.url)
         )
         page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.goto(path.as_uri())
         return page

@@ -123,6 +123,7 @@ def test_a_runner_up_opens_among_the_components(foci, visit):
     assert page.locator("tr[aria-current]").get_attribute("data-component") == str(number)
 
 
+@pytest.mark.usefixtures("chromium")
 def test_the_menus_name_the_map_that_is_shown_after_going_back(left_cohort, visit):
     page = visit(analysis_page(left_cohort))
     page.select_option("[name=overlay]", "Selection probability")
@@ -131,6 +132,7 @@ def test_the_menus_name_the_map_that_is_shown_after_going_back(left_cohort, visi
     assert read_out(page).startswith(page.locator("[name=overlay]").input_value())
 
 
+@pytest.mark.usefixtures("chromium")
 def test_a_page_that_travels_alone_saves_its_figures(left_cohort, visit, tmp_path):
     page = visit(Path(shutil.copy(analysis_page(left_cohort), tmp_path)))
     for kind in ("PNG", "SVG"):
@@ -163,6 +165,7 @@ def test_left_and_right_can_be_read_on_a_phone(foci, visit):
         assert 8 <= letters.stop - letters.start <= 20
 
 
+@pytest.mark.usefixtures("chromium")
 def test_every_printed_page_is_named(own_foci, visit):
     name = 'sub-a"}<b>&é'
     studies.write_preprocessing(own_foci, name, "RAS", "left")
@@ -184,6 +187,7 @@ def test_the_group_page_leads_to_each_participant(foci, visit):
     assert back.evaluate("link => link.href") == (foci / "group.html").as_uri()
 
 
+@pytest.mark.usefixtures("chromium")
 def test_print_has_every_reason_and_a_phone_needs_no_sideways_scrolling(foci, left_cohort, visit):
     for path in (analysis_page(left_cohort), foci / "sub-01.html"):
         page = visit(path)

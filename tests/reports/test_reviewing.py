@@ -108,6 +108,7 @@ def test_a_focus_that_is_displaced_is_named_and_comes_back(analysed, visit):
     assert page.locator(".save").is_disabled()
 
 
+@pytest.mark.usefixtures("chromium")
 def test_each_round_has_its_own_file_and_the_last_can_undo_the_first(analysed, out, visit):
     page, first = visit(out / "sub-01.html"), verdict(out)["selected"]
     menu(page, first).select_option("signal")
@@ -125,6 +126,7 @@ def test_each_round_has_its_own_file_and_the_last_can_undo_the_first(analysed, o
     assert "reader" not in words(out / "sub-01.html") + words(out / "group.html")
 
 
+@pytest.mark.usefixtures("chromium")
 def test_another_focus_is_chosen_and_then_put_back(analysed, out, visit):
     first, second = verdict(out)["selected"], verdict(out)["runners_up"][0]["component"]
     for number, automatic in [(second, "signal"), (first, "focus")]:

@@ -129,12 +129,18 @@ class Statements:
     def is_wide(self, cluster: StoredCluster) -> bool:
         return _is_wide(cluster)
 
-    @cached_property
+    @property
     def main_clusters(self) -> list[str]:
-        """The place, direction and size of each. A left and a right one of a name count as one.
+        """The place, direction and size of each."""
+        return [self._described(alike) for alike in self._main_clusters]
 
-        The largest cluster of every kind of map is among them.
-        """
+    @property
+    def has_minor_clusters(self) -> bool:
+        return sum(map(len, self._main_clusters)) < len(self.result.clusters)
+
+    @cached_property
+    def _main_clusters(self) -> list[list[StoredCluster]]:
+        """Those of one name go together. The largest of every kind of map is among them."""
         clusters = self.result.clusters
         largest_of_kind = {cluster.modality: cluster for cluster in reversed(clusters)}.values()
         alike: dict[tuple[str, str, str], list[StoredCluster]] = {}
@@ -145,9 +151,7 @@ class Statements:
         n_further = _MOST_CLUSTERS - len(largest_of_kind)
         further = [group for group in alike.values() if group[0] not in largest_of_kind][:n_further]
         return [
-            self._described(group)
-            for group in alike.values()
-            if group[0] in largest_of_kind or group in further
+            group for group in alike.values() if group[0] in largest_of_kind or group in further
         ]
 
     def _described(self, alike: list[StoredCluster]) -> str:

@@ -1,5 +1,7 @@
 """Whether the covariates leave enough of the people, and of the outcome, to analyse."""
 
+import shlex
+
 import pandas as pd
 
 from neurofoci.cohort.covariates.encoding import Encoding
@@ -54,7 +56,7 @@ def _too_little_overlap(table: pd.DataFrame, outcome: Outcome) -> InputError:
             "scans, such as a scanner's drift, would then look like an effect. Choose sessions "
             "or people whose intervals overlap."
         )
-    others = " ".join(name for name in names if name in kept and name != INTERVAL)
+    others = shlex.join(name for name in names if name in kept and name != INTERVAL)
     return UsageError(
         f"The covariates nearly determine the {noun}: with {' and '.join(culprits)}, they "
         f"explain {_explained(table, outcome):.0%} of its variance, "

@@ -1,5 +1,6 @@
 """From a table of people to a sample: who has what it takes, and their covariates."""
 
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -53,7 +54,7 @@ def read_outcome(
     if all(parse_number(str(cell.text)) is None for cell in filled.values()):
         raise UsageError(
             f"The column {name} holds no numbers. To compare its groups, "
-            f"use --group-column {name} --contrast A:B."
+            f"use --group-column {shlex.quote(name)} --contrast A:B."
         )
     reading = read_measurements(list(filled.values()), table, roles.role_of(name))
     return dict(zip(filled, map(float, reading.values), strict=True)), reading.notes
