@@ -18,7 +18,7 @@ def group_size(text: str) -> tuple[str, int]:
     name, _, size = text.rpartition("=")
     if not (name and size.isdigit()):
         raise ArgumentTypeError(f"write NAME=SIZE, such as AD=40, not {text}")
-    return name, number(int, 1, 10_000)(size)
+    return name, number(int, 1, 100_000)(size)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
