@@ -1,12 +1,14 @@
 """Threads that change no result."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,6 +27,12 @@ def effective_n_jobs(n_jobs: int | None) -> int:
     return max(1, available_cpus() + 1 + n_jobs)
 
 
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
 def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int = 1
 ) -> Iterator[Result]:
@@ -34,7 +42,7 @@ def thread_map(
     With items that do not depend on `n_jobs`, no result does either.
     """
     n_jobs = effective_n_jobs(n_jobs)
-    with threadpool_limits(1):
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         if n_jobs == 1:
             yield from map(function, items)
             return

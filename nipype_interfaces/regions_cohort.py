@@ -9,7 +9,7 @@ from nipype.interfaces.base import File, TraitedSpec, traits
 
 from neurofoci.cohort.cells import as_volume
 from neurofoci.cohort.images.packing import pack_images
-from neurofoci.cohort.matrix import Matrix
+from neurofoci.cohort.matrix import Matrix, order_for_passes
 from neurofoci.cohort.provenance import Provenance
 from neurofoci.cohort.records import Cohort, join_cohorts
 from neurofoci.imaging.nifti import write_volume
@@ -98,7 +98,9 @@ class BuildMatrix(Step):
     output_spec = _MatrixOutputSpec
 
     def _compute(self, folder: Path) -> dict[str, Any]:
-        return _save(folder, built_cohort(self.inputs, folder / _FILES["out_file"]), self.inputs)
+        cohort = built_cohort(self.inputs, path := folder / _FILES["out_file"])
+        order_for_passes(path)
+        return _save(folder, cohort, self.inputs)
 
 
 class _JoinMatricesInputSpec(SampleInputSpec):

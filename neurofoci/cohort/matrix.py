@@ -3,6 +3,7 @@
 import mmap
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -15,6 +16,8 @@ from neurofoci.parallel import thread_map
 Result = TypeVar("Result")
 Index = slice | Array
 _BLOCK_VALUES, _WINDOW_VALUES, _SPARE_VALUES = 2**19, 2**23, 2**24
+_TILE_VALUES = 2**15
+_MANY_PEOPLE, _LARGE_BYTES = 2000, 2**31
 
 
 class Matrix:
@@ -34,14 +37,17 @@ class Matrix:
 
     @classmethod
     def open(cls, path: str | Path, mem_mb: int = 0) -> Self:
-        """Map a .npy file. Unless it fits in `mem_mb`, its pages are given back once read."""
+        """Map a .npy file. Unless it fits in `mem_mb`, its pages are given back once read.
+
+        So are those of a large file in the voxels' order, for which that costs little.
+        """
         data = np.load(path, mmap_mode="r")
         if data.ndim != 2:
             raise InputError(f"{path}: its shape is {data.shape}. Give people × voxels.")
-        pages, resident = data.base, not mem_mb or mem_mb >= full_memory_mb(*data.shape)
-        return cls(
-            np.asarray(data), None if resident else lambda: pages.madvise(mmap.MADV_DONTNEED)
-        )
+        fits = not mem_mb or mem_mb >= full_memory_mb(*data.shape)
+        if fits and not (data.flags.f_contiguous and data.nbytes > _LARGE_BYTES):
+            return cls(np.asarray(data))
+        return cls(np.asarray(data), partial(data.base.madvise, mmap.MADV_DONTNEED))
 
     @classmethod
     def of_places(cls, values: Array) -> Self:
@@ -78,22 +84,34 @@ class Matrix:
 
     def voxels(self, index: Index) -> Array:
         """The values of some voxels. For a slice it may be a view; otherwise it is a copy."""
+        is_by_voxel = self._data.strides[0] <= self._data.strides[1]
+        return self._change(self._columns(index) if is_by_voxel else self._turned(index), index)
+
+    def _columns(self, index: Index) -> Array:
         if not self._release:
-            return self._change(self._fetch(index), index)
+            return np.ascontiguousarray(self._data.T[index], np.float32)
         # Touching one value can map megabytes around it, so go through the file a part at a time.
-        if self._data.flags.f_contiguous:
-            numbers = np.arange(self.n_voxels)[index]
-            cuts = np.flatnonzero(np.diff(numbers * self.n_people // _WINDOW_VALUES)) + 1
-            parts, axis = (self._data.T[part] for part in np.split(numbers, cuts)), 0
-        else:
-            step = max(1, _WINDOW_VALUES // self.n_voxels)
-            starts = range(0, self.n_people, step)
-            parts, axis = (self._data[at : at + step, index].T for at in starts), 1
+        numbers = np.arange(self.n_voxels)[index]
+        cuts = np.flatnonzero(np.diff(numbers * self.n_people // _WINDOW_VALUES)) + 1
         copies = []
-        for part in parts:
-            copies.append(part.astype(np.float32))
+        for part in np.split(numbers, cuts):
+            copies.append(self._data.T[part].astype(np.float32, copy=False))
             self._release()
-        return self._change(np.ascontiguousarray(np.concatenate(copies, axis)), index)
+        return np.concatenate(copies) if len(cuts) else copies[0]
+
+    def _turned(self, index: Index) -> Array:
+        """A few people at a time are copied, and turned in the processor's cache. That is three
+        times as fast as turning them where they lie."""
+        n_voxels = self._data[:0, index].shape[1]
+        block = np.empty((n_voxels, self.n_people), np.float32)
+        step = max(16, _TILE_VALUES // max(n_voxels, 1))
+        if self._release:
+            step = min(step, max(1, _WINDOW_VALUES // self.n_voxels))
+        for start in range(0, self.n_people, step):
+            block[:, start : start + step] = self._data[start : start + step, index].copy().T
+            if self._release:
+                self._release()
+        return block
 
     def weighted_sums(self, weights: Array) -> Array:
         """Each person's sum of their voxels times these weights."""
@@ -108,11 +126,6 @@ class Matrix:
         if self._release:
             self._release()
         return values
-
-    def _fetch(self, index: Index) -> Array:
-        if isinstance(index, slice) or not self._data.flags.c_contiguous:
-            return np.ascontiguousarray(self._data.T[index], np.float32)
-        return np.ascontiguousarray(self._data.take(index, axis=1).T, np.float32)
 
     def blocks(self, voxels: Array | None = None) -> list[Index]:
         """All voxels, or the given ones, in runs that stay in the processor's cache."""
@@ -204,6 +217,16 @@ def keep_rows(path: Path, rows: Sequence[int]) -> None:
                 file.seek(start + target * row_bytes)
                 file.write(values)
         file.truncate(start + len(rows) * row_bytes)
+
+
+def order_for_passes(path: Path) -> None:
+    """Rewrite the matrix of a large study voxel by voxel, as it is then read many times over."""
+    matrix = Matrix.open(path, mem_mb=1)
+    if matrix.n_people >= _MANY_PEOPLE:
+        turned = path.with_suffix(".turned")
+        blocks = map(matrix.voxels, matrix.blocks())
+        write_matrix(turned, (matrix.n_people, matrix.n_voxels), blocks, by_voxel=True)
+        turned.replace(path)
 
 
 def mean_row(path: Path) -> Array:

@@ -114,12 +114,13 @@ def join_cohorts(
         if LESION_VOLUME in cohort.sample.covariate_names:
             volumes_ml = cohort.sample.covariates[LESION_VOLUME].iloc[rows]
             analysed = analysed.with_covariate(LESION_VOLUME, list(volumes_ml))
-    joined_rows = (
-        np.concatenate([matrix.person(row) for matrix, row in zip(matrices, rows, strict=True)])
-        for rows in np.transpose(positions)
+    blocks = (
+        matrix.voxels(index)[:, rows]
+        for matrix, rows in zip(matrices, positions, strict=True)
+        for index in matrix.blocks()
     )
     n_voxels = sum(matrix.n_voxels for matrix in matrices)
-    write_matrix(path, (len(analysed.members), n_voxels), joined_rows)
+    write_matrix(path, (len(analysed.members), n_voxels), blocks, by_voxel=True)
     quality = {
         person: ImageQuality(
             float(np.fmin.reduce([c.quality[person].registration_quality for c in cohorts])),

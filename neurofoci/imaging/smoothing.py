@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box, unmask
+from neurofoci.imaging.grid import Array, Grid, Volume, bounding_box
 from neurofoci.imaging.resampling import resample
 
 FWHM_PER_SIGMA = float(np.sqrt(8 * np.log(2)))
@@ -43,10 +43,15 @@ class MaskedSmoother:
         if sides_apart and self._kernels:
             sides = grid.sides[box[0]]
             self._kernels[0] = self._kernels[0] * (np.outer(sides, sides) >= 0)
-        self._weights = _apply(self._kernels, self._mask)[self._mask]
+        self._places = np.flatnonzero(self._mask)  # indexing by these is twice as fast
+        self._weights = _apply(self._kernels, self._mask).take(self._places)
 
     def __call__(self, values: Array) -> Array:
-        return _apply(self._kernels, unmask(values, self._mask))[self._mask] / self._weights
+        box = np.zeros(self._mask.shape, np.float32)
+        box.ravel()[self._places] = values
+        smoothed = _apply(self._kernels, box).take(self._places)
+        smoothed /= self._weights
+        return smoothed
 
 
 def smooth_columns(values: Array, mask: Array, grid: Grid, fwhm_mm: float) -> None:

@@ -23,7 +23,7 @@ from neurofoci.cohort.acquisition.given_images import (
 from neurofoci.cohort.building import MatrixOptions, build_cohort
 from neurofoci.cohort.given_study import GivenColumns, enrolled, new_sample, provenance_of
 from neurofoci.cohort.images.scaling import ScalingRequest
-from neurofoci.cohort.matrix import Matrix
+from neurofoci.cohort.matrix import Matrix, order_for_passes
 from neurofoci.cohort.records import Cohort, join_cohorts
 from neurofoci.cohort.sample import Participant, Sample, joined
 from neurofoci.errors import InputError, UsageError
@@ -226,6 +226,7 @@ class Regions(BaseEstimator):
             options = MatrixOptions(first.kind, request, self.fwhm, mask, space)
             images = [_images_of(member, self.pet_window) for member in sample.members]
             cohorts.append(build_cohort(target, sample, images, options, self.n_jobs))
+            order_for_passes(target)
         if len(cohorts) == 1:
             return cohorts[0]
         return join_cohorts(path, joined(samples), list(map(Matrix.open, paths)), cohorts)

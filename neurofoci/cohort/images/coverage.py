@@ -1,10 +1,10 @@
 """Which voxels of the brain an image has no data for. A lesion is data."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from neurofoci.cohort.cells import VoxelSpace
 from neurofoci.cohort.images.reading import Image, Voxels
+from neurofoci.cohort.matrix import unit_rows
 from neurofoci.imaging.grid import Array
 from neurofoci.kinds import MapKind
 
@@ -114,8 +114,8 @@ class _FieldOfView:
             best = directions[cuts_mm3.argmax()]
             if cuts_mm3.max() < _LEAST_CUT_MM3 / 2:
                 break
-            turns = degrees * np.vstack([np.zeros(3), _spread_directions(16)])
-            directions = Rotation.from_rotvec(turns, degrees=True).apply(best).astype(np.float32)
+            turned = best + np.radians(degrees) * np.cross(_spread_directions(16), best)
+            directions = unit_rows(np.vstack([best, turned], dtype=np.float32))
         return best, float(cuts_mm3.max())
 
     def _is_an_edge(

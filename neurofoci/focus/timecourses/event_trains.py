@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from neurofoci.focus.timecourses.haemodynamics import double_gamma
 from neurofoci.imaging.grid import Array
@@ -33,6 +33,8 @@ def brief_events(course: Array, tr_s: float, drift: Array) -> EventTrain:
 
     `drift` has the orthonormal courses that a filter has taken out of `course`.
     """
+    from scipy import signal  # it takes most of a second, and reading a result does not need it
+
     times_s = np.arange(len(course)) * tr_s
     onsets_s = np.arange(-2 * _STEP_S, times_s[-1] - 2 * _STEP_S, _STEP_S)
     taps = [1, -np.exp(-tr_s / _MEMORY_S)]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.optimize import nnls
 
 from neurofoci.cohort.matrix import Matrix
 from neurofoci.imaging.grid import Array
@@ -80,6 +79,8 @@ def _weights(training: TrainingSample, by_kind: list[Array]) -> Array:
     """From the standardised held-out scores of each kind's candidates. They sum to 1."""
     weights = [_candidate_weights(training.merits(held_out)) for held_out in by_kind]
     if len(by_kind) > 1:
+        from scipy.optimize import nnls  # slow to import, and only a joint model needs it
+
         blends = [w @ held_out for w, held_out in zip(weights, by_kind, strict=True)]
         parts = nnls(np.transpose(blends), training.adjusted)[0]
         if parts.any():
