@@ -31,7 +31,7 @@ _REFERENCE_GAP_MM = 4  # about half of a PET scanner's resolution, against spill
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
-    """A label image and the name of each label. `unpaired` names have no left and right half."""
+    """An image of integer labels, and the name of each. `unpaired` names have no two halves."""
 
     labels: Volume
     names: dict[int, str]
@@ -79,7 +79,7 @@ class Atlas:
     def sides(self) -> dict[int, str]:
         """Where each label lies, in the words of `clusters.side_of`."""
         row = self.labels.grid.affine[0]
-        voxels_of = ndimage.value_indices(self.labels.data.astype(int), ignore_value=0)
+        voxels_of = ndimage.value_indices(self.labels.data, ignore_value=0)
         return {int(i): side_of(row[:3] @ np.array(v) + row[3]) for i, v in voxels_of.items()}
 
     def _names(self, coordinates_mm: Array) -> list[str]:
@@ -107,7 +107,7 @@ def load_atlas(path: str | Path | None = None) -> Atlas:
             f"{table_path}: index {indices[indices.duplicated()].iloc[0]} is repeated."
         )
     image = read_volume(path)
-    labels = Volume(np.rint(np.nan_to_num(image.data)), image.grid)
+    labels = Volume(np.rint(np.nan_to_num(image.data)).astype(np.int32), image.grid)
     names = {index: name for index, name in zip(indices, table["name"], strict=True) if index}
     if not np.isin(labels.data, list(names)).any():
         raise InputError(

@@ -177,7 +177,9 @@ def test_a_step_that_no_name_tells_of_must_not_go_with_the_groups(
             smooth(images[row], sixty.grid, 8) if step == "smoother" else images[row, ::-1]
         )
     if n_patients == n_controls:
-        assert fit(sixty, images).metrics_["n_stable_voxels"] == 0
+        metrics = fit(sixty, images).metrics_
+        assert metrics["n_stable_voxels"] == 0
+        assert metrics["balanced_accuracy"] < 0.65  # 2.3 standard errors above chance
     else:
         with pytest.raises(InputError, match=f"{step} .* the rest, and that goes with the group"):
             fit(sixty, images)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.regions.reference import literal_loop
+from benchmarks.regions.reference import literal_loop, residualised
 from neurofoci.cohort.matrix import Matrix
 from neurofoci.regions.design import Design, Stream
 from neurofoci.regions.selection import resampling as stability
@@ -74,3 +74,19 @@ def test_resamples_keep_both_groups_and_halves_are_complementary(cohort):
     assert (halves[:50] + halves[50:] == 1).all()
     assert set(halves @ labels) == {18, 19} and set(halves @ ~labels) == {22}
     assert set(ResamplingPlan("bootstrap").counts(cohort[1]) @ labels) == {37}
+
+
+def test_a_null_mask_is_rarely_filled_though_the_groups_differ_in_age():
+    filled = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        labels = np.arange(40) < 20
+        design = Design.of(labels, age := rng.normal(6 * labels, 7))
+        data = rng.normal(size=(40, 300)) + np.outer(age, rng.normal(0, 0.2, 300))
+        matrix, plan = residualised(data, design), ResamplingPlan(n_resamples=20, seed=seed)
+        threshold = stability.calibrate_threshold(matrix, design, 0.05, plan)
+        found, _ = stability.stability_maps(
+            matrix, design.response(), plan.counts(design), threshold
+        )
+        filled += found.max() >= stability.PI
+    assert filled <= 3  # more has a chance of 2% at a rate of 5%

@@ -109,6 +109,20 @@ def test_a_large_studys_form_of_the_predictor_gives_the_small_ones_result(n_voxe
     assert first.voxel_weights().weights == pytest.approx(second.voxel_weights().weights, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("n_patients", "n_controls", "n_inner"), [(400, 400, 3), (2000, 2000, 1), (100, 3900, 3)]
+)
+def test_a_large_study_needs_fewer_inner_folds_and_still_nears_the_best_accuracy(
+    n_patients, n_controls, n_inner
+):
+    """Twenty independent voxels that differ by 0.5 give d' = 2.24, and so at best 86.8%."""
+    data, design = noise(0, n_patients, n_controls, 100, effect=0.5)
+    assert len(TrainingSample(design, np.arange(len(data)), 0).tests) == n_inner
+    scores = held_out_scores(data, design)
+    best = stats.norm.cdf(0.5 * 20**0.5 / 2)
+    assert metrics.balanced_accuracy(design.labels, scores) == pytest.approx(best, abs=0.04)
+
+
 def test_within_each_group_the_score_does_not_follow_age():
     """With age merely removed, the young controls score as patients."""
     data, design = noise(0, 150, 150, 300, age_gap=9, effect=1.2)

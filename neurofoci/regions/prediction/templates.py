@@ -7,7 +7,6 @@ outcome is subtracted. That is LDA with a sparse difference of means and a full,
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -22,7 +21,6 @@ SHARES = np.array([0.003, 0.02, 0.1, 0.4])  # of the brain, in each template
 # In units of a person's mean squared residual. The first suits grey matter, and is kept unless
 # another does better by a margin in z.
 _PENALTIES, _PENALTY_MARGIN = (0.15, 0.02, 1.5, 15.0), 0.25
-_ENOUGH_JUDGED = 1000  # people to choose a penalty by
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,20 +112,16 @@ class Modality:
 
     def _whiteners(self, training: TrainingSample) -> list[_Whitener]:
         """For the whole sample and each inner one, with the penalty that the inner folds choose."""
-        problems = self.features.problems(training.samples, training.fits)
-        whole = next(problems)
-        n_judged = np.cumsum([len(test) for test in training.tests])
-        judging = list(islice(problems, 1 + int(np.searchsorted(n_judged, _ENOUGH_JUDGED))))
+        whole, *inner = self.features.problems(training.samples, training.fits)
         best_merit, best_penalty, best = -np.inf, _PENALTIES[0], []
         for penalty in _PENALTIES:
-            tried = [_Whitener(p.ridge(penalty * p.noise), training.targets) for p in judging]
+            tried = [_Whitener(p.ridge(penalty * p.noise), training.targets) for p in inner]
             (merit,) = training.merits(training.held_out([w.whole.predicted for w in tried]))
             merit += _PENALTY_MARGIN * (penalty == _PENALTIES[0])
             if merit > best_merit:
                 best_merit, best_penalty, best = merit, penalty, tried
-        del judging, tried
-        rest = [_Whitener(p.ridge(best_penalty * p.noise), training.targets) for p in problems]
-        return [_Whitener(whole.ridge(best_penalty * whole.noise), training.targets), *best, *rest]
+        del inner, tried
+        return [_Whitener(whole.ridge(best_penalty * whole.noise), training.targets), *best]
 
     def sets(self, found: Candidates) -> list[tuple[int, float]]:
         """Each candidate's number of voxels, and its smoothing."""

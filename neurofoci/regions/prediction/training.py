@@ -12,6 +12,7 @@ from neurofoci.imaging.grid import Array
 from neurofoci.regions.design import Design, Stream
 
 N_INNER_FOLDS = 3
+_ENOUGH_JUDGED = 1000  # people in equal groups; in a large study, one inner fold holds that many
 _CLEAR_T = 2.0
 
 
@@ -88,7 +89,7 @@ class TrainingSample:
         splits = [(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]
         splits = [split for split in splits if len(np.unique(design.labels[split[0]])) > 1]
         # With a group of one, nobody can be held out, and the training scores have to serve.
-        splits = splits or [(rows, rows)]
+        splits = _enough(splits, design) or [(rows, rows)]
         self.samples = [rows, *(training for training, _ in splits)]
         self.tests = [test for _, test in splits]
         self.fits = [CovariateFit(design.covariates, sample) for sample in self.samples]
@@ -99,14 +100,13 @@ class TrainingSample:
 
     def held_out(self, inner_scores: Sequence[Array]) -> Array:
         """From each inner sample's scores of everyone, those of the people it left out."""
-        pairs = zip(inner_scores, self.tests, strict=False)
+        pairs = zip(inner_scores, self.tests, strict=True)
         return np.hstack([scores[..., test] for scores, test in pairs])
 
     def merits(self, held_out: Array) -> Array:
-        """The z of each row's correlation with the adjusted outcome of the first people judged."""
+        """The z of each row's correlation with the adjusted outcome of the people judged."""
         scores = held_out - held_out.mean(axis=1, keepdims=True)
-        adjusted = self.adjusted[: held_out.shape[1]]
-        adjusted = adjusted - adjusted.mean()
+        adjusted = self.adjusted - self.adjusted.mean()
         norms = np.linalg.norm(scores, axis=1) * np.linalg.norm(adjusted)
         correlations = scores @ adjusted / np.maximum(norms, 1e-30)
         return np.sqrt(len(adjusted)) * np.arctanh(correlations.clip(-0.999, 0.999))
@@ -127,7 +127,8 @@ class TrainingSample:
         # lies off zero by a share of their gap. Training scores would exaggerate that gap.
         share = labels.mean()
         gap = scores @ (labels - share) / max(len(labels) * share * (1 - share), 1e-12)
-        return gain, gain * (restored - gap * (0.5 - share))
+        training_share = self.targets[self.rows].mean()
+        return gain, gain * (restored - gap * (0.5 - training_share))
 
     def _disease_slope(self, held_out: Array) -> float:
         """The score that being a patient adds, if held-out people show that beyond chance.
@@ -142,6 +143,17 @@ class TrainingSample:
             return 0.0
         variance = np.var(held_out - slope * self.adjusted) / squares
         return float(max(slope - _CLEAR_T**2 * variance / slope, 0))
+
+
+def _enough(splits: list[tuple[Array, Array]], design: Design) -> list[tuple[Array, Array]]:
+    """The first of these pairs of training and test rows, until enough people are held out."""
+    n_judged = 0.0
+    for number, (_, test) in enumerate(splits, 1):
+        balance = 4 * design.labels[test].var() if design.has_groups else 1
+        n_judged += balance * len(test)
+        if n_judged >= _ENOUGH_JUDGED:
+            return splits[:number]
+    return splits
 
 
 def gains_and_products(
