@@ -32,7 +32,7 @@ ENV PATH=/opt/neurofoci/bin:$PATH \
     LANG=C.UTF-8 \
     PYTHONNOUSERSITE=1 \
     PYTHONUNBUFFERED=1
-# The terms that matter for passing the image on; docs/platforms.md lists what has which.
+# The terms that matter for passing the image on; docs/licences.md lists what has which.
 LABEL org.opencontainers.image.title="neurofoci" \
     org.opencontainers.image.licenses="Apache-2.0 AND GPL-3.0-or-later AND CC-BY-SA-3.0 AND LicenseRef-SBIA" \
     org.opencontainers.image.description="neurofoci (Apache-2.0) with greedy (GPL-3.0-or-later), \

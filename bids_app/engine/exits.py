@@ -17,6 +17,7 @@ from neurofoci.errors import (
     describe,
 )
 
+_FURTHER_HELP = '(More in the manual: "When it stops", docs/stops.md.)'
 KILLED = (
     "it ended without a result. If its process was killed, memory is the likely cause: give the "
     "job more, or lower --nprocs"
@@ -66,7 +67,7 @@ def exit_code(command: Callable[[], None]) -> int:
         print("neurofoci: stopped. Finished results are kept; run again to go on.", file=sys.stderr)
         return 130
     except tuple(EXIT_CODES) as error:
-        print(f"neurofoci: error: {describe(error)}", file=sys.stderr)
+        print(f"neurofoci: error: {describe(error)} {_FURTHER_HELP}", file=sys.stderr)
         return next(code for kind, code in EXIT_CODES.items() if isinstance(error, kind))
     finally:
         signal.signal(signal.SIGTERM, previous)
