@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv installs the same packages as pip, in a fraction of the time.
+INSTALL := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/pip install) --quiet
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs generated bench
 
 demo: .venv/.installed
 	$(BIN)/neurofoci-tools demo
@@ -15,6 +17,16 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The manual as a site: open build/site/index.html.
+docs: .venv/.installed-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs \
+		--doctree-dir build/doctrees . build/site
+
+# The files that follow the options and the version.
+generated: .venv/.installed
+	$(BIN)/neurofoci --bids-exec-spec > neurofoci.json
+	$(BIN)/python docs/tools/options_page.py > docs/options.md
+
 # Every target beside its peer. DATA is the folder of real data; without it, those rows are skipped.
 # WORK keeps the slow part of the focus rows for the next time. ONLY is speed or accuracy.
 bench: .venv/.installed
@@ -23,9 +35,9 @@ bench: .venv/.installed
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
 	touch $@

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from neurofoci.regions.analysis import Regions
 
 __all__ = ["Deviations", "Focus", "Regions"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -10,9 +10,12 @@ import pytest
 
 from bids_app.cli.parser import build_parser
 from bids_app.cli.tools import TOOLS
+from bids_app.engine.exits import EXIT_CODES
+from docs.tools import options_page
+from tests.commands import neurofoci
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 RELEASED = sorted(ROOT.glob("tests/release/manual-*/*.md"))
 FLAGS = {flag for action in build_parser()._actions for flag in action.option_strings}
 
@@ -61,8 +64,16 @@ def test_a_page_names_only_options_and_pages_that_exist(page):
         assert not anchor or anchor in slugs
 
 
-def test_the_options_page_lists_every_option_and_tool():
+def test_the_options_page_is_that_of_the_parsers():
     text = (ROOT / "docs/options.md").read_text()
-    first_spellings = {a.option_strings[0] for a in build_parser()._actions if a.option_strings}
-    assert first_spellings - {"-h"} <= set(re.findall(r"--[a-z-]+", text))
-    assert all(f"`{name}" in text for name in TOOLS)
+    assert text == options_page.page(), "docs/options.md is out of date: run `make generated`"
+    assert FLAGS - {"-h", "--help"} <= set(re.findall(r"`(-[a-z-]+)", text))
+    assert all(f"### {name}" in text for name in TOOLS)
+
+
+def test_an_error_points_to_the_page_that_has_its_exit_code(capsys):
+    assert neurofoci("nowhere", "out", "everyone") == 17
+    title, path = re.search(r'"(.*)", (\S+\.md)', capsys.readouterr().err).groups()
+    text = (ROOT / path).read_text()
+    assert text.startswith(f"# {title}\n")
+    assert all(f"| {code} |" in text for code in EXIT_CODES.values())

@@ -36,6 +36,8 @@ def build_parser() -> Parser:
         description="Find the regions that tell two groups apart in MRI or PET, the places where "
         "one person differs from controls, or the epileptic component of an fMRI run. For "
         "research use only.",
+        epilog="The group level first does whatever participant steps it lacks. Each option may "
+        "also be spelled with underscores, as in fMRIPrep.",
         allow_abbrev=False,
     )
     parser.add_argument("bids_dir", type=path, help="a raw or derivative BIDS dataset")

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from bids_app.cli.main import limit_library_threads
 from bids_app.cli.parser import Parser
@@ -30,13 +31,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     def command() -> None:
         chosen = _chooser().parse_args(arguments)
         limit_library_threads()
-        module, text = TOOLS[chosen.tool]
-        tool = import_module(f"bids_app.{module}")
-        parser = Parser(prog=f"neurofoci-tools {chosen.tool}", description=text)
-        tool.add_arguments(parser)
-        tool.run(parser.parse_args(chosen.arguments))
+        args = tool_parser(chosen.tool).parse_args(chosen.arguments)
+        _module(chosen.tool).run(args)
 
     return exit_code(command)
+
+
+def tool_parser(name: str) -> Parser:
+    _, description = TOOLS[name]
+    parser = Parser(prog=f"neurofoci-tools {name}", description=description)
+    _module(name).add_arguments(parser)
+    return parser
+
+
+def _module(name: str) -> ModuleType:
+    module, _ = TOOLS[name]
+    return import_module(f"bids_app.{module}")
 
 
 def _chooser() -> Parser:

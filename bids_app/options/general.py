@@ -205,7 +205,8 @@ class ExecutionOptions:
         "--n-cpus",
         type=number(int, 1),
         metavar="N",
-        help="threads in all (default: the CPUs that this job may use)",
+        help="threads in all, those of numerical libraries included; people run as separate "
+        "processes, and no result changes (default and limit: the CPUs that this job may use)",
     )
     omp_nthreads: int | None = option(
         "--omp-nthreads",
@@ -214,14 +215,20 @@ class ExecutionOptions:
         help="threads for one step (default: --nprocs shared among the jobs)",
     )
     mem_mb: int | None = option(
-        "--mem-mb", "--mem", type=megabytes, metavar="SIZE", help="memory to stay within: MB, or 8G"
+        "--mem-mb",
+        "--mem",
+        type=megabytes,
+        metavar="SIZE",
+        help="memory to stay within: MB, or 8G; fewer steps then run at once, a cohort's matrix "
+        "stays on the disk, and a scan that cannot fit is refused at the start",
     )
     work_dir: Path | None = option(
         "--work-dir",
         "-w",
         type=path,
         metavar="DIR",
-        help="keep intermediate files here, to resume (default: a temporary folder)",
+        help="keep intermediate files here, so that a stopped run resumes, and a changed setting "
+        "redoes only the steps that it affects (default: a folder in TMPDIR, which is removed)",
     )
     plugin_file: Path | None = option(
         "--use-plugin",
