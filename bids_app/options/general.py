@@ -176,7 +176,7 @@ class AnalysisOptions:
         "--fwhm",
         type=number(float, 0, 30),
         metavar="MM",
-        help="the one smoothing to use (default: 4, 12 and 28 for regions; 12 and 24 for "
+        help="the one smoothing to use (default: 4 and 12 for regions; 12 and 24 for "
         "deviations; 6 for focus)",
     )
     atlas: Path | None = option(
