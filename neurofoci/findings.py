@@ -11,6 +11,7 @@ from neurofoci.imaging.clusters import Cluster
 Point = tuple[float, float, float]
 Direction = Literal["higher", "lower"]
 
+SAME_PLACE_MM = 20.0  # between the peaks of two findings that agree
 _LEAST_GREY_SHARE = 0.2  # a cluster with less grey matter is named for its other tissue
 _OTHER_TISSUE = re.compile(r"white.?matter|ventricle|\bwm\b|\bcsf\b", re.IGNORECASE)
 

@@ -27,6 +27,7 @@ class _PersonInputSpec(StepInputSpec):
     space = traits.Str(mandatory=True, desc="name of the template space")
     made_from = traits.Str(usedefault=True, desc="recorded, to tell later whether the runs changed")
     atlas_file = File(exists=True, desc="for the regions' names")
+    to_t1w_file = File(exists=True, desc="ITK transform onto the person's T1w, for the peaks")
 
 
 class _NumberedOutputs(Step):
@@ -56,7 +57,6 @@ class _PoolInputSpec(_PersonInputSpec):
     spikes_file = File(exists=True, desc="from SpikeResponses")
     failed = traits.List(traits.Dict, usedefault=True, desc="the fields of each FailedRun")
     mask_names = traits.List(traits.Str, usedefault=True, desc="where each focus's mask will lie")
-    to_t1w_file = File(exists=True, desc="ITK transform onto the person's T1w, for the peaks")
 
 
 class PoolRuns(_NumberedOutputs):
@@ -125,7 +125,9 @@ class SpikeResponses(_NumberedOutputs):
             write_table(ranking, response.ranking)
             outputs |= {f"statmap_{number}": statmap, f"ranking_{number}": ranking}
             metrics[kind] = to_json(response.verdict)
-        return outputs | self._write_summary(folder, {"spikes": metrics})
+        content = {"spikes": metrics}
+        add_t1w_peaks(content, inputs.to_t1w_file or None)
+        return outputs | self._write_summary(folder, content)
 
     def _read(self, run: dict[str, Any]) -> SpikeRun:
         record = files.read_decomposition(run["decomposition_file"])

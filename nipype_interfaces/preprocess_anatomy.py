@@ -130,7 +130,7 @@ class ModulatedGrey(Step):
 
 class _OntoAnatomyInputSpec(StepInputSpec):
     statmap_file = File(exists=True, mandatory=True, desc="a map on the template")
-    mask_file = File(exists=True, mandatory=True, desc="a mask on the template")
+    mask_file = File(exists=True, desc="a mask on the template")
     t1w_file = File(exists=True, mandatory=True, desc="gives the grid")
     to_t1w_file = File(exists=True, mandatory=True, desc="ITK transform onto that T1w")
     with_underlay = traits.Bool(False, usedefault=True)
@@ -145,7 +145,7 @@ class _OntoAnatomyOutputSpec(TraitedSpec):
 class OntoAnatomy(Step):
     """A map and its mask on the grid of the person's T1w."""
 
-    label = "putting the focus on the T1w"
+    label = "putting the map on the T1w"
     input_spec = _OntoAnatomyInputSpec
     output_spec = _OntoAnatomyOutputSpec
 
@@ -153,8 +153,10 @@ class OntoAnatomy(Step):
         inputs = self.inputs
         transform, grid = itk.read_transform(inputs.to_t1w_file), read_header(inputs.t1w_file).grid
         statmap = onto_anatomy(read_volume(inputs.statmap_file), transform, grid, 1)
-        mask = onto_anatomy(read_mask(inputs.mask_file), transform, grid, 0) > 0
-        outputs = save_images(folder, grid, statmap=statmap, mask=mask)
+        outputs = save_images(folder, grid, statmap=statmap)
+        if inputs.mask_file:
+            mask = onto_anatomy(read_mask(inputs.mask_file), transform, grid, 0) > 0
+            outputs |= save_images(folder, grid, mask=mask)
         if inputs.with_underlay:
             small = underlay(read_head(inputs.t1w_file))
             outputs |= save_images(folder, small.grid, underlay=small.data)

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from neurofoci.focus.verdicts.sentences import with_t1w_peak
+
 
 def add_t1w_peaks(content: dict[str, Any], to_t1w_file: str | None) -> None:
-    """Set `peak_t1w_mm` beside every `peak_mm` of a result's JSON, at any depth."""
+    """Set `peak_t1w_mm` beside every `peak_mm` of a result's JSON, and give it in its summary."""
     if not to_t1w_file or not (places := list(_places(content))):
         return
     # Only now, since they load ITK.
@@ -18,6 +20,9 @@ def add_t1w_peaks(content: dict[str, Any], to_t1w_file: str | None) -> None:
     for place in places:
         peak_mm = point_on_anatomy(np.array(place["peak_mm"]), transform)
         place["peak_t1w_mm"] = peak_mm.round(1).tolist()
+        if "summary" in content:
+            peaks_mm = place["peak_mm"], place["peak_t1w_mm"]
+            content["summary"] = with_t1w_peak(content["summary"], *peaks_mm)
 
 
 def _places(value: Any) -> Iterator[dict[str, Any]]:

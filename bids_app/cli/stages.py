@@ -48,6 +48,10 @@ def run(settings: Settings) -> None:
         elif cohort := [scan for scan in ready if scan.modality != "bold"]:
             terminal.result(_describe_ready(cohort, settings))
         if not settings.regions.permutation_shard:
+            if plan.runs or plan.deviations:
+                from bids_app.person.stage import keep_anatomies
+
+                keep_anatomies(plan.scans, runner)
             report(plan.participant_ids, settings.analysis_level, runner)
     if faults := [*plan.faults.values(), *runner.failures.values()]:
         raise together(faults)

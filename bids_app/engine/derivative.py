@@ -37,6 +37,7 @@ NOT_IN_BIDS = (
     "*_model.json",
     "*_labels.tsv",
     "*_desc-pooled*",
+    "*_desc-findings_*",
     "*_desc-deviation_*",
     "**/pair-*",
 )

@@ -32,8 +32,6 @@ def pooled_job(runs: list[RunResult], settings: Settings) -> Job:
         mask_names=[f"{stem}_{files.pooled_mask(n)}" for n in range(1, MAX_FOCUS_MAPS + 1)],
         made_from=verdicts_digest(output_dir, runs),
     )
-    if (scan := scan_with_anatomy(runs, settings)) and (to_t1w := transform_to_t1w(scan)):
-        step.inputs.to_t1w_file = str(to_t1w)
     if spikes := current_spikes(runs, settings.output_dir):
         step.inputs.spikes_file = str(spikes)
     endings = {}
@@ -68,7 +66,13 @@ def spikes_job(runs: list[RunResult], settings: Settings) -> Job:
         endings[files.spike_map(as_label(kind))] = f"statmap_{number}"
         endings[files.spike_ranking(as_label(kind))] = f"ranking_{number}"
     endings[files.SPIKES] = "summary_file"
-    return _job("spikes", step, max(map(spikes_gb, scans)), endings, runs, settings)
+    outdates = (spike_maps_on_t1w(runs[0].participant_id),)
+    return _job("spikes", step, max(map(spikes_gb, scans)), endings, runs, settings, outdates)
+
+
+def spike_maps_on_t1w(person: str) -> str:
+    """A pattern."""
+    return f"{person}/{person}_space-T1w_label-*_desc-spikes_*"
 
 
 def current_spikes(runs: list[RunResult], output_dir: Path) -> Path | None:
@@ -96,6 +100,8 @@ def _job(
     step.inputs.space = runs[0].verdict.space
     if atlas := recorded_atlas(runs[0], settings):
         step.inputs.atlas_file = str(atlas)
+    if (scan := scan_with_anatomy(runs, settings)) and (to_t1w := transform_to_t1w(scan)):
+        step.inputs.to_t1w_file = str(to_t1w)
     node, workflow = Node(step, task, mem_gb=mem_gb), Workflow(f"{task}_wf")
     workflow.add_nodes([node])
     stem = person_stem(settings.output_dir, runs).relative_to(settings.output_dir)

@@ -8,7 +8,7 @@ from bids_app.engine.checksums import checksum_of
 from bids_app.engine.jobs import Job
 from bids_app.engine.publishing import recorded_files
 from bids_app.engine.runner import Runner
-from bids_app.focus.person_jobs import current_spikes, pooled_job, spikes_job
+from bids_app.focus.person_jobs import current_spikes, pooled_job, spike_maps_on_t1w, spikes_job
 from bids_app.focus.results import files
 from bids_app.focus.results.failures import update_failures
 from bids_app.focus.results.group_table import earlier_failures, publish_table
@@ -99,7 +99,7 @@ def _weigh(people: dict[str, list[RunResult]], analysed: list[Scan], runner: Run
         had_spikes = recorded_files(output_dir, f"{person}_spikes")
         if had_spikes and not current_spikes(their_runs, output_dir):
             terminal.note(f"{person}: the map of the spikes is out of date. Give --spikes again.")
-            retire_job(f"{person}_spikes", runner)
+            retire_job(f"{person}_spikes", runner, spike_maps_on_t1w(person))
     runner.run(pooled_job(their_runs, settings) for their_runs in people.values())
     _onto_anatomy(analysed, people.values(), runner)
 

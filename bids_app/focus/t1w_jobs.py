@@ -12,6 +12,7 @@ from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.preprocess.files import Sidecar, step_job
 from bids_app.preprocess.memory import onto_anatomy_gb
+from neurofoci.bids_files import read_entities
 from neurofoci.focus.verdicts.focus_maps import MAX_FOCUS_MAPS
 from nipype_interfaces.preprocess_anatomy import OntoAnatomy
 
@@ -24,23 +25,31 @@ def native_focus_job(scan: Scan, settings: Settings) -> Job | None:
 
 
 def native_pooled_jobs(runs: list[RunResult], scan: Scan, settings: Settings) -> list[Job | None]:
-    """For each of a person's published foci, onto the T1w of `scan`."""
-    person = runs[0].participant_id
-    source = str(person_stem(settings.output_dir, runs).relative_to(settings.output_dir))
-    target, scan = f"{person}/{person}_space-T1w", replace(scan, entities={"sub": person[4:]})
-    endings = [(files.pooled_map(n), files.pooled_mask(n)) for n in range(1, MAX_FOCUS_MAPS + 1)]
-    return [
-        _native_job(scan, f"native{number}", source, target, pair, settings)
-        for number, pair in enumerate(endings, 1)
-    ]
+    """For each of a person's published foci and responses to spikes, onto the T1w of `scan`."""
+    person, stem = runs[0].participant_id, person_stem(settings.output_dir, runs)
+    source, target = str(stem.relative_to(settings.output_dir)), f"{person}/{person}_space-T1w"
+    scan = replace(scan, entities={"sub": person[4:]})
+    endings: dict[str, tuple[str, str | None]] = {
+        f"native{number}": (files.pooled_map(number), files.pooled_mask(number))
+        for number in range(1, MAX_FOCUS_MAPS + 1)
+    }
+    for path in sorted(stem.parent.glob(f"{stem.name}_{files.spike_map('*')}")):
+        label = read_entities(path.name)["label"]
+        endings[f"native-{label}"] = files.spike_map(label), None
+    return [_native_job(scan, task, source, target, endings[task], settings) for task in endings]
 
 
 def _native_job(
-    scan: Scan, task: str, source: str, target: str, endings: tuple[str, str], settings: Settings
+    scan: Scan,
+    task: str,
+    source: str,
+    target: str,
+    endings: tuple[str, str | None],
+    settings: Settings,
 ) -> Job | None:
-    """From the map and mask with these `endings` at one stem, to the same at another."""
-    statmap, mask = (f"{source}_{ending}" for ending in endings)
-    if not (scan.t1w and scan.to_t1w and (settings.output_dir / statmap).exists()):
+    """From the map and any mask with these `endings` at one stem, to the same at another."""
+    (map_ending, mask_ending), output_dir = endings, settings.output_dir
+    if not (scan.t1w and scan.to_t1w and (output_dir / f"{source}_{map_ending}").exists()):
         return None
     if not (transform_to_t1w(scan) and scan.t1w.path.exists()):
         terminal.note(
@@ -48,21 +57,21 @@ def _native_job(
             "is not there in full. In a DataLad clone, use `datalad get`."
         )
         return None
-    sidecar = {"Description": "The focus on the person's T1w.", "SpatialReference": scan.t1w.uri}
-    outputs: dict[str, tuple[str, Sidecar]] = {
-        "statmap_file": (f"{target}_{endings[0]}", sidecar),
-        "mask_file": (f"{target}_{endings[1]}", sidecar | {"Type": "ROI"}),
-    }
-    # Reports read nothing outside the output folder. The runs' copies serve for the person too.
-    if task == "native" and not scan.t1w.path.is_relative_to(settings.output_dir):
-        copy = sidecar | {"Description": "The T1w, to draw on.", "SkullStripped": False}
-        outputs["underlay_file"] = (f"{target}_{files.UNDERLAY}", copy)
     step = OntoAnatomy(
-        with_underlay="underlay_file" in outputs,
-        statmap_file=str(settings.output_dir / statmap),
-        mask_file=str(settings.output_dir / mask),
+        statmap_file=str(output_dir / f"{source}_{map_ending}"),
         t1w_file=str(scan.t1w.path),
         to_t1w_file=str(scan.to_t1w),
     )
-    sources = [f"bids::{statmap}", f"bids::{mask}"]
+    what = "focus" if mask_ending else "response to the spikes"
+    sidecar = {"Description": f"The {what} on the person's T1w.", "SpatialReference": scan.t1w.uri}
+    outputs: dict[str, tuple[str, Sidecar]] = {"statmap_file": (f"{target}_{map_ending}", sidecar)}
+    if mask_ending:
+        step.inputs.mask_file = str(output_dir / f"{source}_{mask_ending}")
+        outputs["mask_file"] = (f"{target}_{mask_ending}", sidecar | {"Type": "ROI"})
+    # Reports read nothing outside the output folder. The runs' copies serve for the person too.
+    if task == "native" and not scan.t1w.path.is_relative_to(output_dir):
+        copy = sidecar | {"Description": "The T1w, to draw on.", "SkullStripped": False}
+        outputs["underlay_file"] = (f"{target}_{files.UNDERLAY}", copy)
+        step.inputs.with_underlay = True
+    sources = [f"bids::{source}_{ending}" for ending in endings if ending]
     return step_job(scan, task, step, onto_anatomy_gb(scan.t1w), outputs, sources)

@@ -1,9 +1,10 @@
-"""The participant's page: each analysis's section, and then the preprocessing."""
+"""The participant's page: all findings together, each analysis, and then the preprocessing."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from bids_app.focus.report import pages as focus
+from bids_app.person.summary import draw_summary
 from bids_app.preprocess.report import draw_registration, preprocessing_steps
 from bids_app.preprocess.results import Registration, read_registrations
 from bids_app.reports.page import Page, Section
@@ -23,7 +24,11 @@ def draw_participant(output_dir: Path, participant_id: str) -> dict[str, bytes]:
         sections.append(_preprocessing(page, registrations, is_alone=not sections))
     scripts = dict.fromkeys(name for section in sections for name in section.scripts)
     return page.finish(
-        "participant.html", participant_id=participant_id, sections=sections, scripts=scripts
+        "participant.html",
+        participant_id=participant_id,
+        summary=draw_summary(page, registrations),
+        sections=sections,
+        scripts=scripts,
     )
 
 

@@ -57,6 +57,11 @@ class Registration:
         return self.file(f"space-{SPACE}_{ending}")
 
 
+def warped_t1w_name(participant_id: str) -> str:
+    """The brain on the template, kept to draw on where another program has registered it."""
+    return f"{participant_id}/{participant_id}_space-{SPACE}_desc-underlay_T1w.nii.gz"
+
+
 def read_registrations(output_dir: Path, participant_id: str) -> list[Registration]:
     """Of one person, or of all with "sub-*"."""
     found = []

@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Self
+from pathlib import Path
+from typing import Protocol, Self
 
 import numpy as np
 from PIL import Image
 
+from bids_app.engine.checksums import checksum_of
 from bids_app.reports.colours import OUTLINE, RAMPS
 from bids_app.reports.cuts import Cut
 from neurofoci.imaging.grid import Array, Volume
+from neurofoci.imaging.nifti import read_volume
 from neurofoci.imaging.resampling import resample
 from neurofoci.imaging.template import Contrast, load_template
 
@@ -27,6 +30,11 @@ class Underlay:
     @classmethod
     def of(cls, volume: Volume) -> Self:
         return cls(partial(_sample, volume), white_level(volume.data))
+
+    @classmethod
+    def from_file(cls, path: Path) -> "Underlay":
+        """A page draws on one T1w many times, and reads it once."""
+        return _read_underlay(path, checksum_of(path).text)
 
     def paint(self, cut: Cut, pixels: Array, scale: int) -> None:
         pixels[:] = RAMPS["grey"].indices(_enlarge(self.sample(cut), scale) / self.white)
@@ -71,7 +79,9 @@ class Outline:
         pixels[1:-1, 1:-1][edge] = OUTLINE
 
 
-Layer = Underlay | Overlay | Outline
+class Layer(Protocol):
+    def paint(self, cut: Cut, pixels: Array, scale: int) -> None:
+        """`pixels` holds indices of the palette, `scale` of them to a mm."""
 
 
 def white_level(data: Array) -> float:
@@ -79,6 +89,11 @@ def white_level(data: Array) -> float:
     some = data[::3, ::3, ::3]
     tissue = some[some > 0.1 * some[some > 0].mean()] if (some > 0).any() else [1.0]
     return 1.08 * float(np.quantile(tissue, 0.99))
+
+
+@lru_cache(1)
+def _read_underlay(path: Path, _checksum: str) -> Underlay:
+    return Underlay.of(read_volume(path))
 
 
 def _sample(volume: Volume, cut: Cut) -> Array:

@@ -1,6 +1,7 @@
 """One page in the making: its figures, its embedded volumes and the works that it cites."""
 
 import base64
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -97,6 +98,10 @@ class Page:
         except UndefinedError as error:  # an entry that the results lack
             raise LookupError(error.message) from error
         return self._files | {f"{self.name}.html": html.encode()}
+
+    def save_json(self, path: str, content: dict[str, Any]) -> None:
+        """A record that is published together with the page."""
+        self._files[path] = (json.dumps(content, indent=2, allow_nan=False) + "\n").encode()
 
     def link(self, participant_id: str) -> str | None:
         """A participant's page, if there is one."""

@@ -23,6 +23,7 @@ from neurofoci.errors import InputError
 
 Drawer = Callable[[Path, str], dict[str, bytes]]
 _MEM_MB_PER_PAGE = 600
+_DRAWN_WITH_PAGE = "_desc-findings_metrics.json"
 
 
 def publish_reports(
@@ -96,7 +97,9 @@ def _fingerprint(output_dir: Path, name: str) -> str | None:
         path
         for pattern in patterns
         for path in folder.rglob(pattern)
-        if not path.name.startswith(".") and path.parent.name not in ("figures", "permutations")
+        if not path.name.startswith(".")
+        and path.parent.name not in ("figures", "permutations")
+        and not path.name.endswith(_DRAWN_WITH_PAGE)
     ]
     if not any(path.name.endswith(("_metrics.json", "focus_summary.json")) for path in paths):
         return None

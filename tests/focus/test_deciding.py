@@ -12,7 +12,7 @@ from neurofoci.errors import InputError
 from neurofoci.focus.maps import Components
 from neurofoci.focus.model import Curve, Model, model_path
 from neurofoci.focus.preparation.quality import RunQuality
-from neurofoci.focus.selection import decide
+from neurofoci.focus.selection import decide, reasons
 from neurofoci.focus.selection.artefacts import label_artefacts
 from neurofoci.focus.selection.decided_run import DecidedRun
 from neurofoci.focus.verdicts.reader import real_overrides
@@ -154,6 +154,12 @@ def test_a_summary_says_that_a_reader_decided_and_what_the_method_found(event_z,
 def test_a_verdict_that_changes_nothing_is_no_override(scores, verdicts, overridden):
     runs = [as_run(decide(table(own), MODEL), seed=n) for n, own in enumerate(scores)]
     assert sorted(real_overrides(runs, 0, verdicts)) == overridden
+
+
+@pytest.mark.parametrize(("odds", "is_unlike"), [(1.3, False), (-1.3, True)])
+def test_a_reason_does_not_deny_what_its_feature_says(odds, is_unlike):
+    reason = reasons._fault("spike_odds", odds, is_too_high=False)
+    assert ("does not look like" in reason) == is_unlike
 
 
 def test_a_reason_gives_the_direction_in_plain_words():

@@ -15,6 +15,7 @@ from neurofoci.focus.timecourses.haemodynamics import event_course
 from neurofoci.simulate.run import simulate_run
 from neurofoci.simulate.scenario import PlantedFocus, Scenario
 from tests.commands import file_of, neurofoci, tool, validator_errors
+from tests.reports.looking import words
 from tests.reports.studies import ball, describe
 from tests.trees import write
 
@@ -85,7 +86,7 @@ def test_every_focus_is_named_with_its_evidence_in_each_run(study):
     assert [bool(run["component"]) for run in foci["right"]["runs"]] == [True, False]
     first = json.loads(next(out.glob("sub-01/ses-1/func/*focus_metrics.json")).read_text())
     for summary in (result["summary"], first["summary"]):
-        assert all(words in summary for words in ("on the left", "on the right", "independently"))
+        assert all(part in summary for part in ("on the left", "on the right", "independently"))
     for ending, focus in zip(["pooled", "pooled2"], result["foci"], strict=True):
         shares = [in_mask(out, f"desc-{ending}_mask.nii.gz", centre) for centre in (LEFT, RIGHT)]
         assert shares == ([1, 0] if focus["side"] == "left" else [0, 1])
@@ -104,6 +105,9 @@ def test_each_type_of_spike_has_its_own_response(study):
         best = found["components"][0]
         assert best["component"] in next(r for r in blind if r["run"] == best["run"])["components"]
     assert pooled(out, "sub-02")["spikes"]["blink"]["status"] == "inconclusive"
+    without = words(out / "sub-02.html")
+    assert "No spike times were given." in without and "analysed: spike times" in without
+    assert "0 events" not in without and "general linear model" not in without
     page = (out / "sub-01.html").read_text()
     assert "<h4>&lt;b&gt;" in page and page.index("on the right") < page.index("Time course")
 
@@ -132,7 +136,8 @@ def test_the_person_and_the_table_follow_a_reader(own):
     labels = write(own / "labels.csv", f"participant_id,session,component,classification\n{rows}")
     assert tool("relabel", out, labels) == 0
     assert [focus["side"] for focus in pooled(out)["foci"]] == ["left"]
-    assert pooled(out)["spikes"]["<b>"]["agrees"] is False
+    response = pooled(out)["spikes"]["<b>"]
+    assert (response["agrees"], response["focus"]) == (True, None)
     assert not list(out.rglob("*pooled2*"))
     assert pd.read_csv(out / "group/focus_participants.tsv", sep="\t")["n_foci"].tolist() == [1, 0]
 

@@ -38,13 +38,14 @@ def is_seen(locator):
     )
 
 
-def save(page, folder):
+def save(page, folder, run=None):
+    run = run or page
     with page.expect_download() as download:
-        page.locator(".save").click()
+        run.locator(".save").click()
     path = folder / download.value.suggested_filename
     assert not path.exists()
     download.value.save_as(path)
-    assert page.locator(".command").inner_text() == f"neurofoci-tools relabel OUT_DIR {path.name}"
+    assert run.locator(".command").inner_text() == f"neurofoci-tools relabel OUT_DIR {path.name}"
     return path
 
 
@@ -96,6 +97,32 @@ def test_the_keyboard_changes_no_verdict_by_accident_and_reaches_save(analysed, 
     assert shown(page) == focused_row(page)
     page.keyboard.press("Tab")
     assert page.locator(".save:focus").count() == 1
+
+
+def test_a_letter_changes_no_closed_menu(analysed, visit):
+    page = visit(analysed / "sub-01.html")
+    before = menus(page)
+    menu(page, verdict(analysed)["selected"]).focus()
+    page.keyboard.press("a")
+    assert menus(page) == before
+
+
+@pytest.mark.usefixtures("chromium")
+def test_saved_verdicts_outlive_a_reload_and_are_marked_on_paper(out, visit):
+    page, number = visit(out / "sub-01.html"), verdict(out)["selected"]
+    menu(page, number).select_option("artefact")
+    path = save(page, out.parent)
+    page.reload()
+    assert path.name in page.locator(".command").inner_text()
+    assert menu(page, number).input_value() == "artefact"
+    page.emulate_media(media="print")
+    marked = f"not yet applied in task-rest: component {number} from focus to artefact"
+    assert marked in page.locator("#summary").inner_text()
+    assert tool("relabel", out, path) == 0
+    page.reload()
+    assert "not yet applied" not in page.locator("main").inner_text()
+    page.emulate_media(media="screen")
+    assert not page.locator(".command").is_visible()
 
 
 def test_a_focus_that_is_displaced_is_named_and_comes_back(analysed, visit):

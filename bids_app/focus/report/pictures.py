@@ -10,12 +10,14 @@ from nibabel.affines import apply_affine
 from bids_app.focus.results import files
 from bids_app.focus.results.people import PersonResult
 from bids_app.focus.results.runs import RunResult
-from bids_app.inputs.names import as_label
-from bids_app.preprocess.results import Registration
+from bids_app.inputs.names import as_label, participant_of
+from bids_app.preprocess.files import sidecar_name
+from bids_app.preprocess.results import Registration, warped_t1w_name
 from bids_app.reports.cuts import Box, through
 from bids_app.reports.layers import TEMPLATE, Overlay, Underlay
 from bids_app.reports.mosaic import mosaic
 from neurofoci.bids_files import read_entities
+from neurofoci.findings import Finding
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.verdicts.records import SpikeVerdict
 from neurofoci.imaging.grid import Volume
@@ -41,7 +43,9 @@ def warped_anatomy(result: RunResult, registrations: list[Registration]) -> Volu
     session = read_entities(result.name).get("ses")
     scans = [scan for scan in registrations if scan.kind == "T1w" and scan.metrics["passed"]]
     if not scans or result.verdict.space != SPACE:
-        return None
+        folder = next(above for above in result.stem.parents if above.name == result.participant_id)
+        kept = folder.parent / warped_t1w_name(result.participant_id)
+        return read_volume(kept) if kept.exists() else None
     scan = max(scans, key=lambda scan: read_entities(scan.stem.name).get("ses") == session)
     return read_volume(scan.on_template("desc-fine_T1w.nii.gz"))
 
@@ -57,10 +61,10 @@ def map_picture(
 
 def focus_picture(output_dir: Path, result: RunResult, warped: Volume | None) -> Picture:
     """A run's selected component, on the person's own T1w where it has been put there."""
-    title, peak_mm = "z of the selected component", result.verdict.foci[0].peak_mm
-    if png := _on_own_t1w(output_dir, result, title, through(peak_mm)[0].side):
-        return Picture(png, _NATIVE)
-    return map_picture(read_volume(result.path(files.FOCUS_MAP)), peak_mm, title, warped)
+    title, focus = "z of the selected component", result.verdict.foci[0]
+    if own := own_picture(output_dir, result.native_path(files.FOCUS_MAP), focus, title):
+        return own
+    return map_picture(read_volume(result.path(files.FOCUS_MAP)), focus.peak_mm, title, warped)
 
 
 def spike_response(person: PersonResult, kind: str, response: SpikeVerdict) -> Volume:
@@ -69,18 +73,39 @@ def spike_response(person: PersonResult, kind: str, response: SpikeVerdict) -> V
     return Volume(response.sign * z.data, z.grid)
 
 
-def _on_own_t1w(output_dir: Path, result: RunResult, title: str, side: str) -> bytes | None:
-    if not (statmap := result.native_path(files.FOCUS_MAP)).exists():
+def own_picture(
+    output_dir: Path,
+    statmap: Path,
+    place: Finding,
+    title: str,
+    low: float = Z_THRESHOLD,
+    sign: int = 1,
+) -> Picture | None:
+    """A map in the T1w's space through its peak; None if the map or the T1w is not there."""
+    if not (statmap.exists() and (t1w := _t1w_under(statmap, output_dir))):
         return None
-    if not (t1w := result.native_path(files.UNDERLAY)).exists():
-        reference = read_json(result.native_path(files.FOCUS_MAP_SIDECAR))["SpatialReference"]
-        t1w = output_dir / reference.removeprefix("bids::")
-    if not t1w.is_file() or not (z := read_volume(statmap)).data.any():
+    read = read_volume(statmap)
+    if not (z := Volume(sign * read.data, read.grid)).data.any():
         return None
-    peak = np.unravel_index(z.data.argmax(), z.data.shape)
-    box = Box.around(z.data != 0, z.grid, 14)
-    cuts = through(tuple(apply_affine(z.grid.affine, peak)), box, side)
-    return mosaic(cuts, [Underlay.of(read_volume(t1w)), above(z, title, Z_THRESHOLD)])
+    highest = np.unravel_index(z.data.argmax(), z.data.shape)  # earlier releases kept no such peak
+    peak_mm = place.peak_t1w_mm or tuple(apply_affine(z.grid.affine, highest))
+    cuts = through(peak_mm, Box.around(z.data != 0, z.grid, 14), through(place.peak_mm)[0].side)
+    return Picture(mosaic(cuts, [Underlay.from_file(t1w), above(z, title, low)]), _NATIVE)
+
+
+def _t1w_under(statmap: Path, output_dir: Path) -> Path | None:
+    """The T1w that a map refers to, or a copy of it."""
+    reference = _reference(statmap)
+    copies = sorted(
+        output_dir.glob(f"{participant_of(statmap.name)}/**/*_space-T1w_{files.UNDERLAY}")
+    )
+    candidates = [copy for copy in copies if _reference(copy) == reference]
+    candidates.append(output_dir / reference.removeprefix("bids::"))
+    return next(filter(Path.is_file, candidates), None)
+
+
+def _reference(image: Path) -> str:
+    return read_json(image.with_name(sidecar_name(image.name)))["SpatialReference"]
 
 
 def above(z: Volume, title: str, low: float) -> Overlay:

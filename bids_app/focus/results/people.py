@@ -62,10 +62,12 @@ class PersonResult:
             is_saved = self.unsaved_maps is None and number <= MAX_FOCUS_MAPS
             mask = f"{stem}_{files.pooled_mask(number)}" if is_saved else None
             found.append(replace(focus, map=mask))
-        for kind, response in (self.verdict.spikes or {}).items():
-            if place := response.finding:
-                found.append(replace(place, map=f"{stem}_{files.spike_map(as_label(kind))}"))
-        return found
+        return [*found, *filter(None, map(self.spike_finding, self.verdict.spikes or {}))]
+
+    def spike_finding(self, kind: str) -> Finding | None:
+        place = (self.verdict.spikes or {})[kind].finding
+        name = self.path(files.spike_map(as_label(kind))).relative_to(self.stem.parents[1])
+        return place and replace(place, map=str(name))
 
     @property
     def best_evidence(self) -> RunEvidence | None:

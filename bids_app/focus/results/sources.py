@@ -26,7 +26,7 @@ def describe_sources(scan: Scan, settings: Settings) -> dict[str, Any]:
         "SourceChecksum": checksum_of(scan.path).text,
         "Anatomy": t1w and t1w.uri,
         "TransformToAnatomy": scan.to_t1w and scan.to_t1w.name,
-        "Atlas": atlas and _link(atlas, settings),
+        "Atlas": atlas and link_to(atlas, settings),
     }
 
 
@@ -96,7 +96,7 @@ def path_of(uri: str, settings: Settings) -> Path | None:
     return root and root / name
 
 
-def _link(path: Path, settings: Settings) -> str:
+def link_to(path: Path, settings: Settings) -> str:
     """A file within a dataset gets a BIDS URI, which holds when the dataset moves."""
     for dataset, root in dataset_roots(settings).items():
         if path.is_relative_to(root):

@@ -54,14 +54,18 @@ def retire_stale_results(runner: Runner, skipped: Collection[Scan] = ()) -> set[
     for person in people:
         publish(output_dir, {}, recorded_files(output_dir, f"{person}_report"))
         if not read_results(output_dir, person):
-            pooled = (output_dir / person).glob(f"{person}_*desc-*.*")
+            others = any(output_dir.glob(f"{person}/*/**/*_desc-deviation_metrics.json"))
+            pattern = "*_desc-[aps]*" if others else "*.*"  # the T1w and lesion serve those too
+            pooled = (output_dir / person).glob(pattern)
             publish(output_dir, {}, [str(p.relative_to(output_dir)) for p in pooled], runner.shelf)
     return people
 
 
-def retire_job(job_name: str, runner: Runner) -> None:
+def retire_job(job_name: str, runner: Runner, *patterns: str) -> None:
+    """With the files that fit the `patterns`, which were made from its own."""
     output_dir = runner.settings.output_dir
-    publish(output_dir, {}, _job_files(job_name, output_dir), runner.shelf)
+    dependent = [str(path.relative_to(output_dir)) for p in patterns for path in output_dir.glob(p)]
+    publish(output_dir, {}, [*_job_files(job_name, output_dir), *dependent], runner.shelf)
 
 
 def _job_files(job_name: str, output_dir: Path) -> list[str]:

@@ -11,7 +11,7 @@ from bids_app.engine.moves import Moves, carry_out, finish_moves, is_unfinished
 from bids_app.engine.publishing import RECORDS
 from bids_app.focus.results import files
 
-_FOLLOWING = "desc-focus_ desc-pooled desc-denoised_ desc-reader_ desc-agreement_ desc-underlay_"
+_FOLLOWING = "focus_ pooled denoised_ reader_ agreement_ underlay_ findings_metrics spikes_statmap"
 
 
 @contextmanager
@@ -47,7 +47,8 @@ def _following_files(output_dir: Path, people: list[str]) -> set[str]:
     patterns = ["group.html", "group/focus_*", "group/figures/*", f"{RECORDS}/group_report.json"]
     for person in people:
         patterns += [f"{person}.html", f"{person}/figures/*", f"{RECORDS}/{person}_*.json"]
-        patterns += [f"{person}/**/*_{part}*" for part in (*_FOLLOWING.split(), files.FEATURES)]
+        patterns += [f"{person}/**/*_desc-{part}*" for part in _FOLLOWING.split()]
+        patterns.append(f"{person}/**/*_{files.FEATURES}")
     paths = (path for pattern in patterns for path in output_dir.glob(pattern))
     shown = (path for path in paths if not path.is_dir() and not path.name.startswith("."))
     return {str(path.relative_to(output_dir)) for path in shown}

@@ -1,5 +1,6 @@
 // A reader's verdicts on one run's components, saved as the table that `relabel` reads.
 
+const FURTHER = "also a focus";
 const componentOf = (inRow) => Number(inRow.closest("tr").dataset.component);
 const shellWord = (text) => (/^[\w.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
@@ -13,18 +14,33 @@ class Verdicts {
     this.inLastFile = new Map();
     this.lastSecond = 0;
     this.button.onclick = () => this.save();
-    for (const select of this.selects) select.addEventListener("change", () => this.change(select));
+    for (const select of this.selects) {
+      select.addEventListener("change", () => this.change(select));
+      // A letter would choose a verdict in a closed menu. An open one takes its keys itself.
+      select.addEventListener("keypress", (event) => /^\S$/.test(event.key) && event.preventDefault());
+    }
+    // On paper, too, nobody must take a verdict that is not yet applied for the result.
+    this.notices = [card, document.querySelector("#summary")].filter(Boolean).map((place) => {
+      const notice = element("p", { className: "warning unapplied" });
+      place === card ? card.before(notice) : place.prepend(notice);
+      return notice;
+    });
+    this.title = card.dataset.title;
+    this.restore();
     window.addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault());
     this.refresh();
   }
 
-  /** A run has one focus at most. Choosing one takes that verdict from another, until it is undone. */
+  /** A run has one focus at most. Choosing one takes that verdict from another, until it is undone.
+   * Preferring one of two foci rejects neither. */
   change(select) {
     const holders = this.selects.filter((other) => other.value === "focus");
     if (select === this.displaced) this.displaced = null;
     for (const other of select.value === "focus" ? holders.filter((one) => one !== select) : []) {
       const { saved, automatic } = other.dataset;
-      other.value = [saved, automatic, "signal"].find((verdict) => verdict !== "focus");
+      const isAmongFoci = [select.dataset.saved, select.dataset.automatic].includes(FURTHER);
+      const canStay = isAmongFoci && [...other.options].some((option) => option.value === FURTHER);
+      other.value = [saved, automatic, canStay ? FURTHER : "signal"].find((verdict) => verdict !== "focus");
       if (saved === "focus") this.displaced = other;
     }
     if (!holders.length && this.displaced) {
@@ -55,6 +71,46 @@ class Verdicts {
       : this.inLastFile.size
         ? "Saved. Run this, with the folder of this report as OUT_DIR:"
         : "Change a verdict to save it.";
+    const pending = this.selects.filter((select) => select.value !== select.dataset.saved);
+    const changes = pending.map((select) => `${componentOf(select)} from ${select.dataset.saved} to ${select.value}`);
+    for (const notice of this.notices) {
+      notice.hidden = !pending.length;
+      notice.textContent = pending.length
+        ? `Verdicts not yet applied in ${this.title}: component ${changes.join(", ")}. All results on this page are still without them.`
+        : "";
+    }
+  }
+
+  /** What was saved holds only for these very verdicts: once `relabel` has drawn the page again, it is over. */
+  get storageKey() {
+    return `neurofoci ${location.pathname} ${this.run} ${this.decomposition}`;
+  }
+
+  get applied() {
+    return this.selects.map((select) => select.dataset.saved).join();
+  }
+
+  /** A reload keeps the saved verdicts and their command. A browser may forbid storage; then it does not. */
+  remember() {
+    const rows = [...this.inLastFile].map(([select, verdict]) => [componentOf(select), verdict]);
+    try {
+      sessionStorage.setItem(this.storageKey, JSON.stringify({ applied: this.applied, rows, command: this.command.textContent }));
+    } catch {}
+  }
+
+  restore() {
+    let kept;
+    try {
+      kept = JSON.parse(sessionStorage.getItem(this.storageKey));
+      if (kept?.applied !== this.applied) return sessionStorage.removeItem(this.storageKey);
+    } catch {
+      return;
+    }
+    for (const [number, verdict] of kept.rows) {
+      this.selects[number - 1].value = verdict;
+      this.inLastFile.set(this.selects[number - 1], verdict);
+    }
+    this.command.textContent = kept.command;
   }
 
   /** Never the same twice: a browser would number the file, and the command would apply the old one. */
@@ -72,6 +128,7 @@ class Verdicts {
     const href = URL.createObjectURL(new Blob(lines, { type: "text/tab-separated-values" })), download = this.fileName();
     element("a", { href, download }).click();
     this.command.textContent = `neurofoci-tools relabel OUT_DIR ${shellWord(download)}`;
+    this.remember();
     this.refresh();
   }
 }

@@ -73,7 +73,10 @@ def respond(kind: str, runs: Sequence[SpikeRun], atlas: Atlas, seed: int = 0) ->
     grid = next(iter(models or runs)).mask.grid
     if not models:
         empty = Volume(np.zeros(grid.shape, np.float32), grid)
-        return SpikeResponse(verdict, empty, pd.DataFrame(columns=_RANKING))
+        has_times = any(len(run.events[kind].onsets_s) for run in runs)
+        return SpikeResponse(
+            replace(verdict, has_times=has_times), empty, pd.DataFrame(columns=_RANKING)
+        )
     counted = _distinct(models, kind)
     mask = np.any([resample(run.mask, grid, order=0) for run in counted], axis=0)
     true, highest = _combined(counted, mask, grid)

@@ -62,6 +62,21 @@ _TOO_HIGH = {
 }
 
 
+# A feature can cost score while it is still on the better side of its neutral value.
+_MILDLY_LOW = {
+    "spike_odds": (0, "its time course is less like responses to spikes than a typical focus's"),
+    "jolt_odds": (0, "its events are more sudden than a typical focus's"),
+    "event_z": (2, "its brief events stand out less than a typical focus's"),
+    "response_z": (2, "its spike-like responses stand out less than a typical focus's"),
+    "polarity": (0, "the direction of its events is unlike a typical focus's"),
+}
+_MILDLY_HIGH = {
+    "noise_rhythm": (0, "its time course is more like noise than a typical focus's"),
+    "abruptness": (0, "its signal changes more suddenly than a typical focus's"),
+    "healthy_odds": (0, "healthy brains give candidates here more often than at the rarest places"),
+}
+
+
 def artefact(row: pd.Series, signs: Iterable[str]) -> str:
     """`signs` are the features that are too high."""
     return "artefact: " + _faults(row, [(name, True) for name in signs])
@@ -98,6 +113,10 @@ def _faults(row: pd.Series, is_too_high: Iterable[tuple[str, bool]]) -> str:
 def _fault(name: str, value: float, is_too_high: bool) -> str:
     if pd.isna(value):
         return f"its {FEATURES[name]} cannot be measured in this run"
+    if mild := (_MILDLY_HIGH if is_too_high else _MILDLY_LOW).get(name):
+        neutral, mild_phrase = mild
+        if (value <= neutral) if is_too_high else (value > neutral):
+            return mild_phrase
     if phrase := (_TOO_HIGH if is_too_high else _TOO_LOW).get(name):
         return phrase.format(value)
     return f"its {FEATURES[name]} is too {'high' if is_too_high else 'low'}"

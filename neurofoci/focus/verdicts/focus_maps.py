@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from neurofoci.findings import Point
 from neurofoci.focus.maps import Z_THRESHOLD
 from neurofoci.focus.selection.places import Place
 from neurofoci.imaging.clusters import Cluster, find_clusters
 from neurofoci.imaging.grid import Array, Grid, Volume, unmask
-from neurofoci.imaging.resampling import resample
+from neurofoci.imaging.resampling import resample, sample_at
 
 MAX_FOCUS_MAPS = 9  # that are saved and drawn
 _PEAK_REACH_MM = 24.0
@@ -40,6 +41,12 @@ class FocusMap:
             return Cluster(point_mm[None], self.grid.voxel_volume_mm3, (x_mm, y_mm, z_mm), 0.0)
         core = unmask(near & (z >= z[near].max() / 2), self.mask)
         return max(find_clusters(core, self.z, self.grid), key=lambda cluster: cluster.peak_value)
+
+
+def core_mask(z: Volume, peak_mm: Point) -> Volume:
+    """Where a focus's map is above the threshold, and reaches half of its value at the peak."""
+    (peak_z,) = sample_at(z, np.array([peak_mm]))
+    return Volume(z.data > max(Z_THRESHOLD, peak_z / 2), z.grid)
 
 
 def pooled_map(place: Place, places: list[Place], read_map: MapReader) -> FocusMap:

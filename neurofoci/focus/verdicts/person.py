@@ -7,6 +7,7 @@ from math import dist
 
 import pandas as pd
 
+from neurofoci.findings import SAME_PLACE_MM
 from neurofoci.focus.decomposition.matching import acquisitions, is_mirrored
 from neurofoci.focus.features import PEAK_COLUMNS
 from neurofoci.focus.preparation.coverage import unseen_parts
@@ -31,8 +32,6 @@ from neurofoci.focus.verdicts.records import (
 from neurofoci.focus.verdicts.spread import relate_foci, sources_in
 from neurofoci.imaging.atlas import Atlas
 
-SAME_PLACE_MM = 20.0  # between the peaks of two maps that agree
-
 
 def judge_person(
     runs: Sequence[DecidedRun],
@@ -52,6 +51,9 @@ def judge_person(
     taken = [place for source in sources for place in source.places]
     is_counted = [run.quality.is_usable if foci else run.quality.can_rule_out for run in runs]
     threshold, coverage = runs[0].threshold, _best_coverage(runs)
+    alone = None
+    if any(run.is_relabelled for run in runs):
+        alone, _ = judge_person([run.with_overrides({}) for run in runs], read_map, atlas)
     verdict = PersonVerdict(
         status="inconclusive" if conflict else _status(runs, bool(foci)),
         **(place_fields(foci[0]) if foci else {}),
@@ -67,10 +69,11 @@ def judge_person(
         rests_on=[] if conflict else [run.name for run in compress(runs, is_counted)],
         failed=list(failed),
         conflict=conflict,
-        automatic=_automatic(runs, read_map, atlas),
+        automatic=_automatic(alone) if alone else None,
     )
     if spikes is not None and not conflict:
-        compared = {kind: _compared(response, foci) for kind, response in spikes.items()}
+        blind_foci = (alone or verdict).foci
+        compared = {kind: _compared(found, foci, blind_foci) for kind, found in spikes.items()}
         verdict = replace(verdict, spikes=compared)
     return replace(verdict, summary=_summary(verdict, runs)), [focus.map for focus in described]
 
@@ -94,12 +97,7 @@ def _status(runs: Sequence[DecidedRun], has_focus: bool) -> Status:
     return "none" if any(run.quality.can_rule_out for run in runs) else "inconclusive"
 
 
-def _automatic(
-    runs: Sequence[DecidedRun], read_map: MapReader, atlas: Atlas
-) -> AutomaticVerdict | None:
-    if not any(run.is_relabelled for run in runs):
-        return None
-    alone, _ = judge_person([run.with_overrides({}) for run in runs], read_map, atlas)
+def _automatic(alone: PersonVerdict) -> AutomaticVerdict:
     foci = [ScoredPlace(**place_fields(focus)) for focus in alone.foci]
     return AutomaticVerdict(status=alone.status, foci=foci)
 
@@ -139,10 +137,18 @@ def _best_coverage(runs: Sequence[DecidedRun]) -> dict[str, float]:
     return pd.DataFrame([run.quality.coverage_by_part for run in counted]).max().to_dict()
 
 
-def _compared(response: SpikeVerdict, foci: list[PersonFocus]) -> ComparedSpikeVerdict:
-    """With the focus near the response's peak, of those found without the spike times."""
+def _compared(
+    response: SpikeVerdict, foci: list[PersonFocus], blind_foci: list[PersonFocus]
+) -> ComparedSpikeVerdict:
+    """`blind_foci` are the method's own. A reader may have seen the EEG."""
+    agrees = _focus_at(response, blind_foci) is not None if response.peak_mm else None
+    return ComparedSpikeVerdict(**vars(response), agrees=agrees, focus=_focus_at(response, foci))
+
+
+def _focus_at(response: SpikeVerdict, foci: list[PersonFocus]) -> int | None:
+    """The number of the focus near the response's peak."""
     if response.peak_mm is None:
-        return ComparedSpikeVerdict(**vars(response), agrees=None, focus=None)
+        return None
     following = {(follower.run, follower.component) for follower in response.components}
     for number, focus in enumerate(foci, 1):
         reach_mm = SAME_PLACE_MM
@@ -150,8 +156,8 @@ def _compared(response: SpikeVerdict, foci: list[PersonFocus]) -> ComparedSpikeV
             reach_mm *= 1.5
         is_opposite = {focus.side, response.side} == {"left", "right"}
         if dist(focus.peak_mm, response.peak_mm) <= reach_mm and not is_opposite:
-            return ComparedSpikeVerdict(**vars(response), agrees=True, focus=number)
-    return ComparedSpikeVerdict(**vars(response), agrees=False, focus=None)
+            return number
+    return None
 
 
 def _summary(verdict: PersonVerdict, runs: Sequence[DecidedRun]) -> str:
@@ -162,7 +168,7 @@ def _summary(verdict: PersonVerdict, runs: Sequence[DecidedRun]) -> str:
     parts = [_opening(verdict, runs)]
     if by_reader:
         parts.append("A reader chose it." if len(foci) == 1 else "A reader chose the first.")
-    parts += [sentences.spread(foci), _left_out(verdict, runs)]
+    parts += [sentences.spread(foci, are_numbered=True), _left_out(verdict, runs)]
     parts.append(sentences.task(verdict.task_responses))
     parts += [sentences.reader(verdict, is_named=by_reader), sentences.other_side(verdict)]
     if foci and not any(run.quality.can_rule_out for run in runs):
@@ -170,14 +176,12 @@ def _summary(verdict: PersonVerdict, runs: Sequence[DecidedRun]) -> str:
     parts += [_outvoted(verdict, runs), _repeated(runs), sentences.bilateral(verdict.generalised)]
     if any(run.quality.is_usable for run in runs):
         parts.append(sentences.unseen(verdict.coverage_by_part))
-    for kind, response in (verdict.spikes or {}).items():
-        parts.append(sentences.spikes(kind, response))
-    return sentences.joined(*parts)
+    return sentences.joined(*parts, sentences.spikes(verdict.spikes or {}))
 
 
 def _opening(verdict: PersonVerdict, runs: Sequence[DecidedRun]) -> str:
     if len(verdict.foci) > 1:
-        return sentences.several_foci(verdict.foci, verdict.links)
+        return sentences.several_foci(verdict.foci, verdict.links, are_numbered=True)
     if verdict.foci:
         (focus,) = verdict.foci
         n_showing = sum(evidence.component is not None for evidence in focus.runs)

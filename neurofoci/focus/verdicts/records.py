@@ -154,7 +154,10 @@ class FollowingComponent:
 
 @dataclass(frozen=True, kw_only=True)
 class SpikeVerdict:
-    """The response to one type of marked spike. `n_events` has each run that was used."""
+    """The response to one type of marked spike. `n_events` has each run that was used.
+
+    Without `has_times`, no run of the person has an event of this type.
+    """
 
     status: Status
     side: str | None = None
@@ -172,6 +175,7 @@ class SpikeVerdict:
     n_events: dict[str, int]
     clock_offset_s: dict[str, float]
     clock_doubt: str | None = None
+    has_times: bool = True
 
     @property
     def finding(self) -> Finding | None:
@@ -197,7 +201,10 @@ class SpikeVerdict:
 
 @dataclass(frozen=True, kw_only=True)
 class ComparedSpikeVerdict(SpikeVerdict):
-    """With the number of the `focus` at the same place that was found without the spike times."""
+    """It `agrees` if the method alone finds a focus at its place, without the spike times.
+
+    `focus` is the number of the person's focus there, which may follow a reader.
+    """
 
     agrees: bool | None
     focus: int | None

@@ -1,6 +1,6 @@
 """The sentences that a verdict is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from neurofoci.focus.preparation.coverage import unseen_parts
 from neurofoci.focus.verdicts.records import (
@@ -23,37 +23,59 @@ _MOST_FOCI = 4  # in a sentence; the list of foci has them all
 
 def place(found: ScoredPlace | Spread | SpikeVerdict) -> str:
     side = _SIDES.get(str(found.side), f"on the {found.side}")
-    peak = ", ".join(f"{round(value)}" for value in found.peak_mm or ())
-    return f"{side} ({found.region}, peak at {peak} mm)"
+    return f"{side} ({found.region}, peak at {_point(found.peak_mm or ())})"
+
+
+def with_t1w_peak(summary: str, peak_mm: Sequence[float], peak_t1w_mm: Sequence[float]) -> str:
+    """Wherever the summary names this peak, it then gives it in the person's T1w too."""
+    named = f"peak at {_point(peak_mm)}"
+    return summary.replace(f"{named})", f"{named}, or {_point(peak_t1w_mm)} in the T1w)")
+
+
+def _point(point_mm: Sequence[float]) -> str:
+    return ", ".join(f"{round(value)}" for value in point_mm) + " mm"
 
 
 def kind(focus: ScoredPlace) -> str:
     return "deactivation" if focus.polarity == "negative" else "focus"
 
 
-def several_foci(foci: Sequence[ScoredPlace], links: Sequence[Link]) -> str:
-    places = []
-    for number, focus in enumerate(foci[:_MOST_FOCI], 1):
-        what = "a deactivation " if focus.polarity == "negative" else ""
-        places.append(f"({number}) {what}{place(focus)}")
+def several_foci(
+    foci: Sequence[ScoredPlace], links: Sequence[Link], are_numbered: bool = False
+) -> str:
+    """Only a person's foci `are_numbered`. A run's order may differ, so its foci go by place."""
+    places, names = [], _names(foci, are_numbered)
+    for name, focus in zip(names, foci[:_MOST_FOCI], strict=False):
+        what = "a deactivation" if focus.polarity == "negative" else "" if are_numbered else "one"
+        places.append(joined(name if are_numbered else "", what, place(focus)))
     if len(foci) > _MOST_FOCI:
         places.append(f"{len(foci) - _MOST_FOCI} more")
     links = [link for link in links if max(link.foci) <= _MOST_FOCI]
-    relations = [_relation(link) for link in links if link.firing != "independent"]
+    relations = [_relation(link, names) for link in links if link.firing != "independent"]
     if len(relations) < len(links):
         relations.append(f"{'Otherwise they' if relations else 'They'} fire independently.")
     return joined(f"There are {len(foci)} possible epileptic foci: {listed(places)}.", *relations)
 
 
-def spread(foci: Sequence[FocusFinding]) -> str:
+def spread(foci: Sequence[FocusFinding], are_numbered: bool = False) -> str:
     parts = []
-    for number, focus in enumerate(foci[:_MOST_FOCI], 1):
+    for name, focus in zip(_names(foci, are_numbered), foci[:_MOST_FOCI], strict=False):
         if focus.spread:
-            subject = f"({number})" if len(foci) > 1 else "It"
+            subject = _opening(name) if len(foci) > 1 else "It"
             size = _percent(focus.percent_signal_change, " responds by {} to an event, and")
             places = listed([_spread_place(other) for other in focus.spread])
             parts.append(f"{subject}{size} has spread, which is not a further focus: {places}.")
     return joined(*parts)
+
+
+def _names(foci: Sequence[ScoredPlace], are_numbered: bool) -> list[str]:
+    if are_numbered:
+        return [f"({number})" for number in range(1, len(foci) + 1)]
+    return [f"the one in the {focus.side} {focus.region}" for focus in foci]
+
+
+def _opening(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def _spread_place(other: Spread) -> str:
@@ -125,7 +147,15 @@ def unseen(coverage: dict[str, float]) -> str:
     return f"Not seen, and so not ruled out: {listed(parts)}." if parts else ""
 
 
-def spikes(name: str, found: ComparedSpikeVerdict) -> str:
+def spikes(responses: Mapping[str, ComparedSpikeVerdict]) -> str:
+    if responses and not any(found.has_times for found in responses.values()):
+        return "No spike times were given."
+    return joined(*(_response(name, found) for name, found in responses.items()))
+
+
+def _response(name: str, found: ComparedSpikeVerdict) -> str:
+    if not found.has_times:
+        return f"No times were given for {name}."
     doubt = f"Check that the times of {name} count from the first volume: {found.clock_doubt}."
     if found.status == "inconclusive" and found.clock_doubt:
         return f"Nothing can be said of the response to {name}. {doubt}"
@@ -136,7 +166,16 @@ def spikes(name: str, found: ComparedSpikeVerdict) -> str:
     response = "deactivation" if found.polarity == "negative" else "response"
     agreement = "and the blind verdict agrees" if found.agrees else "but the blind verdict differs"
     sentence = f"The {response} to {name} lies {place(found)}, {agreement}."
-    return joined(sentence, doubt if found.clock_doubt else "")
+    return joined(sentence, _reader_beside(found), doubt if found.clock_doubt else "")
+
+
+def _reader_beside(found: ComparedSpikeVerdict) -> str:
+    """The blind verdict is the method's, so a reader's departure from it is told apart."""
+    if found.agrees and not found.focus:
+        return "A reader rejected that focus."
+    if found.focus and not found.agrees:
+        return "The focus that follows the reader's verdicts lies there."
+    return ""
 
 
 def listed(parts: Sequence[str]) -> str:
@@ -148,11 +187,11 @@ def joined(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _relation(link: Link) -> str:
-    first, second = link.foci
+def _relation(link: Link, names: Sequence[str]) -> str:
+    first, second = (names[number - 1] for number in link.foci)
     if link.firing == "unclear":
-        return f"It is unclear whether ({first}) and ({second}) fire together."
+        return f"It is unclear whether {first} and {second} fire together."
     lead = "neither clearly leads"
     if link.leader:
-        lead = f"({link.leader}) leads by about {link.lag_s:g} s"
-    return f"({first}) and ({second}) fire together, and {lead}."
+        lead = f"{names[link.leader - 1]} leads by about {link.lag_s:g} s"
+    return f"{_opening(first)} and {second} fire together, and {lead}."
