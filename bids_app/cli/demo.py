@@ -1,11 +1,12 @@
-"""`neurofoci-tools demo`: both analyses on simulated data, beside what was planted."""
+"""`neurofoci-tools demo`: each analysis on simulated data, beside what was planted."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from bids_app.cli import stages
 from bids_app.cli.parser import parse_settings
-from bids_app.cli.simulated_bids import TRUTH, planted_path, write_cohorts, write_runs
+from bids_app.cli.simulated_bids import TRUTH, planted_path, write_clinic, write_cohorts, write_runs
+from bids_app.deviations.results import read_assessments
 from bids_app.engine import terminal
 from bids_app.engine.derivative import DESCRIPTION
 from bids_app.focus.results.runs import RunResult, read_results
@@ -15,6 +16,7 @@ from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.clusters import find_clusters
 from neurofoci.imaging.grid import Volume
 from neurofoci.imaging.nifti import read_volume
+from neurofoci.simulate.clinic import PATIENTS
 from neurofoci.simulate.cohort import simulate_cohort
 from neurofoci.simulate.scenario import PlantedFocus, Scenario
 from neurofoci.tables import read_json
@@ -35,17 +37,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     cohort, runs = args.folder / "cohort", args.folder / "runs"
     regions, focus = args.folder / "regions", args.folder / "focus"
-    terminal.note("Simulating 50 patients and 50 controls, and three fMRI runs.")
+    clinic, deviations = args.folder / "clinic", args.folder / "deviations"
+    terminal.note("Simulating a study of two groups, a clinic's patients, and three fMRI runs.")
+    if not (clinic / DESCRIPTION).exists():
+        write_clinic(clinic, n_controls=30, voxel_mm=4)
     if not (cohort / DESCRIPTION).exists():
         write_cohorts(cohort, [simulate_cohort({"AD": 50, "CN": 50}, voxel_mm=3)])
     if not (runs / DESCRIPTION).exists():
         write_runs(runs, PEOPLE)
     _command(cohort, regions, "group", "--modality", "GM", "--contrast", "AD:CN")
     _command(runs, focus, "group", "--modality", "bold", "--truth", runs / TRUTH)
+    _command(clinic, deviations, "group", "--modality", "GM", "pet", "--controls", "CN")
     lines = ["", "Found beside planted (all simulated)", *_compare_regions(cohort, regions)]
     for result in read_results(focus):
         lines += _compare_focus(runs, result)
-    terminal.result("\n".join([*lines, "", f"Open {regions}/group.html and {focus}/group.html."]))
+    lines += _compare_deviations(deviations)
+    pages = f"Open {regions}/group.html, {focus}/group.html and {deviations}/group.html."
+    terminal.result("\n".join([*lines, "", pages]))
 
 
 def _command(*arguments: str | Path) -> None:
@@ -72,6 +80,17 @@ def _compare_focus(runs: Path, result: RunResult) -> list[str]:
         f"{result.participant_id:9}planted  {_places(read_volume(zone)) if zone else 'nothing'}",
         f"         found    {_places(read_volume(result.mask_path))}",
     ]
+
+
+def _compare_deviations(output_dir: Path) -> list[str]:
+    lines = []
+    for number, planted in enumerate(PATIENTS.values(), 1):
+        person = f"sub-{number:03}"
+        lines.append(f"{person:9}planted  {planted}")
+        for result in read_assessments(output_dir, person):
+            found = " and ".join(f"{f.direction} in {f.place}" for f in result.findings[:2])
+            lines.append(f"         found    {result.title}: {found or 'nothing'}")
+    return lines
 
 
 def _places(mask: Volume) -> str:

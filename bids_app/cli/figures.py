@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from bids_app.deviations.report.paper_maps import deviation_maps
+from bids_app.deviations.results import read_assessments
 from bids_app.engine import terminal
 from bids_app.engine.derivative import check_version, check_writable
 from bids_app.engine.moves import finish_moves
@@ -22,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         default=[],
         metavar="LABEL",
-        help="only the foci of these people (default: every focus, and every stable map)",
+        help="only the maps of these people (default: every focus, every abnormal person's z map, "
+        "and every stable map)",
     )
     parser.add_argument(
         "--format",
@@ -39,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=number(int, 1, 12),
         default=3,
         metavar="N",
-        help="how many of a stable map's largest clusters to cut through (default: 3)",
+        help="how many of a map's clusters or findings to cut through (default: 3)",
     )
 
 
@@ -59,16 +62,22 @@ def run(args: Namespace) -> None:
 def _maps(args: Namespace) -> Iterator[PaperMap]:
     wanted = {f"sub-{label.removeprefix('sub-')}" for label in args.participant_label}
     people = {person.participant_id: person for person in read_people(args.output_dir)}
-    if not people and not read_results(args.output_dir):
+    folders = sorted(path.name for path in args.output_dir.glob("sub-*/"))
+    found = ((name, read_assessments(args.output_dir, name)) for name in wanted or folders)
+    assessed = {name: results for name, results in found if results}
+    if not (people or assessed or wanted) and not read_results(args.output_dir):
         raise MissingInputError(f"{args.output_dir} holds no result to draw. Run neurofoci first.")
-    if unknown := sorted(wanted - set(people)):
+    if unknown := sorted(wanted - set(people) - set(assessed)):
         raise NothingSelectedError(
-            f"{args.output_dir} holds no focus result for {terminal.listing(unknown)}. Correct "
+            f"{args.output_dir} holds no focus result and no deviations for {terminal.listing(unknown)}. Correct "
             "--participant-label, or leave it out."
         )
     if not wanted:
         yield from stable_maps(args.output_dir, args.clusters)
-    for name in sorted(wanted or people):
+    for name in sorted(assessed):
+        chosen = [result for result in assessed[name] if wanted or result.findings]
+        yield from deviation_maps(args.output_dir, chosen, args.clusters)
+    for name in sorted(people.keys() & (wanted or people)):
         if not people[name].verdict.foci:
             terminal.result(f"{name}: there is no focus to draw.")
         yield from person_maps(people[name])

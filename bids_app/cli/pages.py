@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bids_app.deviations.report import group_section as deviations
 from bids_app.focus.report.pages import group_part
 from bids_app.person.page import draw_participant
 from bids_app.preprocess.report import preprocessing_steps
@@ -18,6 +19,7 @@ def draw_group(output_dir: Path) -> dict[str, bytes]:
     return page.finish(
         "group.html",
         regions=regions_overview(page),
+        deviations=deviations.group_part(page),
         focus=group_part(page),
         registrations=sorted(registrations, key=lambda registration: registration.margin),
         steps=preprocessing_steps(registrations),

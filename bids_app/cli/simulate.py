@@ -1,11 +1,11 @@
-"""`neurofoci-tools simulate`: a BIDS dataset with known truth, for either analysis."""
+"""`neurofoci-tools simulate`: a BIDS dataset with known truth, for each analysis."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
 
 import numpy as np
 
-from bids_app.cli.simulated_bids import TRUTH, write_cohorts, write_runs
+from bids_app.cli.simulated_bids import TRUTH, write_clinic, write_cohorts, write_runs
 from bids_app.engine import terminal
 from bids_app.options.fields import number, path
 from bids_app.options.general import modality
@@ -25,7 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     analyses = parser.add_subparsers(dest="analysis", required=True)
     regions = analyses.add_parser("regions", help="a cohort with a planted deficit")
     focus = analyses.add_parser("focus", help="fMRI runs of patients and controls")
-    for analysis in (regions, focus):
+    deviations = analyses.add_parser("deviations", help="GM and PET of 3 patients and of controls")
+    for analysis in (regions, focus, deviations):
         analysis.add_argument("output_dir", type=path, help="a new folder")
         analysis.add_argument(
             "--voxel-mm", type=number(float, 1, 8), metavar="MM", help="default: 4"
@@ -61,6 +62,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     regions.add_argument(
         "--follow-up", action="store_true", help="two sessions, bl and m24, two years apart"
     )
+    deviations.add_argument(
+        "--controls", type=number(int, 0, 10_000), default=40, metavar="N", help="default: 40"
+    )
     for flag in ("--patients", "--controls"):
         focus.add_argument(
             flag, type=number(int, 0, 10_000), default=2, metavar="N", help="default: 2"
@@ -86,6 +90,8 @@ def run(args: Namespace) -> None:
         names = dict.fromkeys(args.modality)
         cohorts = [simulate_cohort(dict(args.groups), name, **options) for name in names]
         write_cohorts(args.output_dir, cohorts, args.follow_up)
+    elif args.analysis == "deviations":
+        write_clinic(args.output_dir, args.controls, args.voxel_mm or 4, args.random_seed)
     elif not args.patients + args.controls:
         raise UsageError("There is nobody to simulate. Raise --patients or --controls.")
     else:

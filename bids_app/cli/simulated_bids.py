@@ -17,7 +17,8 @@ from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.nifti import write_frames, write_volume
 from neurofoci.imaging.template import SPACE
 from neurofoci.progress import track
-from neurofoci.simulate.cohort import SimulatedCohort
+from neurofoci.simulate.clinic import simulate_clinic
+from neurofoci.simulate.cohort import Modality, SimulatedCohort
 from neurofoci.simulate.run import SimulatedRun, simulate_run
 from neurofoci.simulate.scenario import Scenario
 from neurofoci.tables import write_json, write_table
@@ -52,6 +53,12 @@ def write_cohorts(
         sessions = {"session_id": [f"ses-{name}" for name in _FOLLOW_UP_YEARS], "acq_time": dates}
         for person in people if follow_up else ():
             write_table(root / person / f"{person}_sessions.tsv", pd.DataFrame(sessions))
+
+
+def write_clinic(folder: Path, n_controls: int, voxel_mm: float, seed: int = 0) -> None:
+    """Grey matter and FDG-PET of a few patients and of controls."""
+    kinds: tuple[Modality, ...] = "GM", "pet"
+    write_cohorts(folder, [simulate_clinic(kind, n_controls, voxel_mm, seed) for kind in kinds])
 
 
 def _write_map(root: Path, cohort: SimulatedCohort, row: int, person: str, session: str) -> None:

@@ -21,7 +21,6 @@ from neurofoci.wording import listing
 _OF_THE_FINDING = ["side", "region", "direction", "percent", "volume_mm3"]
 _COLUMNS = ["participant_id", "session_id", "group", "in_norms", "status", "p_value", "n_findings"]
 _COLUMNS += [*_OF_THE_FINDING, "reason"]
-STATUSES = ("abnormal", "none", "inconclusive")
 
 
 def publish_cohort(
@@ -80,17 +79,10 @@ def _measures(result: PublishedAssessment) -> dict[str, Any]:
     return row
 
 
-def counts_by_group(cohort: PublishedCohort) -> pd.DataFrame:
-    """A row for each group, and a column for each of `STATUSES`."""
-    assessed = cohort.people.dropna(subset="status")
-    counts = pd.crosstab(assessed["group"].fillna("no group"), assessed["status"])
-    return counts.reindex(columns=list(STATUSES), fill_value=0)
-
-
 def describe_cohort(cohort: PublishedCohort) -> str:
     metrics = cohort.metrics
     lines = [f"{metrics.modality} against {metrics.n_controls} controls ({metrics.norms.controls})"]
-    for group, counts in counts_by_group(cohort).to_dict("index").items():
+    for group, counts in cohort.counts().to_dict("index").items():
         lines.append(f"  {group}: {', '.join(f'{n} {status}' for status, n in counts.items())}")
     unassessed = cohort.people[cohort.people["status"].isna()]
     reasons = {

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 
 from bids_app.deviations import files
 from bids_app.inputs.names import natural_order
 from neurofoci.bids_files import read_entities
-from neurofoci.deviations.assessing.verdict import Verdict, title_of
+from neurofoci.deviations.assessing.verdict import Status, Verdict, title_of
 from neurofoci.deviations.norms.summary import NormsSummary
 from neurofoci.kinds import kind_named
 from neurofoci.records import from_json
@@ -114,6 +115,12 @@ class PublishedCohort:
     stem: Path
     metrics: CohortMetrics
     people: pd.DataFrame
+
+    def counts(self) -> pd.DataFrame:
+        """Of scans: a row for each group, and a column for each status."""
+        assessed = self.people.dropna(subset="status")
+        counts = pd.crosstab(assessed["group"].fillna("no group"), assessed["status"])
+        return counts.reindex(columns=list(get_args(Status)), fill_value=0)
 
 
 def read_cohorts(output_dir: Path) -> list[PublishedCohort]:

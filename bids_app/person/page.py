@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from bids_app.deviations.report import person_section as deviations
 from bids_app.focus.report import pages as focus
 from bids_app.person.summary import draw_summary
 from bids_app.preprocess.report import draw_registration, preprocessing_steps
@@ -12,7 +13,7 @@ from bids_app.reports.page import Page, Section
 Supplier = Callable[[Page, list[Registration]], Section | None]
 """Draws an analysis's section, or gives None if the person has no result of it."""
 
-SUPPLIERS: list[Supplier] = [focus.participant_section]
+SUPPLIERS: list[Supplier] = [focus.participant_section, deviations.participant_section]
 
 
 def draw_participant(output_dir: Path, participant_id: str) -> dict[str, bytes]:

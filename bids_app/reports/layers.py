@@ -68,15 +68,16 @@ class Outline:
     """Where a mask or a tissue fraction crosses a half."""
 
     sample: Sampler
+    colour: int = OUTLINE
 
     @classmethod
-    def of(cls, mask: Volume) -> Self:
-        return cls(partial(_sample, mask))
+    def of(cls, mask: Volume, colour: int = OUTLINE) -> Self:
+        return cls(partial(_sample, mask), colour)
 
     def paint(self, cut: Cut, pixels: Array, scale: int) -> None:
         inside = _enlarge(self.sample(cut), scale) > 0.5
         edge = (inside[2:, 1:-1] != inside[:-2, 1:-1]) | (inside[1:-1, 2:] != inside[1:-1, :-2])
-        pixels[1:-1, 1:-1][edge] = OUTLINE
+        pixels[1:-1, 1:-1][edge] = self.colour
 
 
 class Layer(Protocol):

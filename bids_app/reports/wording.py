@@ -34,6 +34,13 @@ def percent(share: float | None) -> str:
     return ">99%" if 0.995 <= share < 1 else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
 
 
+def signed_percent(value: float | None) -> str:
+    """A change that is in percent already."""
+    if value is None or pd.isna(value):
+        return MISSING
+    return f"{'+' * (round(value) > 0)}{number(value, 0)}%"
+
+
 def interval(ends: Sequence[float]) -> str:
     return f"{percent(ends[0])} to {percent(ends[1])}"
 
@@ -76,6 +83,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         significant,
         plain,
         percent,
+        signed_percent,
         interval,
         point,
         p_value,

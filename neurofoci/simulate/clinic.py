@@ -7,7 +7,12 @@ from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.smoothing import smooth
 from neurofoci.simulate.cohort import Modality, SimulatedCohort, fdg_loss, simulate_cohort
 
-PATIENTS = ("TLE", "AD", "headache")
+# What is planted in each patient, by their group.
+PATIENTS = {
+    "TLE": "a small left hippocampus; low uptake in the left temporal lobe",
+    "AD": "two small hippocampi; low uptake in most of the cerebrum",
+    "headache": "nothing",
+}
 _TEMPORAL_GYRI = ("superior temporal gyrus", "middle temporal gyrus", "inferior temporal gyrus")
 _TEMPORAL_LOBE = (*_TEMPORAL_GYRI, "fusiform gyrus", "temporal pole", "hippocampus", "amygdala")
 # In log units: 0.4 is a loss of 33%.
@@ -19,9 +24,8 @@ def simulate_clinic(
 ) -> SimulatedCohort:
     """Three patients and then the controls, the same people in "GM" and "pet".
 
-    The first has epilepsy of the left temporal lobe: a small hippocampus, and a low uptake of FDG
-    in that lobe. The second has Alzheimer's disease: two small hippocampi, and a wide loss of
-    uptake. The third has a healthy brain.
+    The first has epilepsy of the left temporal lobe, and the second has Alzheimer's disease. The
+    third has a healthy brain.
     """
     sizes = dict.fromkeys(PATIENTS, 1) | {"CN": n_controls}
     cohort = simulate_cohort(

@@ -111,7 +111,7 @@ def test_results_of_the_first_release_are_drawn(real_data, tmp_path, name):
 
 def test_what_is_not_there_is_named(out, tmp_path, capsys):
     assert tool("figures", out, "--participant-label", "02") == 18
-    assert "no focus result for sub-02" in capsys.readouterr().err
+    assert "no focus result and no deviations for sub-02" in capsys.readouterr().err
     assert tool("figures", tmp_path) == 66
 
 

@@ -146,8 +146,15 @@ class Outliner:
                 rest = voxels[~outline[voxels]]
                 changes = [sign * self._change(part) for part in (rest, voxels)]
                 if len(rest) == len(voxels) or changes[0] >= _EVEN_SHARE * changes[1]:
-                    mask[voxels] = True
+                    mask[self._changed_parts(voxels, sign, _EVEN_SHARE * changes[1])] = True
         return mask
+
+    def _changed_parts(self, voxels: Array, sign: int, least: float) -> Array:
+        """A target may hold several regions, and not all of them need have changed."""
+        labels = self._places.labels[voxels]
+        parts = (voxels[labels == label] for label in np.unique(labels))
+        changed = [part for part in parts if sign * self._change(part) >= least]
+        return np.concatenate(changed) if changed else voxels
 
     @cached_property
     def _voxel_z(self) -> Array:

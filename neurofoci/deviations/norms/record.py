@@ -67,9 +67,10 @@ class Norms:
     @cached_property
     def summary(self) -> NormsSummary:
         curves, tracer = self.encoding.curves, usual_name(self.standard.tracer)
+        constant = [name for name, levels in self.encoding.levels.items() if len(levels.names) == 1]
         return NormsSummary(
             controls=self.description.controls,
-            covariates=self.encoding.order,
+            covariates=tuple(name for name in self.encoding.order if name not in constant),
             ranges={name: curve.span for name, curve in curves.items() if curve.span},
             tracer=None if tracer == UNNAMED else tracer,
             scaling=self.measurer.expectation.scaling,
