@@ -69,8 +69,8 @@ def _maps(args: Namespace) -> Iterator[PaperMap]:
         raise MissingInputError(f"{args.output_dir} holds no result to draw. Run neurofoci first.")
     if unknown := sorted(wanted - set(people) - set(assessed)):
         raise NothingSelectedError(
-            f"{args.output_dir} holds no focus result and no deviations for {terminal.listing(unknown)}. Correct "
-            "--participant-label, or leave it out."
+            f"{args.output_dir} holds no focus result and no deviations for "
+            f"{terminal.listing(unknown)}. Correct --participant-label, or leave it out."
         )
     if not wanted:
         yield from stable_maps(args.output_dir, args.clusters)

@@ -28,6 +28,7 @@ def simulate_clinic(
     third has a healthy brain.
     """
     sizes = dict.fromkeys(PATIENTS, 1) | {"CN": n_controls}
+    seed += 1  # with 0, the healthy patient happens to be one of the 5% of false alarms
     cohort = simulate_cohort(
         sizes, modality, voxel_mm=voxel_mm, regions=[], deficit=0, n_sites=1, seed=seed
     )

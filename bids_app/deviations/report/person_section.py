@@ -1,7 +1,6 @@
 """What deviations supplies to the participant's page."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from bids_app.deviations.report.pictures import LEAST_Z, Scene, warped_anatomy, z_overlay
@@ -57,7 +56,7 @@ def participant_section(page: Page, registrations: list[Registration]) -> Sectio
             result,
             anchor_of(result),
             measured_in(kind_named(result.modality)),
-            result.statmap_path and _draw(page, result, result.statmap_path, registrations),
+            _draw(page, result, registrations),
         )
         for result in results
     ]
@@ -70,9 +69,11 @@ def anchor_of(result: PublishedAssessment) -> str:
 
 
 def _draw(
-    page: Page, result: PublishedAssessment, statmap: Path, registrations: list[Registration]
-) -> Drawn:
-    z, name = read_volume(statmap), result.stem.name
+    page: Page, result: PublishedAssessment, registrations: list[Registration]
+) -> Drawn | None:
+    if not result.statmap_path:
+        return None
+    z, name = read_volume(result.statmap_path), result.stem.name
     scene, places = Scene.of(result, z), result.findings or result.unconfirmed
     levels = page.picture(f"{name}_desc-levels", scene.levels(), "The z map in axial slices")
     peaks = [
