@@ -7,8 +7,8 @@ usage: $0 [--shards N] [--group-only] IMAGE BIDS_DIR OUT_DIR [OPTIONS] [-- GROUP
 
 Submit a study to SLURM: an array job over participants, then the group job.
 
-  OPTIONS         neurofoci's options for both levels, such as --modality T1w
-  GROUP_OPTIONS   those for the group level alone, such as --contrast AD:CN
+  OPTIONS         neurofoci's options for both levels, such as --modality T1w or --norms FILE
+  GROUP_OPTIONS   those for the group level alone, such as --contrast AD:CN or --controls CN
   --shards N      spread --permutations over an array of N jobs before the group job
   --group-only    skip the participants, as for cohorts that are already in a template space
 
@@ -50,7 +50,11 @@ for argument; do
     elif [[ $flag == --participant[-_]label ]]; then
         [[ $value == -* ]] || labels+=("$value")
     else
-        if $for_group; then group_options+=("$argument"); else options+=("$argument"); fi
+        if $for_group || [[ $flag == --controls ]]; then
+            group_options+=("$argument")
+        else
+            options+=("$argument")
+        fi
         [[ $flag =~ ^(-w|--work[-_]dir)$ && $value != -* ]] && mkdir -p "$value"
         if [[ -d $value ]]; then
             folders+=("$(realpath "$value")")

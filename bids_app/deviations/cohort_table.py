@@ -1,7 +1,6 @@
 """The group's table of everyone who was set against one set of norms."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -79,11 +78,12 @@ def _measures(result: PublishedAssessment) -> dict[str, Any]:
     return row
 
 
-def describe_cohort(cohort: PublishedCohort) -> str:
+def cohort_lines(cohort: PublishedCohort) -> list[str]:
+    """A title, the counts of each group, and who is left out."""
     metrics = cohort.metrics
     lines = [f"{metrics.modality} against {metrics.n_controls} controls ({metrics.norms.controls})"]
     for group, counts in cohort.counts().to_dict("index").items():
-        lines.append(f"  {group}: {', '.join(f'{n} {status}' for status, n in counts.items())}")
+        lines.append(f"{group}: {', '.join(f'{n} {status}' for status, n in counts.items())}")
     unassessed = cohort.people[cohort.people["status"].isna()]
     reasons = {
         "Left out of the norms": metrics.left_out,
@@ -91,5 +91,5 @@ def describe_cohort(cohort: PublishedCohort) -> str:
     }
     for title, people in reasons.items():
         if people:
-            lines.append(f"  {title}: {listing((f'{p} ({why})' for p, why in people.items()), 6)}")
-    return "\n".join([*lines, f"Results: {Path(f'{cohort.stem}_{files.PEOPLE}')}"])
+            lines.append(f"{title}: {listing((f'{p} ({why})' for p, why in people.items()), 6)}")
+    return lines

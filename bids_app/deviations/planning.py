@@ -8,6 +8,7 @@ from typing import Self
 
 from bids_app.deviations import files
 from bids_app.deviations.saved_norms import chosen_norms
+from bids_app.engine import terminal
 from bids_app.inputs.discovery import Finder
 from bids_app.inputs.names import as_label, natural_order
 from bids_app.inputs.people import People
@@ -25,7 +26,13 @@ from neurofoci.deviations.norms.calibration import check_enough
 from neurofoci.deviations.norms.experience import PIPELINE, Origin, origins_of
 from neurofoci.deviations.norms.learning import NormsOptions, check_controls, check_size
 from neurofoci.deviations.norms.record import Norms, shared_norms
-from neurofoci.errors import InputError, UsageError
+from neurofoci.errors import (
+    InputError,
+    MissingInputError,
+    NothingSelectedError,
+    UsageError,
+    together,
+)
 from neurofoci.wording import listing
 
 _OURS = "neurofoci"
@@ -98,10 +105,18 @@ def plan_deviations(
     chosen = chosen_norms(settings)
     people = People(settings, any(needs_table(norms.encoding) for norms in chosen.values()))
     kinds = [norms.standard.kind for norms in chosen.values()]
-    return [
-        _with_norms(path, norms, kinds.count(norms.standard.kind) > 1, finder, people, settings)
-        for path, norms in chosen.items()
-    ]
+    planned, absent = [], {}
+    for path, norms in chosen.items():
+        has_rival = kinds.count(norms.standard.kind) > 1
+        try:
+            planned.append(_with_norms(path, norms, has_rival, finder, people, settings))
+        except (MissingInputError, NothingSelectedError) as error:  # few patients have every scan
+            absent[path] = error
+    if not planned:
+        raise together(absent.values())
+    for path, why in absent.items():
+        terminal.note(f"{path.name} is not used. {why}")
+    return planned
 
 
 def check_options(settings: Settings) -> None:
@@ -125,7 +140,13 @@ def check_options(settings: Settings) -> None:
 def _with_controls(modality: str, finder: Finder, people: People, settings: Settings) -> Assessing:
     found = cohort_scans(modality, finder, people, settings)
     study = Study(modality, found, people, settings)
-    levels = study.groups.required(str(settings.deviations.controls))
+    asked = str(settings.deviations.controls)
+    if settings.inputs.participants and not study.groups.levels(asked):
+        raise UsageError(
+            f"--participant-label chooses the controls too, and it names nobody of {asked}. Learn "
+            "the norms without it; then --norms assesses the people whom you choose."
+        )
+    levels = study.groups.required(asked)
     name = ",".join(levels.values())
     members = tuple(
         study.participant(person, name)

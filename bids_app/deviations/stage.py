@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from bids_app.deviations.cohort_table import describe_cohort, publish_cohort
-from bids_app.deviations.files import assessment_stem
+from bids_app.deviations.cohort_table import cohort_lines, publish_cohort
+from bids_app.deviations.files import PEOPLE, assessment_stem
 from bids_app.deviations.planning import Assessing
 from bids_app.deviations.results import read_assessment
 from bids_app.deviations.workflow import (
@@ -24,7 +24,9 @@ def run_deviations(planned: Sequence[Assessing], runner: Runner) -> None:
         stems = {scan: output_dir / assessment_stem(scan) for scan in assessed}
         results = {scan: read_assessment(output_dir, stem) for scan, stem in stems.items()}
         if settings.analysis_level == "group":
-            terminal.result(describe_cohort(publish_cohort(assessing, results, runner)))
+            cohort = publish_cohort(assessing, results, runner)
+            terminal.result("\n  ".join(cohort_lines(cohort)))
+            terminal.result(f"Results: {cohort.stem}_{PEOPLE}")
             continue
         for result in results.values():
             terminal.result(f"{result.participant_id}, {result.title}: {result.summary}")

@@ -14,6 +14,8 @@ from bids_app.engine.terminal import listing
 from bids_app.inputs.names import as_label, build_name
 from bids_app.options.settings import OPTION_GROUPS
 from bids_app.platforms.brainlife_people import project_table
+from neurofoci.cohort.newcomers import needs_table
+from neurofoci.deviations.norms.record import shared_norms
 from neurofoci.errors import InputError, MissingInputError, UsageError
 from neurofoci.tables import parse_json, read_json, read_text, write_json, write_table
 
@@ -36,7 +38,7 @@ FIELD_MAP = [
     "epi1",
     "epi2",
 ]
-OTHER_INPUTS = ("mask", "confounds", "events", "participants", "bids", *FIELD_MAP)
+OTHER_INPUTS = ("mask", "confounds", "events", "participants", "norms", "bids", *FIELD_MAP)
 _SIDECARS = [f"{key}_json" for key in FIELD_MAP]
 # They name files and field maps of the dataset that the image came from, not of this task.
 _LINKS = ("IntendedFor", "B0FieldSource", "B0FieldIdentifier")
@@ -86,7 +88,8 @@ class Config:
         self._values = {
             key: value for key, value in read_json(path).items() if value not in (None, "", [])
         }
-        self.level = "group" if {"contrast", "outcome"} & set(self._values) else "participant"
+        is_group = {"contrast", "outcome", "controls"} & set(self._values)
+        self.level = "group" if is_group else "participant"
 
     def options(self) -> list[str]:
         known = {
@@ -104,6 +107,7 @@ class Config:
         words = [_as_words(*known[key], self._values[key]) for key in keys if key in known]
         if "participants" in self._values:
             words.append([f"--participants-file={self._participants_file()}"])
+        words.append([f"--norms={norms.path}" for norms in self._inputs("norms")])
         return [word for option in words for word in option]
 
     def dataset(self, folder: Path) -> Path:
@@ -120,9 +124,13 @@ class Config:
         self._link_events(folder)
         self._link_field_maps(folder)
         write_json(folder / DESCRIPTION, {"Name": "brainlife inputs", "BIDSVersion": BIDS_VERSION})
-        if self.level == "group" and "participants" not in self._values:
+        if self._needs_table() and "participants" not in self._values:
             write_table(folder / "participants.tsv", self._people_in_metadata(images))
         return folder
+
+    def _needs_table(self) -> bool:
+        encodings = (shared_norms(norms.path).encoding for norms in self._inputs("norms"))
+        return self.level == "group" or any(map(needs_table, encodings))
 
     def _participants_file(self) -> Path:
         """A table as it is; or the project's JSON, pasted or in a file, written as a table."""

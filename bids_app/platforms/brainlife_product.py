@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from bids_app.deviations.cohort_table import cohort_lines
+from bids_app.deviations.results import read_assessments, read_cohorts
 from bids_app.engine.publishing import publish
 from bids_app.focus.results.runs import headline
 from bids_app.regions.report import summary_table
@@ -18,12 +20,16 @@ from neurofoci.imaging.template import template_grid, template_on
 
 PRODUCT = "product.json"
 MASK = "mask/mask.nii.gz"
+_KINDS = {"focus": "success", "abnormal": "success", "none": "info", "inconclusive": "warning"}
 _WHITE, _RED = 14, 15  # a palette of 16 colours keeps the picture within a few kB
 _PALETTE = [*np.linspace(0, 255, _WHITE + 1).astype(int).repeat(3).tolist(), 230, 40, 30]
 
 
 def write_product(folder: Path, output_dir: Path, level: str) -> None:
-    messages, mask = _regions(output_dir) if level == "group" else _focus(output_dir)
+    analyses = (_regions, _cohorts) if level == "group" else (_focus, _deviations)
+    told = [headline_of(output_dir) for headline_of in analyses]
+    messages = [item for own, _ in told for item in own]
+    mask = next((own for _, own in told if own), None)
     items = [*messages, message("info", "For research use only. The reports are in the output.")]
     if mask:
         picture = base64.b64encode(_picture(read_volume(mask))).decode()
@@ -38,8 +44,23 @@ def message(kind: str, text: str) -> dict[str, Any]:
 
 def _focus(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:
     verdicts, mask = headline(output_dir)
-    kinds = {"focus": "success", "none": "info", "inconclusive": "warning"}
-    return [message(kinds[status], text) for status, text in verdicts], mask
+    return [message(_KINDS[status], text) for status, text in verdicts], mask
+
+
+def _deviations(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:
+    """The mask is the first that has a finding, if any has."""
+    people = sorted(folder.name for folder in output_dir.glob("sub-*/"))
+    results = [result for person in people for result in read_assessments(output_dir, person)]
+    messages = [
+        message(_KINDS[r.status], f"{r.participant_id}, {r.title}: {r.summary}") for r in results
+    ]
+    by_findings = sorted(results, key=lambda result: not result.findings)
+    return messages, next((result.mask_path for result in by_findings if result.mask_path), None)
+
+
+def _cohorts(output_dir: Path) -> tuple[list[dict[str, Any]], None]:
+    texts = [". ".join(cohort_lines(cohort)) for cohort in read_cohorts(output_dir)]
+    return [message("success", text) for text in texts], None
 
 
 def _regions(output_dir: Path) -> tuple[list[dict[str, Any]], Path | None]:

@@ -5,11 +5,15 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from bids_app.deviations.results import read_assessments
 from neurofoci import Deviations
 from neurofoci.errors import InputError
-from tests.commands import file_of, neurofoci
+from neurofoci.imaging.template import SPACE
+from tests.commands import file_of, neurofoci, tool, validator_errors
+from tests.platforms.brainlife_task import Task
+from tests.reports.looking import marked_sides, words
 
 NORMS = "group/controls-CN_mod-pet_norms.npz"
 
@@ -101,6 +105,7 @@ def test_an_unusable_image_replaces_the_earlier_verdict_and_maps(assessed, newco
     [
         ("group --controls CN --alpha 0.01", "needs at least 99 controls, and there are only 20"),
         ("group --controls healthy", "There is no group healthy"),
+        ("group --controls CN --participant-label 001", "chooses the controls too"),
         ("participant --controls CN", "belongs to the group level"),
         ("participant --direction lower", "Add --controls or --norms"),
         ("group --controls CN --norms NORMS", "Give either"),
@@ -112,8 +117,8 @@ def test_an_unusable_image_replaces_the_earlier_verdict_and_maps(assessed, newco
 def test_what_cannot_work_is_refused_before_any_work(
     assessed, dataset, tmp_path, capsys, options, message
 ):
-    words = [assessed / NORMS if word == "NORMS" else word for word in options.split()]
-    assert neurofoci(dataset, tmp_path / "out", *words) in (64, 65)
+    given = [assessed / NORMS if word == "NORMS" else word for word in options.split()]
+    assert neurofoci(dataset, tmp_path / "out", *given) in (64, 65)
     assert message in capsys.readouterr().err
     assert not list(tmp_path.glob("out/sub-*"))
 
@@ -131,6 +136,32 @@ def test_a_dry_run_knows_that_everything_is_up_to_date(assessed, dataset, capsys
     assert "23 scans against CN (n = 20); covariates: age, sex" in said
     assert "would be reused: controls-CN_mod-pet_norms, sub-001" in said
     assert "computed again" not in said
+
+
+def test_a_brainlife_task_assesses_one_person(assessed, dataset, tmp_path):
+    task, (image,) = Task(tmp_path), dataset.glob("sub-001/pet/*.nii.gz")
+    person = pd.read_csv(dataset / "participants.tsv", sep="\t").iloc[0]
+    known = {"subject": "001", "age": person["age"], "sex": person["sex"], "space": SPACE}
+    task.config["pet"] = task.add("pet", image, "pet.nii.gz", **known)
+    task.config["norms"] = task.add("norms", assessed / NORMS, "norms.npz")
+    assert tool("brainlife", task.save()) == 0
+    assert task.product()[0]["msg"] == f"sub-001, FDG PET: {metrics_of(assessed)['summary']}"
+    published = file_of(assessed, "desc-deviation_mask.nii.gz", "sub-001")
+    assert (task.folder / "mask/mask.nii.gz").read_bytes() == published.read_bytes()
+
+
+def test_the_pages_say_what_the_records_say(assessed):
+    for person in ("sub-001", "sub-003"):
+        assert metrics_of(assessed, person)["summary"] in words(assessed / f"{person}.html")
+    assert "What this result does not rule out" in words(assessed / "sub-003.html")
+    assert "Higher values, which were not searched" in words(assessed / "sub-003.html")
+    assert "1 of 1 in TLE; 0 of 1 in headache" in words(assessed / "group.html")
+    (picture,) = assessed.glob("sub-001/figures/*_desc-finding1.png")
+    assert set(marked_sides(Image.open(picture))) == {"L"}
+
+
+def test_the_output_is_valid_bids(assessed):
+    assert validator_errors(assessed) == []
 
 
 def test_the_norms_name_nobody_and_damage_is_told(assessed, tmp_path):

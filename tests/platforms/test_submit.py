@@ -75,5 +75,18 @@ def test_folders_that_options_name_are_bound(submit, tmp_path):
     assert len(commands) == 2
 
 
+def test_norms_are_learned_by_the_group_job_and_saved_ones_reach_every_job(submit, tmp_path):
+    commands, _ = submit("--controls", "CN", "--modality", "pet", "--participant-label", "01")
+    assert commands[1:] == [
+        "participant --modality pet --participant-label 01 --nprocs 3",
+        "group --modality pet --controls CN --participant-label 01 --nprocs 3",
+    ]
+    (tmp_path / "calls").unlink()
+    norms = [write(tmp_path / name / "norms.npz", "") for name in ("gm", "pet")]
+    commands, binds = submit("--norms", *norms)
+    assert all(f"--norms {norms[0]} {norms[1]}" in command for command in commands)
+    assert {str(path.parent) for path in norms} <= set(binds)
+
+
 def test_nothing_is_submitted_after_a_mistake(submit):
     assert submit("--typo", code=64)[0] == ["group --typo --dry-run"]
