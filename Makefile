@@ -28,7 +28,7 @@ generated: .venv/.installed
 	$(BIN)/python docs/tools/options_page.py > docs/options.md
 
 # Every target beside its peer. DATA is the folder of real data; without it, those rows are skipped.
-# WORK keeps the slow part of the focus rows for the next time. ONLY is speed or accuracy.
+# WORK keeps large inputs for the next time. ONLY is speed, accuracy, or the names of some parts.
 bench: .venv/.installed
 	@$(BIN)/python -m benchmarks.targets $(if $(DATA),--data "$(DATA)") $(if $(WORK),--work "$(WORK)") \
 		$(if $(ONLY),--only $(ONLY))

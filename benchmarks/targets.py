@@ -1,56 +1,24 @@
 """Every target beside its peer, as one Markdown table whose rows appear as they are measured.
 
-    python -m benchmarks.targets [--data DIR] [--work DIR] [--only speed|accuracy]
+    python -m benchmarks.targets [--data DIR] [--work DIR] [--only PART ...]
 
-Rows that time something have the machine to themselves; the accuracy rows then run two at a time.
-The rows on real data, and those on the accuracy of focus, need --data. --work keeps the latter's
-intermediate results for the next time.
+Each part runs in a process of its own, and can be run alone. `speed` and `accuracy` stand for all
+parts of that kind. Those on real data need --data. --work keeps large inputs for the next time.
 """
 
 import argparse
 import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
-from importlib import import_module
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import pandas as pd
-
 from benchmarks.common import datasets, paths
 from benchmarks.common.measuring import apart, compile_sources, run_command
+from benchmarks.common.rows import Row, benchmark, faster
+from benchmarks.regions import rows as regions
 
-RANKED_COHORT = 430, 2.0, 0.05  # people, voxel size, loss of grey matter
-FURTHER_SEEDS = range(101, 107)
-N_NULL_COHORTS, N_PLANTED_COHORTS = 200, 24
-
-
-@dataclass(frozen=True)
-class Row:
-    what: str
-    target: str
-    ours: str
-    peer: str = ""
-    ratio: float | None = None
-    met: bool | None = None
-
-    def __str__(self) -> str:
-        ratio = "" if self.ratio is None else f"{self.ratio:,.{2 if self.ratio < 10 else 0}f}×"
-        met = "" if self.met is None else "yes" if self.met else "**no**"
-        return f"| {self.what} | {self.target} | {self.ours} | {self.peer} | {ratio} | {met} |"
-
-
-def faster(what: str, times: float, ours_s: float, peer: str, peer_s: float) -> Row:
-    ratio, against = peer_s / ours_s, f"{peer}: {peer_s:.3g} s"
-    return Row(what, f"≥ {times}× faster", f"{ours_s:.3g} s", against, ratio, ratio >= times)
-
-
-def benchmark(name: str) -> Any:
-    """Imported late: the peers' libraries would count in the memory of the commands before."""
-    return import_module(f"benchmarks.{name}")
+Call = tuple[Any, ...]  # a function that gives rows, and its arguments
 
 
 def start_up() -> Iterator[Row]:
@@ -110,102 +78,6 @@ def ica() -> Iterator[Row]:
     yield faster("The whole command on it", 1, found["command_s"], "the same", found["canica_s"])
 
 
-def stability_map() -> Iterator[Row]:
-    module = benchmark("regions.speed")
-    size = f"{module.N_PEOPLE} × {module.PAPER_VOXELS:,}"
-    loop = f"literal loop, scaled from {module.TIMED_RESAMPLES} of 100 resamples"
-    for kind, found in apart(module.stability_map).items():
-        ours_s, whole_s, loop_s = found["screened_s"], found["every_voxel_s"], found["loop_s"]
-        yield faster(f"Stability map, {size}, {kind}, screened", 500, ours_s, loop, loop_s)
-        passes, one = ours_s / found["pass_s"], f"one pass: {found['pass_s']:.2g} s"
-        yield Row("The same", "≤ 10 passes", f"{ours_s:.3g} s", one, passes, passes <= 10)
-        what = "The same, with every voxel resampled"
-        yield Row(what, "", f"{whole_s:.3g} s", f"literal loop: {loop_s:.3g} s", loop_s / whole_s)
-
-
-def nested_analysis() -> Iterator[Row]:
-    module = benchmark("regions.speed")
-    found, peer = apart(module.whole_command), "`Decoder`, scaled from 1 of 10 folds"
-    what = f"regions, whole command, {module.N_PEOPLE} × {found['n_voxels']:,}"
-    yield faster(what, 30, found["command_s"], peer, found["decoder_s"])
-    yield faster(
-        "One permutation of it", 1000, found["permutation_s"], peer, found["decoder_permutation_s"]
-    )
-    tfce = f"`permuted_ols` with TFCE, scaled from {module.TIMED_NULL_MAPS + 1} permutations"
-    yield faster("Its stable map, with 999 null maps", 100, found["map_s"], tfce, found["tfce_s"])
-    ours_mb, limit_mb, peer_mb = found["peak_mb"], found["allowed_mb"], found["decoder_mb"]
-    target, peer = f"≤ {limit_mb:,.0f} MB", f"`Decoder`: {peer_mb:,.0f} MB"
-    yield Row(
-        "Its memory", target, f"{ours_mb:.0f} MB", peer, peer_mb / ours_mb, ours_mb <= limit_mb
-    )
-    ours_mb, limit_mb = found["small_mb"], module.SMALL_MB
-    what, target = f"With `--mem-mb {limit_mb}`", f"≤ {limit_mb} MB, with the same predictions"
-    met = found["small_is_the_same"] and ours_mb <= limit_mb
-    yield Row(what, target, f"{ours_mb:.0f} MB, {found['small_s']:.3g} s", met=met)
-
-
-def ranking() -> Iterator[Row]:
-    found = benchmark("regions.ranking").precisions(*RANKED_COHORT, 0, ["Decoder", "FREM"])
-    ours = found.pop("neurofoci")
-    what = "Planted region, average precision, one cohort of {} at {:g} mm".format(*RANKED_COHORT)
-    yield Row(what, "≥ 0.90", f"{ours:.3f}", met=ours >= 0.9)
-    for peer, theirs in found.items():
-        against = f"`{peer}`: {theirs:.3f}"
-        yield Row("The same", "≥ 2×", f"{ours:.3f}", against, ours / theirs, ours >= 2 * theirs)
-
-
-def further_ranking() -> Iterator[Row]:
-    """Cohorts differ much, and the peers are too slow to run on several."""
-    precisions = benchmark("regions.ranking").precisions
-    ours = pd.Series(precisions(*RANKED_COHORT, seed, [])["neurofoci"] for seed in FURTHER_SEEDS)
-    what, mean = (
-        f"Planted region, average precision, mean of {len(ours)} further cohorts",
-        ours.mean(),
-    )
-    yield Row(
-        what, "≥ 0.90", f"{mean:.2f}, from {ours.min():.2f} to {ours.max():.2f}", met=mean >= 0.9
-    )
-
-
-def null_cohorts(data: Path | None) -> Iterator[Row]:
-    module, name = benchmark("regions.error_rates"), "15 + 60, 1.5 times the spread"
-    seeds = range(module.FIRST_SEED, module.FIRST_SEED + N_NULL_COHORTS)
-    found = pd.DataFrame(module.masks(name, seed, data) for seed in seeds)
-    what = f"{len(found)} {'real' if data else 'simulated'} null cohorts of {name}"
-    filled, most = found["mask not empty"].mean(), 0.05 + 2 * (0.05 * 0.95 / len(found)) ** 0.5
-    target = f"5%; within sampling error, ≤ {most:.0%}"
-    yield Row(f"{what}: stable mask not empty", target, f"{filled:.1%}", met=filled <= most)
-    mean, error = found["held-out"].mean(), 2 * found["held-out"].sem()
-    target = f"0.5 ± {error:.3f}"
-    yield Row("The same: balanced accuracy", target, f"{mean:.3f}", met=abs(mean - 0.5) <= error)
-
-
-def planted_maps(data: Path) -> Iterator[Row]:
-    module = benchmark("regions.maps")
-    seeds = range(module.FIRST_SEED, module.FIRST_SEED + N_PLANTED_COHORTS)
-    for kinds, times in [(["narrow", "wide"], 2), (["lobe"], 1), (["hemisphere"], 1)]:
-        each = [module.scores(data, kind, seed, True) for kind in kinds for seed in seeds]
-        means, what = sum(each) / len(each), f"IXI, {' and '.join(kinds)} losses"
-        found, precision = means["true voxels found"], means["average precision"]["neurofoci"]
-        ours, best = found["neurofoci"], found.filter(like="TFCE").idxmax()
-        peer, ratio = f"{best}: {found[best]:.2f}", ours / found[best]
-        yield Row(
-            f"{what}: true voxels found", f"≥ {times}×", f"{ours:.2f}", peer, ratio, ratio >= times
-        )
-        yield Row("The same: average precision", "≥ 0.70", f"{precision:.2f}", met=precision >= 0.7)
-
-
-def real_accuracy(data: Path) -> Iterator[Row]:
-    module = benchmark("regions.accuracy")
-    for measure, lead in [(module.groups, 0), (module.planted_losses, 5), (module.age, None)]:
-        for task, results in measure(data):
-            ours = (means := results.mean()).pop("neurofoci")
-            best = means.idxmin() if lead is None else means.idxmax()
-            met = ours <= means[best] if lead is None else ours >= means[best] + lead
-            target = "≤ every peer" if lead is None else f"≥ the best SVM + {lead} points"
-            yield Row(f"IXI: {task}", target, f"{ours:.2f}", f"{best}: {means[best]:.2f}", met=met)
-
-
 def focus_accuracy(data: Path, work: Path) -> Iterator[Row]:
     found = benchmark("focus.accuracy").headline(data, work)
 
@@ -246,46 +118,54 @@ def rows_apart(measure: Callable[..., Iterator[Row]], *arguments: Path) -> list[
         return [Row(measure.__name__, "", "failed", met=False)]
 
 
-def speed_rows() -> Iterator[Row]:
-    for timed in (
-        start_up,
-        regions_growth,
-        focus_growth,
-        cores,
-        ica,
-        stability_map,
-        nested_analysis,
-    ):
-        yield from rows_apart(timed)
-
-
-def accuracy_rows(data: Path | None, work: Path) -> Iterator[Row]:
-    untimed = [(ranking,), (further_ranking,), (null_cohorts, data)]
-    untimed += [(real_accuracy, data), (planted_maps, data)] if data else []
-    with ThreadPoolExecutor(2) as pool:
-        for done in as_completed([pool.submit(rows_apart, *call) for call in untimed]):
-            yield from done.result()
+def parts(data: Path | None, work: Path) -> dict[str, dict[str, Call]]:
+    """For each kind, its parts by name."""
+    speed: list[Call] = [
+        (start_up,),
+        (regions_growth,),
+        (focus_growth,),
+        (cores,),
+        (ica,),
+        (regions.stability_map,),
+        (regions.nested_analysis,),
+        (regions.many_people, work),
+        (regions.full_size, work),
+    ]
+    accuracy: list[Call] = [
+        (regions.ranking,),
+        (regions.further_ranking,),
+        (regions.null_cohorts, data),
+    ]
     if data:
-        yield from rows_apart(focus_accuracy, data, work)
-    else:
-        yield Row("Accuracy on real images, and of focus", "", "not measured: give `--data`")
+        accuracy += [
+            (regions.real_accuracy, data),
+            (regions.planted_maps, data),
+            (regions.patients, data),
+            (focus_accuracy, data, work),
+        ]
+    kinds = {"speed": speed, "accuracy": accuracy}
+    return {kind: {call[0].__name__: call for call in calls} for kind, calls in kinds.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--work", type=Path)
-    parser.add_argument("--only", choices=["speed", "accuracy"])
+    parser.add_argument("--only", nargs="+", default=["speed", "accuracy"], metavar="PART")
     args = parser.parse_args()
-    compile_sources()
-    print("| What | Target | neurofoci | Peer | Ratio | Met |\n" + "|---" * 6 + "|", flush=True)
     with TemporaryDirectory() as scratch:
-        parts = {
-            "speed": speed_rows(),
-            "accuracy": accuracy_rows(args.data, args.work or Path(scratch)),
-        }
-        for row in parts[args.only] if args.only else chain(*parts.values()):
-            print(row, flush=True)
+        work = args.work or Path(scratch)
+        by_kind = parts(args.data, work)
+        known = [name for kind, calls in by_kind.items() for name in (kind, *calls)]
+        if set(args.only) - set(known):
+            parser.error(f"the parts are {', '.join(known)}; further ones need --data")
+        work.mkdir(parents=True, exist_ok=True)
+        compile_sources()
+        print("| What | Target | neurofoci | Peer | Ratio | Met |", "|---" * 6 + "|", sep="\n")
+        for kind, calls in by_kind.items():
+            for name, call in calls.items():
+                if kind in args.only or name in args.only:
+                    print(*rows_apart(*call), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,10 @@ from neurofoci.cohort.building import MatrixOptions, build_cohort
 from neurofoci.cohort.images.packing import SUFFIX, PackedImage
 from neurofoci.cohort.images.reading import ImageFile, ImageSource
 from neurofoci.cohort.images.scaling import SCALINGS, ScalingRequest
+from neurofoci.cohort.memory import threads_within
 from neurofoci.cohort.records import Cohort
 from neurofoci.cohort.sample import Participant, Sample
+from neurofoci.imaging.template import BRAIN_MM3
 from neurofoci.kinds import kind_named
 from nipype_interfaces.base import StepInputSpec
 
@@ -103,4 +105,6 @@ def built_cohort(inputs: Any, path: Path) -> Cohort:
         [sources[person[key]] for key in _IMAGE_KEYS if key in person] for person in inputs.people
     ]
     sample = sample_of(inputs, options.kind.is_lesion and inputs.lesion_volume)
-    return build_cohort(path, sample, images, options, inputs.num_threads)
+    n_voxels = int(BRAIN_MM3 / sources[0].grid.voxel_volume_mm3)
+    n_jobs = threads_within(inputs.mem_mb, len(images), n_voxels, inputs.num_threads)
+    return build_cohort(path, sample, images, options, n_jobs)

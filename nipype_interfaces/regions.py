@@ -11,6 +11,7 @@ from neurofoci.cohort.cells import VoxelSpace
 from neurofoci.cohort.covariates.regression import with_intercept
 from neurofoci.cohort.covariates.residual_file import residualise_file
 from neurofoci.cohort.matrix import Matrix
+from neurofoci.cohort.memory import threads_within
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid
 from neurofoci.imaging.nifti import read_volume, write_volume
@@ -87,7 +88,8 @@ class AnalysisStep(Step):
             matrix = Matrix(
                 np.add(np.load(inputs.in_file, mmap_mode="r"), removed, dtype=np.float32)
             )
-        how = inputs.procedure, inputs.seed, inputs.num_threads
+        n_jobs = threads_within(inputs.mem_mb, matrix.n_people, matrix.n_voxels, inputs.num_threads)
+        how = inputs.procedure, inputs.seed, n_jobs
         if inputs.model_file:
             cohort, self._provenance = load_cohort(inputs.model_file)
             if isinstance(named := cohort.sample.outcome, type(design.outcome)):

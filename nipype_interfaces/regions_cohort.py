@@ -99,7 +99,7 @@ class BuildMatrix(Step):
 
     def _compute(self, folder: Path) -> dict[str, Any]:
         cohort = built_cohort(self.inputs, path := folder / _FILES["out_file"])
-        order_for_passes(path)
+        order_for_passes(path, self.inputs.mem_mb)
         return _save(folder, cohort, self.inputs)
 
 

@@ -18,7 +18,8 @@ from scipy import ndimage
 from benchmarks.common.measuring import Cost, apart, run_command, run_function
 from benchmarks.common.paths import CONTRAST, neurofoci
 from benchmarks.regions.reference import literal_loop
-from neurofoci.cohort.matrix import Matrix, full_memory_mb
+from neurofoci.cohort.matrix import Matrix
+from neurofoci.cohort.memory import full_memory_mb
 from neurofoci.imaging.grid import Array
 from neurofoci.regions.design import Design, Stream
 from neurofoci.regions.evaluation.cross_validation import N_FOLDS, make_folds

@@ -3,14 +3,13 @@
 import math
 
 from bids_app.cli.plan import Plan
-from bids_app.engine import terminal
 from bids_app.focus.memory import focus_gb
 from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from bids_app.preprocess.memory import preprocessing_gb
+from bids_app.regions.experiment import matrix_shape
+from neurofoci.cohort.memory import least_memory_mb
 from neurofoci.errors import UsageError
-
-_REGIONS_FLOOR_MB = 440  # measured for 429 people at 2 mm, with the matrix on disk
 
 
 def scan_gb(scan: Scan, settings: Settings) -> float:
@@ -20,18 +19,17 @@ def scan_gb(scan: Scan, settings: Settings) -> float:
 
 
 def check_memory(plan: Plan, settings: Settings, limit_mb: int) -> None:
-    """regions adapts to the limit, but preprocessing and focus hold a whole scan."""
-    needs_mb = {scan: 1024 * scan_gb(scan, settings) for scan in plan.scans}
-    if too_large := [scan for scan in needs_mb if needs_mb[scan] > limit_mb]:
+    """regions can keep its matrix on disk, but preprocessing and focus hold a whole scan."""
+    needs_mb = {scan.path.name: 1024 * scan_gb(scan, settings) for scan in plan.scans}
+    for comparison in plan.comparisons:
+        n_people, n_voxels = matrix_shape(comparison, settings)
+        name = f"regions on the {comparison.modality} images of {n_people} people"
+        needs_mb[name] = least_memory_mb(n_people, n_voxels)
+    if too_large := [name for name in needs_mb if needs_mb[name] > limit_mb]:
         largest = max(too_large, key=needs_mb.__getitem__)
-        needed_mb = 100 * math.ceil(needs_mb[largest] / 100)
-        others = f", and {len(too_large) - 1} more scans do not fit" if len(too_large) > 1 else ""
+        needed_mb = 50 * math.ceil(needs_mb[largest] / 50)
+        others = f", and {len(too_large) - 1} more do not fit" if len(too_large) > 1 else ""
         raise UsageError(
-            f"{largest.path.name} needs about {needed_mb} MB of memory, but --mem-mb is "
+            f"{largest} needs about {needed_mb} MB of memory, but --mem-mb is "
             f"{limit_mb}{others}. Give at least --mem-mb {needed_mb}, or leave the option out."
-        )
-    if plan.comparisons and limit_mb < _REGIONS_FLOOR_MB:
-        terminal.note(
-            f"regions will keep its matrix on disk, but may still take {_REGIONS_FLOOR_MB} MB of "
-            f"memory, which is more than --mem-mb {limit_mb}."
         )

@@ -8,7 +8,7 @@ from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.options.settings import Settings
 from bids_app.study.comparison import Comparison
-from neurofoci.cohort.matrix import full_memory_mb
+from neurofoci.cohort.memory import full_memory_mb
 from neurofoci.imaging.nifti import read_header
 from neurofoci.imaging.template import BRAIN_MM3
 
@@ -51,8 +51,13 @@ class Experiment:
 
 
 def regions_gb(comparison: Comparison, settings: Settings) -> float:
+    needed_mb = full_memory_mb(*matrix_shape(comparison, settings))
+    return min(needed_mb, settings.execution.mem_mb or needed_mb) / 1024
+
+
+def matrix_shape(comparison: Comparison, settings: Settings) -> tuple[int, int]:
+    """The people, and about how many voxels a whole brain has."""
     scan, voxel_mm3 = comparison.members[0].scan, settings.preprocessing.voxel_mm**3
     if scan.space:
         voxel_mm3 = read_header(scan.path).grid.voxel_volume_mm3
-    needed_mb = full_memory_mb(len(comparison.members), int(BRAIN_MM3 / voxel_mm3))
-    return min(needed_mb, settings.execution.mem_mb or needed_mb) / 1024
+    return len(comparison.members), int(BRAIN_MM3 / voxel_mm3)

@@ -20,7 +20,7 @@ from neurofoci.cohort.images.reading import ImageSource, common_grid
 from neurofoci.cohort.images.scaling import Scaling, ScalingRequest, system_voxels
 from neurofoci.cohort.images.standard import ImageStandard, Limits
 from neurofoci.cohort.images.survey import Survey, read_as, survey_images
-from neurofoci.cohort.matrix import Matrix, keep_rows, mean_row, write_matrix
+from neurofoci.cohort.matrix import keep_rows, mean_row, write_matrix
 from neurofoci.cohort.people.roles import LESION_VOLUME, role_of
 from neurofoci.cohort.records import Cohort, CohortPart, ImageQuality
 from neurofoci.cohort.sample import Sample
@@ -151,12 +151,15 @@ class _Reading:
         self._inspector = self._standard.inspector
         self._measured: list[list[_Measured]] = []
         shape = len(images), preparation.space.n_voxels
+        self._stride = 1 + shape[0] * shape[1] // _GAIN_CHECK_VALUES
+        self._thinned_rows: list[Array] = []
         write_matrix(path, shape, self._read_everyone(n_jobs))
 
     def _read_everyone(self, n_jobs: int) -> Iterator[Array]:
         people = track(range(len(self._images)), "reading and smoothing images")
         for row, measured in thread_map(self._read_person, people, n_jobs):
             self._measured.append(measured)
+            self._thinned_rows.append(row[:: self._stride].copy())
             yield row
 
     def _read_person(self, person: int) -> tuple[Array, list[_Measured]]:
@@ -240,7 +243,7 @@ class _Reading:
         fill_gaps(np.load(self._path, mmap_mode="r+"), missing, basis, preparation.analysed)
         systems = np.array([[image.systems for image in visits] for visits in measured])
         if contrast := safeguards.Contrast.of_sample(sample):
-            self._check_scaling(divisors, systems, contrast)
+            self._check_scaling(sample, divisors, systems, contrast)
             self._check_alike(sample, contrast)
         years = [member.years for member in sample.members]
         by_system = np.array([observed(*person) for person in zip(systems, years, strict=True)])
@@ -275,7 +278,7 @@ class _Reading:
                 safeguards.check_smoothness(smoothness, sample.ids, contrast)
 
     def _check_scaling(
-        self, divisors: Array, systems: Array, contrast: safeguards.Contrast
+        self, sample: Sample[Any], divisors: Array, systems: Array, contrast: safeguards.Contrast
     ) -> None:
         if not self._scaling.is_provisional or self._standard.preparation.scaling != "mode":
             return
@@ -284,9 +287,7 @@ class _Reading:
             cerebellum = systems[:, 0, list(self._systems).index("cerebellum")]
             safeguards.check_unnamed_tracer(cerebellum, contrast)
         elif not self._options.kind.has_tracer and self._n_visits == 1:
-            matrix = Matrix.open(self._path, mem_mb=1)
-            stride = 1 + matrix.n_voxels * matrix.n_people // _GAIN_CHECK_VALUES
-            scaled = matrix.voxels(np.arange(0, matrix.n_voxels, stride))
+            scaled = np.transpose([self._thinned_rows[self._rows[person]] for person in sample.ids])
             safeguards.check_gains(scaled, divisors[:, 0], contrast)
 
 

@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from neurofoci.cohort.memory import fits_in
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array
 from neurofoci.parallel import thread_map
@@ -44,8 +45,8 @@ class Matrix:
         data = np.load(path, mmap_mode="r")
         if data.ndim != 2:
             raise InputError(f"{path}: its shape is {data.shape}. Give people × voxels.")
-        fits = not mem_mb or mem_mb >= full_memory_mb(*data.shape)
-        if fits and not (data.flags.f_contiguous and data.nbytes > _LARGE_BYTES):
+        is_large = data.flags.f_contiguous and data.nbytes > _LARGE_BYTES
+        if fits_in(mem_mb, *data.shape) and not is_large:
             return cls(np.asarray(data))
         return cls(np.asarray(data), partial(data.base.madvise, mmap.MADV_DONTNEED))
 
@@ -171,11 +172,6 @@ def unit_rows(block: Array) -> Array:
     return block
 
 
-def full_memory_mb(n_people: int, n_voxels: int) -> float:
-    """What an analysis needs at most, with its whole matrix in memory."""
-    return 500 + 1.5 * 4e-6 * n_people * n_voxels
-
-
 def block_slices(n_voxels: int, n_people: int, most: int = 4096) -> list[slice]:
     step = min(most, max(512, _BLOCK_VALUES // n_people))
     return [slice(start, min(start + step, n_voxels)) for start in range(0, n_voxels, step)]
@@ -219,14 +215,17 @@ def keep_rows(path: Path, rows: Sequence[int]) -> None:
         file.truncate(start + len(rows) * row_bytes)
 
 
-def order_for_passes(path: Path) -> None:
-    """Rewrite the matrix of a large study voxel by voxel, as it is then read many times over."""
+def order_for_passes(path: Path, mem_mb: int = 0) -> None:
+    """Rewrite a matrix that will stay on disk voxel by voxel, as it is read many times over."""
     matrix = Matrix.open(path, mem_mb=1)
-    if matrix.n_people >= _MANY_PEOPLE:
-        turned = path.with_suffix(".turned")
-        blocks = map(matrix.voxels, matrix.blocks())
-        write_matrix(turned, (matrix.n_people, matrix.n_voxels), blocks, by_voxel=True)
-        turned.replace(path)
+    shape = matrix.n_people, matrix.n_voxels
+    if matrix.n_people < _MANY_PEOPLE and fits_in(mem_mb, *shape):
+        return
+    step = max(512, _WINDOW_VALUES // 2 // matrix.n_people)
+    slabs = (matrix.voxels(slice(start, start + step)) for start in range(0, shape[1], step))
+    turned = path.with_suffix(".turned")
+    write_matrix(turned, shape, slabs, by_voxel=True)
+    turned.replace(path)
 
 
 def mean_row(path: Path) -> Array:

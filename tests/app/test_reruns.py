@@ -136,6 +136,20 @@ def test_what_cannot_fit_in_memory_is_refused_before_any_work(patient, tmp_path,
     assert neurofoci(patient, tmp_path / "out", "participant", "--mem-mb", enough, "--dry-run") == 0
 
 
+def test_regions_refuses_too_little_memory_and_gives_the_same_result_from_disk(
+    tmp_path, capsys, monkeypatch
+):
+    write_cohorts(bids := tmp_path / "bids", [simulate_cohort({"AD": 8, "CN": 8}, voxel_mm=8)])
+    study = ["group", "--modality", "GM", "--contrast", "AD:CN", "--nprocs", 1]
+    assert neurofoci(bids, tmp_path / "out", *study, "--mem-mb", 256) == 64
+    assert "images of 16 people needs about 300 MB" in capsys.readouterr().err
+    assert neurofoci(bids, tmp_path / "held", *study) == 0
+    monkeypatch.setattr("neurofoci.cohort.memory.full_memory_mb", lambda *shape: 10_000)
+    assert neurofoci(bids, tmp_path / "on disk", *study, "--mem-mb", 300) == 0
+    held, on_disk = sorted(tmp_path.glob("*/group/*_predictions.tsv"))
+    assert held.read_text() == on_disk.read_text()
+
+
 def copy_of_people(root, *people, listed=()):
     make_tree(root, *(f"{person}_T1w.nii.gz" for person in people))
     write(root / "participants.tsv", "\n".join(["participant_id", *listed]))
