@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import shutil
 from pathlib import Path
 
 import nibabel as nib
@@ -58,17 +59,13 @@ def test_focus_on_a_preprocessed_run(task, runs, local_focus):
 
 
 @pytest.mark.parametrize("x_step", [4, -4])
-def test_the_picture_has_the_left_on_the_left(task, x_step):
+def test_the_picture_has_the_left_on_the_left(task, local_regions, x_step):
     affine = nib.affines.from_matvec(np.diag([x_step, 4, 4]), [-20 * x_step, -40, -40])
     points = nib.affines.apply_affine(affine, np.moveaxis(np.indices((41, 21, 21)), 0, -1))
     ball = np.linalg.norm(points - [-45, 0, 0], axis=-1) < 12
-    (task.folder / "group").mkdir()
+    shutil.copytree(local_regions / "group", task.folder / "group")
     image = nib.Nifti1Image(ball.astype(np.uint8), affine)
     image.to_filename(task.folder / f"{STEM}_desc-stable_mask.nii.gz")
-    metrics = {"patients": "AD", "reference": "CN", "modality": "GM", "kinds": []}
-    metrics |= {"balanced_accuracy": 1, "intervals": {"balanced_accuracy": [0.9, 1]}}
-    metrics |= {"n_stable_voxels": 9, "is_mean_of_sites": False, "covariates_alone": None}
-    write(task.folder / f"{STEM}_metrics.json", metrics)
     write_product(task.folder, task.folder, "group")
     picture = Image.open(io.BytesIO(base64.b64decode(task.product()[-1]["base64"])))
     pixels = np.array(picture.convert("RGB"), int)
