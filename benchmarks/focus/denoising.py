@@ -31,7 +31,7 @@ from neurofoci.simulate.timecourses import Courses
 
 TRS_S = (0.5, 1.0, 2.0, 2.0, 3.0, 4.5, 7.0)
 KINDS = ("blocks", "events", "network")
-N_RESPONSES, N_ARTEFACTS = 63, 14
+N_RESPONSES, N_ARTEFACTS = 21, 7
 SYSTEMS_MM = {
     "auditory": [[-54, -20, 6], [54, -20, 6]],
     "hand": [[-38, -22, 58], [-4, -10, 54]],

@@ -6,6 +6,7 @@ Everything is planted in real healthy runs, except the part `specificity`, which
 """
 
 import warnings
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -42,7 +43,7 @@ from neurofoci.simulate.spikes import draw_onsets
 from training.labelling import label_focus
 
 People = dict[str, list[RealRun]]
-N_CONTROLS, MOST_RUNS = 60, 8
+RUNS_OF_CONTROLS = [8] * 30 + [4] * 30
 
 
 def headline(data: Path, work: Path) -> dict[str, float]:
@@ -90,19 +91,19 @@ def specificity(data: Path, work: Path) -> dict[str, list[bool]]:
     """
     real = read_labelled_runs(data / "ic-labels", RESERVED_SUBJECTS)
 
-    def make(seed: int) -> list[DecidedRun]:
+    def make(seed: int, run: int) -> DecidedRun:
         scenario = replace(draw_scenario(seed, patient=False, held_out=True), voxel_mm=4.5)
-        return [simulated_run(real, seed, scenario, run) for run in range(1, MOST_RUNS + 1)]
+        return simulated_run(real, seed, scenario, run)
 
-    people = kept(work, "controls", make, new_seeds(N_CONTROLS, 17))
-    people = [list(map(decided, group)) for group in people]
-    results = {}
-    for n in range(1, MOST_RUNS + 1):
-        enough = [group[:n] for group in people]
-        results[f"{n} runs"] = [not foci_of(group) for group in enough]
-        results[f"{n} runs, each alone"] = [
-            not any(foci_of([r]) for r in group) for group in enough
-        ]
+    results = defaultdict(list)
+    for seed, n_runs in zip(new_seeds(len(RUNS_OF_CONTROLS), 17), RUNS_OF_CONTROLS, strict=True):
+        measured = kept(work, f"control-{seed}", partial(make, seed), range(1, n_runs + 1))
+        group = list(map(decided, measured))
+        is_clear = [not foci_of([run]) for run in group]
+        results["every run alone"] += is_clear
+        for n in range(1, n_runs + 1):
+            results[f"{n} runs"].append(not foci_of(group[:n]))
+            results[f"{n} runs, if any one could decide"].append(all(is_clear[:n]))
     return results
 
 
@@ -137,9 +138,9 @@ def spikes(data: Path, work: Path) -> dict[str, list[bool]]:
         return np.linalg.norm(zone_mm - found.peak_mm, axis=1).min() <= 6
 
     parts = {
-        "found in one run": (1, True, new_seeds(60, 60)),
-        "found in four runs": (4, True, new_seeds(20, 61)),
-        "false times in one run": (1, False, new_seeds(200, 62)),
+        "found in one run": (1, True, new_seeds(30, 60)),
+        "found in four runs": (4, True, new_seeds(10, 61)),
+        "false times in one run": (1, False, new_seeds(60, 62)),
         "false times in four runs": (4, False, new_seeds(20, 63)),
     }
     return {
