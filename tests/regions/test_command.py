@@ -99,7 +99,7 @@ def test_storage_order_changes_no_map_or_side(study, copy, tmp_path):
         return image.as_reoriented(ornt_transform(axcodes2ornt("RAS"), axcodes2ornt(axes)))
 
     rewrite(copy, restore)
-    assert analyse(copy, out := tmp_path / "out", "--nprocs", 2, "--mem-mb", 100) == 0
+    assert analyse(copy, out := tmp_path / "out", "--nprocs", 2, "--mem-mb", 400) == 0
     assert nib.aff2axcodes(nib.load(out / f"{STEM}_desc-stable_mask.nii.gz").affine) == tuple("PSR")
     for name in ("stable_mask", "selection_probseg", "importance_statmap", "selected_mask"):
         assert np.array_equal(voxels(out, name), voxels(study[2], name))
