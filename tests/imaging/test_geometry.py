@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from nibabel.affines import apply_affine, from_matvec
 from nibabel.orientations import axcodes2ornt, ornt_transform
 from nilearn.image import smooth_img
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from neurofoci.errors import InputError
@@ -103,6 +104,23 @@ def test_masked_smoothing_does_not_dim_the_edge():
     mask = np.random.default_rng(0).random((9, 8, 7)) > 0.6
     smoother = MaskedSmoother(mask, Grid(mask.shape, np.eye(4)), 3)
     assert smoother(np.full(mask.sum(), 5.0)) == pytest.approx(5, rel=1e-5)
+
+
+@pytest.mark.parametrize("sides_apart", [False, True])
+def test_masked_smoothing_in_slabs_equals_scipys_convolution(sides_apart):
+    grid = Grid((81, 100, 90), from_matvec(np.eye(3), [-40.5, 0, 0]))
+    x, y, z = np.indices(grid.shape)
+    mask = np.square(x - 40) + np.square(y - 50) + np.square(z - 45) < 44**2
+    mask[8:28] = False  # whole slabs without a voxel
+    data = np.random.default_rng(0).random(grid.shape)
+    sigma, expected = 4 / np.sqrt(8 * np.log(2)), np.zeros(grid.shape)
+    for part in [mask & (x <= 40), mask & (x > 40)] if sides_apart else [mask]:
+        sums, weights = (
+            ndimage.gaussian_filter(values * part, sigma, mode="constant") for values in (data, 1.0)
+        )
+        expected[part] = sums[part] / weights[part]
+    smoothed = MaskedSmoother(mask, grid, 4, sides_apart)(data[mask])
+    assert np.allclose(smoothed, expected[mask], atol=1e-5)
 
 
 def test_resampling_follows_world_coordinates():
