@@ -84,7 +84,19 @@ def test_a_wide_finding_joins_no_distant_ones_and_is_called_wide():
     wide = found("pet", ((-48, -4, 12), 50))
     comparison = compare([found("focus", (FRONTAL,)), wide, found("GM", (TEMPORAL,))])
     assert comparison.groups == [[1, 2], [2, 3]]
-    assert "though (2) covers a wide area on the left" in comparison.summary
+    assert comparison.summary.count("though (2) covers a wide area on the left") == 1
+
+
+def test_neighbouring_regions_and_the_other_side_of_two_groups_are_called_so():
+    sources = [
+        found("focus", (mirrored(FRONTAL),), (HIPPOCAMPUS,), (FRONTAL,)),
+        found("pet", ((-22, -4, -20), 5), (FRONTAL,)),
+    ]
+    assert compare(sources).summary == (
+        "fMRI (2) and PET (4) agree at or near the left amygdala; fMRI (3) and PET (5) agree on "
+        "the left middle frontal gyrus; fMRI (1) points to the opposite side, to the right middle "
+        "frontal gyrus."
+    )
 
 
 def test_two_sessions_of_one_scan_do_not_confirm_each_other():

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from bids_app.deviations.results import PublishedAssessment, read_assessments
 from bids_app.focus.report.pictures import spike_response
 from bids_app.focus.results.failures import read_failures
@@ -20,6 +22,7 @@ from neurofoci.focus.verdicts.records import ComparedSpikeVerdict, PersonFocus
 from neurofoci.imaging.atlas import load_atlas
 from neurofoci.imaging.grid import Volume
 from neurofoci.imaging.masks import read_mask
+from neurofoci.imaging.resampling import sample_at
 from neurofoci.kinds import kind_named
 from neurofoci.tables import read_json
 
@@ -87,16 +90,19 @@ def _spikes(person: PersonResult) -> Iterator[Source]:
     for kind, response in given.items():
         finding = person.spike_finding(kind)
         places = [_spike_place(person, kind, response, finding)] if finding else []
-        yield Source("spikes", f"EEG-fMRI of {kind}", _STATUS[response.status], places)
+        title = f"EEG-fMRI of {kind}" if len(given) > 1 else "EEG-fMRI"
+        yield Source("spikes", title, _STATUS[response.status], places)
 
 
 def _spike_place(
     person: PersonResult, kind: str, response: ComparedSpikeVerdict, finding: Finding
 ) -> Outlined:
+    """Above its threshold alone, a strong response would reach, and agree with, distant places."""
     z = spike_response(person, kind, response)
-    outline = Outline.at(Volume(z.data >= (response.threshold or 0), z.grid), finding.peak_mm)
-    if response.volume_mm3 is None:  # of release 0.2.0
-        finding = replace(finding, volume_mm3=outline.volume_mm3)
+    (peak_z,) = sample_at(z, np.array([finding.peak_mm]))
+    core = z.data >= max(response.threshold or 0, peak_z / 2)
+    outline = Outline.at(Volume(core, z.grid), finding.peak_mm)
+    finding = replace(finding, volume_mm3=outline.volume_mm3)
     caveats = ["a deactivation"] if response.polarity == "negative" else []
     if response.clock_doubt:
         caveats.append("the spike times may be on another clock")

@@ -19,7 +19,7 @@ from neurofoci.findings import SAME_PLACE_MM
 from neurofoci.records import to_json
 
 # What one printed sheet holds. The rest follows it.
-_MOST_FINDINGS, _MOST_PAIRS = 8, 10
+_MOST_FINDINGS, _MOST_PAIRS = 8, 15
 # As person.css lays out the summary in print, on US Letter, which is shorter than A4.
 _SHEET_PX, _FIXED_PX, _ROW_PX, _LINE_LETTERS = 1180, 560, 24, 120
 _SAME_POINT_MM = 1.5
@@ -48,9 +48,12 @@ class Summary:
     near_outline_mm: float = NEAR_OUTLINE_MM
 
     @property
-    def is_cut_short(self) -> bool:
-        everything = self.comparison
-        return self.findings != everything.findings or len(self.pairs) < len(everything.pairs)
+    def later_findings(self) -> list[NumberedFinding]:
+        return [finding for finding in self.comparison.findings if finding not in self.findings]
+
+    @property
+    def later_pairs(self) -> list[Pair]:
+        return [pair for pair in self.comparison.pairs if pair not in self.pairs]
 
     def print_zoom(self, paragraphs: str) -> float:
         """By how much it must shrink to fit on one sheet, together with the analyses' own words."""
@@ -113,10 +116,12 @@ def _first_findings(comparison: Comparison) -> list[NumberedFinding]:
 
 
 def _first_pairs(comparison: Comparison, findings: Sequence[NumberedFinding]) -> list[Pair]:
-    """Those between each source's first finding come first, whether they agree or not."""
+    """First those that the sentence opens with, then those of each source's first finding."""
     numbers, rank = {finding.number for finding in findings}, _ranks(comparison)
+    if comparison.groups:
+        rank |= dict.fromkeys(comparison.groups[0], -1)
     pairs = [pair for pair in comparison.pairs if set(pair.findings) <= numbers]
-    chosen = sorted(pairs, key=lambda pair: sum(rank[n] for n in pair.findings))[:_MOST_PAIRS]
+    chosen = sorted(pairs, key=lambda pair: max(rank[n] for n in pair.findings))[:_MOST_PAIRS]
     return [pair for pair in pairs if pair in chosen]
 
 

@@ -62,16 +62,30 @@ def _places(
     clauses, said = [], set[int]()
     for group in groups[:_MOST_GROUPS]:
         members, anchor = [findings[number - 1] for number in group], narrowest(findings, group)
-        clauses.append(f"{_named(members)} agree on {place_of(anchor)}{_wide(members, anchor)}")
+        unsaid = [member for member in members if member.number not in said]
+        clauses.append(f"{_named(members)} agree {_where(members, anchor)}{_wide(unsaid, anchor)}")
         said.update(group)
     rest = [finding for finding in findings if finding.number not in said]
-    if len(groups) > 1:  # "the opposite side" would not say of what
-        return clauses + [_pointing(alike, "") for alike in _by_side(rest)]
+    if len(groups) > 1:
+        agreed_sides = {narrowest(findings, group).side for group in groups}
+        return clauses + [_beside(alike, agreed_sides) for alike in _by_side(rest)]
     if groups:
         return clauses + _related(rest, narrowest(findings, groups[0]), pairs)
     first = findings[0]
     opening = f"no two sources agree on a place: {_pointing([first], '')}"
     return [opening, *_related(findings[1:], first, pairs)]
+
+
+def _where(members: Sequence[NumberedFinding], anchor: NumberedFinding) -> str:
+    """Findings at one place may lie in neighbouring regions, and the table names those."""
+    regions = {member.region for member in members if not member.is_wide}
+    return f"{'at or near' if len(regions) > 1 else 'on'} {place_of(anchor)}"
+
+
+def _beside(findings: Sequence[NumberedFinding], agreed_sides: set[str]) -> str:
+    """Findings of one side beside several groups. "The same lobe" would not say as which."""
+    is_opposite = len(agreed_sides) == 1 and agreed_sides | {findings[0].side} == {"left", "right"}
+    return _pointing(findings, _RELATIONS["opposite sides"] if is_opposite else "")
 
 
 def _wide(members: Sequence[NumberedFinding], anchor: NumberedFinding) -> str:

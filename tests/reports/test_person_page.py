@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from itertools import combinations
 from math import dist
 
 import nibabel as nib
@@ -15,6 +16,7 @@ from scipy import ndimage
 from tests.commands import file_of, neurofoci, tool, validator_errors
 from tests.reports.looking import marked_sides, words
 from tests.reports.patient import LEFT, LESION, PERSON, RIGHT, TO_T1W, write_patient
+from tests.reports.studies import ball, draw
 from tests.reports.test_reviewing import save
 from tests.trees import write
 
@@ -67,6 +69,8 @@ def test_every_source_is_found_where_it_was_planted_on_the_t1w_too(meeting):
     pairs = {tuple(pair["findings"]): pair["agreement"] for pair in result["pairs"]}
     assert [pairs[left, other] for other in (3, 4, lesion)] == ["same place"] * 3
     assert [pairs[right, other] for other in (3, 4, lesion)] == ["opposite sides"] * 3
+    planted_mm3 = 4 / 3 * np.pi * 11**3  # at half of its peak; smoothing widens it
+    assert planted_mm3 < findings[2]["volume_mm3"] < 3 * planted_mm3
     assert result["groups"][0] == [left, 3, 4, lesion]
     assert f"fMRI ({right}) points to the opposite side" in result["summary"]
     z = nib.load(file_of(meeting, "space-T1w_label-spike_desc-spikes_statmap.nii.gz", PERSON))
@@ -84,7 +88,7 @@ def test_the_page_says_what_the_record_says_with_one_numbering(meeting):
         )
         row = rf"{finding['number']} [\w ,-]+ {finding['side']} [\w ,]+ {' '.join(points)} "
         assert re.search(row, text)
-    for pair in result["pairs"][:6]:
+    for pair in result["pairs"]:
         assert re.search(rf"{pair['agreement']} [\w /]+ {round(pair['distance_mm'])} ", text)
     assert "Not given, or not analysed: structural MRI." in text
     assert "runs disagree" not in text and "over the template" not in text
@@ -163,5 +167,27 @@ def test_the_summary_prints_on_one_sheet_and_fits_a_phone(meeting, visit):
     page.wait_for_selector(".pairs.stacked")
     boxes = page.locator("html, .scroll")
     assert boxes.evaluate_all("all => all.every(box => box.scrollWidth <= box.clientWidth + 1)")
+    assert sheets_of_summary(page) == 1
+
+
+def sheets_of_summary(page):
     page.evaluate("document.querySelectorAll('#summary ~ *').forEach(later => later.remove())")
-    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
+    return len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter")))
+
+
+@pytest.mark.usefixtures("chromium")
+def test_of_many_findings_those_that_agree_stay_on_the_sheet_and_the_rest_follow(own, visit):
+    path = file_of(own, "desc-findings_mask.nii.gz", PERSON)
+    image = nib.load(path)
+    tubers = [ball(image.shape, image.affine, (x, -60, 40), 8) for x in (-45, -25, 25, 45)]
+    tubers += [ball(image.shape, image.affine, (x, 50, 10), 8) for x in (-30, 30)]
+    mask = np.any([image.get_fdata() > 0, *tubers], axis=0)
+    nib.save(nib.Nifti1Image(mask.astype(np.uint8), image.affine), path)
+    draw(own, people=[PERSON])
+    result, page = record(own, "findings"), visit(own / PAGE)
+    rows = page.locator("#summary .pairs tbody th").all_inner_texts()
+    on_sheet = {tuple(map(int, re.findall(r"\d+", row))) for row in rows}
+    assert set(combinations(result["groups"][0], 2)) <= on_sheet
+    assert len(on_sheet) < len(result["pairs"]) == page.locator(".pairs tbody tr:visible").count()
+    assert page.locator(".findings tbody tr:visible").count() == len(result["findings"])
+    assert sheets_of_summary(page) == 1

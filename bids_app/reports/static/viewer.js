@@ -184,7 +184,7 @@ class Viewer {
     const { point, overlay } = this.state;
     const middle = Math.sign(value) * Math.min(Math.abs(value) + overlay.volume.step / 2, overlay.high);
     const amount = overlayColour(value, overlay) ? `: about ${Number(middle.toPrecision(2))}` : "";
-    this.output.textContent = `${overlay.title} at ${minus(`${point.map(Math.round).join(", ")} mm${amount}`)}`;
+    this.output.textContent = `${overlay.title} at ${minus(`${point.map(Math.round).join(", ")} mm in the template${amount}`)}`;
     const bar = (ramp, towards, first, last) => {
       const swatch = element("i");
       swatch.style.background = `linear-gradient(to ${towards}, ${SHARED.ramps[ramp].map((rgb) => `rgb(${rgb})`)})`;
