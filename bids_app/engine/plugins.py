@@ -3,6 +3,7 @@
 import gc
 import logging
 from concurrent.futures import FIRST_COMPLETED, wait
+from dataclasses import replace
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from bids_app.options.general import ExecutionOptions
 from bids_app.options.settings import Settings
 from neurofoci.errors import UsageError
 from neurofoci.tables import read_text
+
+_COMMAND_MB = 250  # what the command's own process holds while its workers run
 
 
 class LocalPlugin(plugins.MultiProcPlugin):
@@ -87,6 +90,24 @@ def turns(graph: Any, n_workers: int) -> dict[Node, tuple[int, float]]:
         )
         for node, name in workflow_of.items()
     }
+
+
+def workers_within(mem_mb: int, worker_mb: float) -> int:
+    """How many processes fit beside the command's own. With 1, the command does the work itself."""
+    return max(int((mem_mb - _COMMAND_MB) / worker_mb), 1)
+
+
+def within_memory(options: ExecutionOptions, n_workflows: int, step_gb: float) -> ExecutionOptions:
+    """The options with no more steps at once than fit in `--mem-mb`, if the largest is `step_gb`.
+
+    Each worker counts as the largest step, since it keeps much of its memory between steps.
+    """
+    if not options.mem_mb or options.plugin_file:
+        return options
+    n_workers = workers_within(options.mem_mb, 1024 * step_gb)
+    n_threads = threads_per_step(options, min(n_workflows, n_workers))
+    nprocs = min(options.n_threads, n_workers * n_threads)
+    return replace(options, nprocs=nprocs, omp_nthreads=n_threads)
 
 
 def threads_per_step(options: ExecutionOptions, n_workflows: int) -> int:

@@ -95,7 +95,8 @@ class Runner:
     def _run_stale(
         self, stale: list[list[Job]], fingerprints: dict[Job, str]
     ) -> dict[Job, BaseException]:
-        options = self.settings.execution
+        step_gb = max(_largest_step_gb(jobs[0].workflow) for jobs in stale)
+        options = plugins.within_memory(self.settings.execution, len(stale), step_gb)
         faults: dict[Job, BaseException] = {}
         size = MOST_CLAIMS if options.work_dir else len(stale)
         if plugins.is_serial(options, len(stale)):
@@ -108,7 +109,7 @@ class Runner:
                         self._claim(jobs, claims): jobs for jobs in stale[start : start + size]
                     }
                     watcher = Watcher(self.settings, self.work_dir / _TOP, batch, progress)
-                    self._execute(batch, fingerprints, len(stale), watcher)
+                    self._execute(batch, fingerprints, len(stale), options, watcher)
                     for folder, jobs in batch.items():
                         failed = [job for job in jobs if not self._is_done(job, fingerprints)]
                         faults |= {job: watcher.fault(folder) for job in failed}
@@ -130,9 +131,9 @@ class Runner:
         batch: dict[str, list[Job]],
         fingerprints: dict[Job, str],
         n_workflows: int,
+        options: ExecutionOptions,
         watcher: Watcher,
     ) -> None:
-        options = self.settings.execution
         n_threads = plugins.threads_per_step(options, n_workflows)
         top = Workflow(_TOP, base_dir=str(self.work_dir))
         top.config["execution"] = {
@@ -174,6 +175,10 @@ class Runner:
             for position, (node, output) in enumerate(job.outputs.values()):
                 outer.connect(inner, f"{paths[node]}.{output}", sink, f"file_{position}")
         return outer
+
+
+def _largest_step_gb(workflow: Workflow) -> float:
+    return max(workflow.get_node(name).mem_gb for name in workflow.list_node_names())
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bids_app.engine import terminal
 from bids_app.engine.exits import KILLED, StepError
+from bids_app.engine.plugins import workers_within
 from bids_app.engine.publishing import (
     fingerprint_of,
     is_current,
@@ -43,7 +44,7 @@ def publish_reports(
     output_dir, options = runner.settings.output_dir, runner.settings.execution
     n_jobs = options.n_threads
     if options.mem_mb:
-        n_jobs = max(min(n_jobs, options.mem_mb // _MEM_MB_PER_PAGE), 1)
+        n_jobs = min(n_jobs, workers_within(options.mem_mb, _MEM_MB_PER_PAGE))
     pages, people = [], list(dict.fromkeys(participant_ids))
     group = analyses is not None
     retire_figures(output_dir, ["*"] if group else people, runner.shelf)

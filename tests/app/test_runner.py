@@ -67,6 +67,8 @@ class Append(Step):
             return {"out_file": folder / "out.txt"}
         if text == "array":
             np.save(folder / "series.npy", np.zeros(10**6))
+        if text == "pid":
+            text = str(os.getpid())
         if text == "bug":
             raise ZeroDivisionError("oops")
         (folder / "out.txt").write_text(text + self.inputs.suffix)
@@ -85,8 +87,8 @@ class Bench:
         workflow.add_nodes([node])
         return Job(name, workflow, {f"{name}/{key}.txt": (node, "out_file") for key in outputs})
 
-    def run(self, *batch, nprocs=1, work_dir=None):
-        execution = ExecutionOptions(nprocs=nprocs, work_dir=work_dir)
+    def run(self, *batch, nprocs=1, work_dir=None, mem_mb=None):
+        execution = ExecutionOptions(nprocs=nprocs, work_dir=work_dir, mem_mb=mem_mb)
         with open_runner(Settings(self.root, self.out, "group", execution=execution)) as runner:
             runner.run(batch)
         return runner.failures
@@ -319,6 +321,20 @@ def test_an_interrupt_within_a_step_stops_the_whole_run(bench):
     with pytest.raises(KeyboardInterrupt):
         bench.run(bench.job("one", "interrupt"), bench.job("two", "x"))
     assert not bench.out.exists()
+
+
+@two_cpus
+@pytest.mark.parametrize(("mem_mb", "has_workers"), [(420, False), (1000, True)])
+def test_the_command_s_own_memory_counts_against_its_workers(bench, mem_mb, has_workers):
+    """Two steps of Nipype's default 0.2 GB fit in 420 MB, but not beside the command."""
+    assert not bench.run(bench.job("one", "pid"), bench.job("two", "pid"), nprocs=2, mem_mb=mem_mb)
+    assert (bench.files("one")["a.txt"] != str(os.getpid())) == has_workers
+
+
+def test_cores_that_have_no_memory_for_a_worker_go_to_the_other_steps(monkeypatch):
+    monkeypatch.setattr("bids_app.options.general.available_cpus", lambda: 8)
+    options = plugins.within_memory(ExecutionOptions(mem_mb=7000), n_workflows=20, step_gb=2)
+    assert (options.n_threads, plugins.threads_per_step(options, 20)) == (6, 2)
 
 
 def test_the_last_people_share_the_workers_evenly():
