@@ -15,7 +15,8 @@ from typing import Any
 
 from benchmarks.common import datasets, paths
 from benchmarks.common.measuring import apart, compile_sources, run_command
-from benchmarks.common.rows import Row, benchmark, faster
+from benchmarks.common.rows import Row, faster
+from benchmarks.focus import rows as focus
 from benchmarks.regions import rows as regions
 
 Call = tuple[Any, ...]  # a function that gives rows, and its arguments
@@ -70,41 +71,6 @@ def cores() -> Iterator[Row]:
     yield faster(what, 1.8, min(times_s[1::2]), "one core", min(times_s[::2]))
 
 
-def ica() -> Iterator[Row]:
-    module = benchmark("focus.speed")
-    found = module.measure(module.USUAL)
-    what = "ICA of {n_voxels:,} voxels × {n_volumes} volumes, order {order}".format(**found)
-    yield faster(what, 5, found["ica_s"], "`CanICA`, one start", found["canica_s"])
-    yield faster("The whole command on it", 1, found["command_s"], "the same", found["canica_s"])
-
-
-def focus_accuracy(data: Path, work: Path) -> Iterator[Row]:
-    found = benchmark("focus.accuracy").headline(data, work)
-
-    def row(what: str, name: str, least: float, peer: str = "", peers_name: str = "") -> Row:
-        ours, theirs = found[name], found.get(peers_name)
-        against = peer and f"{peer}: {theirs:.3f}"
-        ratio = ours / theirs if theirs and theirs > 0 else None
-        return Row(what, f"≥ {least:.2f}", f"{ours:.3f}", against, ratio, ours >= least)
-
-    for score, least in [("sensitivity", 0.8), ("specificity", 0.95)]:
-        what = f"Focus, simulated runs: {score}"
-        yield row(what, f"simulated_{score}", least, "the `thesis` model", f"thesis_{score}")
-    yield row("Focus, hybrid runs: sensitivity", "hybrid_sensitivity", 0.8)
-    yield row("Focus, hybrid runs: sensitivity in the worst person", "worst_person", 0.6)
-    found |= benchmark("focus.person").headline(data, work)
-    yield row("Focus, four hybrid runs together: sensitivity", "four_runs", 0.95)
-    yield row("Focus, simulated people with four runs: specificity", "person_specificity", 0.95)
-    yield row("Focus, four hybrid runs with spike times: sensitivity", "spike_times", 0.95)
-    found |= benchmark("focus.denoising").headline(data, work)
-    for how, name, least in [("on average", "mean", 0.85), ("at worst", "min", 0.7)]:
-        what = f"Denoising: share of a planted response that is left, {how}"
-        yield row(what, f"neurofoci_{name}", least, "ICA-AROMA's rule", f"aroma_{name}")
-    yield row("Artefact filter: recovered foci that survive", "survival", 0.98)
-    what = "Artefact filter: AUC on unseen subjects"
-    yield row(what, "filter_auc", 0.93, "ICA-AROMA's frequency rule", "aroma_auc")
-
-
 def rows_of(measure: Callable[..., Iterator[Row]], *arguments: Path) -> list[Row]:
     return list(measure(*arguments))
 
@@ -125,7 +91,7 @@ def parts(data: Path | None, work: Path) -> dict[str, dict[str, Call]]:
         (regions_growth,),
         (focus_growth,),
         (cores,),
-        (ica,),
+        (focus.ica,),
         (regions.stability_map,),
         (regions.nested_analysis,),
         (regions.many_people, work),
@@ -141,7 +107,10 @@ def parts(data: Path | None, work: Path) -> dict[str, dict[str, Call]]:
             (regions.real_accuracy, data),
             (regions.planted_maps, data),
             (regions.patients, data),
-            (focus_accuracy, data, work),
+            (focus.one_run, data, work),
+            (focus.healthy_runs, data, work),
+            (focus.several_runs, data, work),
+            (focus.denoising, data, work),
         ]
     kinds = {"speed": speed, "accuracy": accuracy}
     return {kind: {call[0].__name__: call for call in calls} for kind, calls in kinds.items()}

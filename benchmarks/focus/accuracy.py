@@ -16,7 +16,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.focus import hybrids
 from benchmarks.focus.denoising import high_frequency_content
-from benchmarks.focus.hybrids import Hybrid, RealRun, decided, kept, measured, new_seeds, share
+from benchmarks.focus.healthy_cortex import whole_runs
+from benchmarks.focus.hybrids import RealRun, decided, kept, measured, new_seeds, share
 from neurofoci.focus.model import FOCUS_MODELS, Model, model_path
 from neurofoci.focus.networks import shipped_networks
 from neurofoci.focus.networks.rhythm import rhythm_statistics
@@ -47,9 +48,7 @@ def main() -> None:
         }
         print(f"\n{title}\n{pd.DataFrame(columns).to_string()}\n")
     people = hybrids.real_people(args.data, args.work)
-    healthy = {
-        name: [hybrids.analyse(Hybrid(run)) for run in runs] for name, runs in people.items()
-    }
+    healthy = {name: whole_runs(args.data, args.work, name) for name in people}
     for title, runs in (healthy | {"pixar": [pixar_run(args.data)]}).items():
         for name in FOCUS_MODELS:
             results = pd.DataFrame(outcome((run, None), name) for run in runs)

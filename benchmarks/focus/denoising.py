@@ -55,16 +55,6 @@ def main() -> None:
     )
 
 
-def headline(data: Path, work: Path) -> dict[str, float]:
-    """The figures that have a target."""
-    left = responses_left(data, work)
-    return {
-        f"{method}_{name}": left[method].agg(name)
-        for method in ("neurofoci", "aroma")
-        for name in ("mean", "min")
-    }
-
-
 def responses_left(data: Path, work: Path) -> pd.DataFrame:
     make = partial(response_case, real_people(data, work))
     return pd.DataFrame(kept(work, "response", make, new_seeds(N_RESPONSES, 20)))

@@ -24,17 +24,36 @@ PLACES_MM = {"hand area": (38, -22, 58), "occipital pole": (18, -94, 0)}
 N_TASKS, N_FOCI = 16, 16
 
 
+def headline(data: Path, work: Path) -> tuple[int, int]:
+    """How many healthy runs and parts of runs have a focus, and how many there are."""
+    runs = [run for cases in _stretches(data, work).values() for run in cases]
+    return sum(bool(foci_of([run])) for run in runs), len(runs)
+
+
 def parts(data: Path, work: Path) -> dict[str, object]:
     """Each real run with nothing added, whole and in overlapping parts of 4 minutes."""
     results: dict[str, object] = {}
-    for name, runs in hybrids.real_people(data, work).items():
-        stretches = [*runs, *(part for run in runs for part in run.parts(PART_S, STEP_S))]
-        cases = kept(work, f"part-{name}", partial(_healthy, stretches), range(len(stretches)))
-        cases = [decided(run) for run in cases]
+    for name, cases in _stretches(data, work).items():
         results[f"{name}, no focus"] = [not foci_of([run]) for run in cases]
         best = max(run.table["score"][run.table["rank"].notna()].max() for run in cases)
         results[f"{name}, highest score"] = f"{best:.2f}, against {cases[0].threshold:.2f}"
     return results
+
+
+def whole_runs(data: Path, work: Path, name: str) -> list[DecidedRun]:
+    """One person's runs with nothing added, not yet decided."""
+    runs = hybrids.real_people(data, work)[name]
+    return kept(work, f"whole-{name}", partial(_healthy, runs), range(len(runs)))
+
+
+def _stretches(data: Path, work: Path) -> dict[str, list[DecidedRun]]:
+    """Each person's whole runs, and then their parts."""
+    people = {}
+    for name, runs in hybrids.real_people(data, work).items():
+        pieces = [part for run in runs for part in run.parts(PART_S, STEP_S)]
+        cases = kept(work, f"part-{name}", partial(_healthy, pieces), range(len(pieces)))
+        people[name] = [decided(run) for run in whole_runs(data, work, name) + cases]
+    return people
 
 
 def _healthy(stretches: list[hybrids.RealRun], index: int) -> DecidedRun:

@@ -34,7 +34,7 @@ from neurofoci.simulate.spikes import draw_onsets, draw_response, focus_course
 from neurofoci.tables import read_json
 from training.labelling import label_focus
 
-FIRST_SEED = 5_000_000  # far from every seed of training and design
+FIRST_SEED = 6_000_000  # far from every seed of training and design
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from sklearn.decomposition import FastICA
 
 from benchmarks.focus import hybrids
 from benchmarks.focus.accuracy import simulated_run
+from benchmarks.focus.healthy_cortex import whole_runs
 from benchmarks.focus.hybrids import (
     Hybrid,
     RealRun,
@@ -48,12 +49,13 @@ RUNS_OF_CONTROLS = [8] * 30 + [4] * 30
 
 def headline(data: Path, work: Path) -> dict[str, float]:
     """The figures that have a target."""
-    hits = {
-        "four_runs": runs(data, work)["four runs"],
-        "person_specificity": specificity(data, work)["4 runs"],
-        "spike_times": spikes(data, work)["found in four runs"],
+    controls = specificity(data, work)
+    by_runs = [np.mean(controls[f"{n} runs"]) for n in range(1, max(RUNS_OF_CONTROLS) + 1)]
+    return {
+        "four_runs": float(np.mean(runs(data, work)["four runs"])),
+        "person_specificity": float(min(by_runs)),
+        "spike_times": float(np.mean(spikes(data, work)["found in four runs"])),
     }
-    return {name: float(np.mean(group)) for name, group in hits.items()}
 
 
 def runs(data: Path, work: Path) -> dict[str, list[bool]]:
@@ -67,7 +69,7 @@ def runs(data: Path, work: Path) -> dict[str, list[bool]]:
     cases = [
         (list(map(decided, group)), a) for group, a in kept(work, "four", make, new_seeds(20, 10))
     ]
-    healthy = [decided(hybrids.analyse(Hybrid(run))) for run in four]
+    healthy = [decided(run) for run in whole_runs(data, work, "sub-01")]
     return {
         "one run": [is_found([run]) for group, _ in cases for run in group],
         "four runs": [is_found(group) for group, _ in cases],

@@ -1,9 +1,9 @@
 """The embedded ICA and the whole command beside nilearn's CanICA, and a long run's memory.
 
-    python -m benchmarks.focus.speed [--long | --memory | --runs]
+    python -m benchmarks.focus.speed [--long | --runs]
 
-Everything runs on one thread. With --long it measures 1,200 volumes at 2 mm instead; with --memory,
-the peak beside the estimate at several sizes; with --runs, a person's runs together.
+Everything runs on one thread. With --long it measures 1,200 volumes at 2 mm instead; with --runs,
+a person's runs together.
 """
 
 import argparse
@@ -13,8 +13,6 @@ from tempfile import TemporaryDirectory
 from benchmarks.common.measuring import apart, run_function
 from benchmarks.common.paths import neurofoci
 from bids_app.cli.simulated_bids import write_run, write_runs
-from bids_app.focus.memory import run_gb, spikes_gb
-from bids_app.inputs.scan import Scan
 from neurofoci.focus.decomposition import decompose
 from neurofoci.focus.maps import z_maps
 from neurofoci.focus.preparation import FWHM_MM, load_run
@@ -23,7 +21,6 @@ from neurofoci.simulate.scenario import Scenario
 
 USUAL = Scenario(n_volumes=300, voxel_mm=3)
 LONG = Scenario(n_volumes=1200, voxel_mm=2, tr_s=0.8)
-SIZES = [(4, 150, 0), (3, 200, 0), (3, 200, 1), (3, 1000, 0), (2, 200, 0), (2, 400, 0), (2, 400, 1)]
 
 
 def measure(scenario: Scenario) -> dict[str, float]:
@@ -61,17 +58,6 @@ def compare_ica(bold: Path, mask: Path, tr_s: float) -> dict[str, float]:
     return sizes | {"ica_s": ours.wall_s, "canica_s": theirs.wall_s}
 
 
-def memory() -> None:
-    for voxel_mm, n_volumes, spikes in SIZES:
-        with TemporaryDirectory() as folder:
-            root, options = Path(folder, "in"), ["--spikes", "spike"] * spikes
-            apart(write_runs, root, {0: Scenario(n_volumes=n_volumes, voxel_mm=voxel_mm, tr_s=1.5)})
-            cost = neurofoci(root, Path(folder, "out"), "participant", *options)
-            scan = Scan(next(root.rglob("*_bold.nii.gz")), "bold", {})
-            estimate_gb = (spikes_gb if spikes else run_gb)(scan)
-        print(f"{n_volumes} x {voxel_mm} mm {options}: {cost.peak_gb:.2f} of {estimate_gb:.2f} GB")
-
-
 def runs_together() -> None:
     """Four runs as one person's and as four people's, and eight runs of 400 volumes at 2 mm."""
     with TemporaryDirectory() as folder:
@@ -93,11 +79,11 @@ def write_person_runs(root: Path, people: list[str], scenario: Scenario) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for flag in ("--long", "--memory", "--runs"):
+    for flag in ("--long", "--runs"):
         parser.add_argument(flag, action="store_true")
     args = parser.parse_args()
-    if args.memory or args.runs:
-        (memory if args.memory else runs_together)()
+    if args.runs:
+        runs_together()
         return
     for name, value in measure(LONG if args.long else USUAL).items():
         print(name, round(value, 2))
