@@ -1,4 +1,4 @@
-"""The files of deviations. docs/deviations-methods.md says what each holds."""
+"""The files of deviations. docs/deviations.md says what each holds."""
 
 from bids_app.inputs.names import as_label, build_name
 from bids_app.inputs.scan import Scan

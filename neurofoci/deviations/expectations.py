@@ -66,7 +66,7 @@ def expectation_of(kind: MapKind, request: ScalingRequest, is_signed: bool = Fal
         return Expectation("both", "lower", scaling, ("hippocampus",), 0.2, 0.5)
     if target == "glucose":
         targets = "temporoparietal cortex", "anterior and medial temporal lobe"
-        return Expectation("lower", "lower", scaling, targets, 0.3, 0.1)
+        return Expectation("lower", "lower", scaling, targets, 0.4, 0.1)
     if target:
         cortex = "association cortex" if target == "amyloid" else "temporal cortex"
         return Expectation("higher", "higher", scaling, (cortex,), 0.4)

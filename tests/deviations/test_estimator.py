@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from nibabel.orientations import axcodes2ornt, ornt_transform
-from scipy import stats
+from scipy import ndimage, stats
 
 from benchmarks.common.planted import half_of
 from benchmarks.deviations.cases import Cases
@@ -10,6 +10,7 @@ from neurofoci import Deviations
 from neurofoci.deviations.norms.regression import Design, Regression
 from neurofoci.errors import InputError
 from neurofoci.imaging.nifti import to_image
+from neurofoci.imaging.template import template_mask
 from neurofoci.simulate.clinic import simulate_clinic
 
 COVARIATES = ["age", "sex"]
@@ -126,6 +127,27 @@ def test_a_cavity_is_a_finding_and_a_short_field_of_view_is_not(pet, norms):
     cut = pet.assess(norms, -1.0 * (pet.z_mm < -40))
     assert cut.status == "none"
     assert "cerebellar cortex" in cut.notes[0]
+
+
+def test_a_short_field_of_view_is_no_finding_once_it_is_smoothed_either(pet, norms):
+    for heights_mm, region in [(pet.z_mm + 48, "cerebell"), (62 - pet.z_mm, "central")]:
+        cut = pet.assess(norms, stats.norm.cdf(heights_mm / 4) - 1)
+        assert cut.status == "none"
+        assert region in cut.notes[0]
+    below_the_tent = (pet.z_mm < -25) & (pet.y_mm < -40)
+    for loss in (-0.5 * below_the_tent, -0.9 * below_the_tent * (pet.x_mm > 0)):
+        assert "cerebell" in pet.assess(norms, loss).findings[0].region
+
+
+def test_uptake_around_the_brain_is_no_finding_and_changes_none(pet):
+    rng, brain = np.random.default_rng(0), template_mask(pet.cohort.grid)
+    scalp = ndimage.binary_dilation(brain, iterations=2) & ~brain
+    heads = [image + rng.uniform(0.3, 0.4) * image.max() * scalp for image in pet.images]
+    deviations = pet.fit(heads[CONTROLS], direction="both")
+    imgs = [to_image(heads[2] * (1 + change * scalp), pet.cohort.grid) for change in (0, 0.3)]
+    usual, bright = deviations.assess(imgs, pet.people.iloc[[2, 2]].reset_index(drop=True))
+    assert bright.status == "none"
+    np.testing.assert_allclose(bright.z_img.get_fdata(), usual.z_img.get_fdata(), atol=1e-3)
 
 
 def test_another_age_or_site_is_inconclusive_unless_the_sides_plainly_differ(pet):

@@ -247,7 +247,7 @@ class Assessor:
         lacking = np.bincount(labels, ~reading.is_known & analysed, n_labels)[1:]
         shares = lacking / np.maximum(np.bincount(labels, analysed, n_labels)[1:], 1)
         shares *= self._places.is_searched[part]
-        names = [self._places.region_names[i] for i in np.argsort(-shares) if shares[i] > _GAP]
+        names = [self._places.region_names[i] for i in np.argsort(-lacking) if shares[i] > _GAP]
         return [f"The image has no data in much of: {listing(names, 6)}."] if names else []
 
     def _regions(self, standing: _Standing) -> pd.DataFrame:

@@ -36,7 +36,8 @@ class LevelReference:
         logs = np.nan_to_num(logs - np.nanmedian(logs, axis=1, keepdims=True))
         centre = np.median(logs, axis=0)
         spread = 1.4826 * np.median(np.abs(logs - centre), axis=0)
-        steadied = np.sqrt((spread**2 + np.median(spread) ** 2) / 2)  # few controls give a poor one
+        usual = np.median(spread[np.isfinite(ratios).any(axis=0)])
+        steadied = np.sqrt((spread**2 + usual**2) / 2)  # few controls give a poor one
         return cls(centre, np.maximum(steadied, _LEAST_SPREAD))
 
     def farthest(self, ratios: Array) -> float:

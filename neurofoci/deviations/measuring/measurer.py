@@ -11,6 +11,7 @@ from neurofoci.deviations.measuring.places import Places
 from neurofoci.deviations.measuring.reading import Reading, UnusableImageError
 from neurofoci.imaging.grid import Array
 
+_LEAST_RATIO = 0.05  # to the typical image, so that a cavity has a log
 _LEAST_REFERENCE = 0.5  # the share of the reference region that an image must have
 
 
@@ -56,8 +57,18 @@ class Measurer:
             wide = image.ratios[self.places.layers["wide"]]
             divisor = self.level_reference.level(wide, self.expectation.sign)
         scaled = image.ratios / np.float32(divisor)
-        left, right = scaled[self.places.pairs]
-        return np.concatenate([scaled, left - right, [np.log(divisor)]], dtype=np.float32)
+        return np.concatenate(
+            [scaled, self._asymmetries(scaled), [np.log(divisor)]], dtype=np.float32
+        )
+
+    def _asymmetries(self, scaled: Array) -> Array:
+        """Whole structures are compared in logs, so that a small pair's difference counts as much
+        as a large pair's. A cell may hold almost nothing, so its log would be wild."""
+        places, sides = self.places, scaled[self.places.pairs]
+        if not places.preparation.is_signed:
+            is_structure = places.pairs[0] >= places.layers["regions"].start
+            sides[:, is_structure] = np.log(np.maximum(sides[:, is_structure], _LEAST_RATIO))
+        return sides[0] - sides[1]
 
     def split(self, measures: Array) -> tuple[Array, Array, Array]:
         """Of one person: the places, the pairs, and the level."""

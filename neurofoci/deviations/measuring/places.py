@@ -13,16 +13,15 @@ from neurofoci.cohort.cells import Cells, pooling
 from neurofoci.cohort.images.preparation import Preparation
 from neurofoci.deviations.expectations import TARGETS
 from neurofoci.imaging.atlas import Atlas, load_atlas
-from neurofoci.imaging.grid import Array, Grid
+from neurofoci.imaging.grid import Array
 
 Layer = Literal["fine", "wide", "regions", "targets"]
 LAYERS: tuple[Layer, ...] = ("fine", "wide", "regions", "targets")
 WIDTHS_MM = 12.0, 24.0
 _FINE_CELL_MM, _WIDE_CELL_MM = 4.0, 8.0
 _LEAST_SHARE = 0.5  # of a place, that must have data and lie in the mask
+_LEAST_MEASURED = 0.25  # low, since the scalp beside a place may be as bright as the brain
 _LEAST_REGION_MM3 = 400
-_RIM_MM = 2.0  # registration leaves a part of each structure this far outside its label
-_CORE, _RIM = 2, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,8 @@ class Places:
     widths_mm : the smoothing of the fine cells and, unless the user chose one, of the wide ones.
     labels : each voxel's atlas region: 0 for none, and i for `region_names[i - 1]`.
     is_tissue : for each region, whether the images show enough of it to search it.
-    target_weights : (targets, voxels), highest inside a target and lower in its rim.
+    in_target : (targets, voxels).
+    is_measured : the voxels that count at all. The others may be scalp.
     """
 
     preparation: Preparation
@@ -43,11 +43,17 @@ class Places:
     region_names: tuple[str, ...]
     is_tissue: Array
     target_names: tuple[str, ...]
-    target_weights: Array
+    in_target: Array
+    is_measured: Array
 
     @classmethod
     def of(
-        cls, preparation: Preparation, atlas: Atlas, targets: Sequence[str], fwhm_mm: float | None
+        cls,
+        preparation: Preparation,
+        atlas: Atlas,
+        targets: Sequence[str],
+        fwhm_mm: float | None,
+        measured: Array,
     ) -> Self:
         grid, brain = preparation.grid, preparation.brain
         labels, names = atlas.regions_on(grid)
@@ -58,7 +64,7 @@ class Places:
         )
         structures = (labels, names) if atlas is load_atlas() else load_atlas().regions_on(grid)
         sided = [(side, target) for target in targets for side in ("left", "right")]
-        weights = [_target_weights(*place, *structures, grid)[brain] for place in sided]
+        targets_voxels = [_target_mask(*place, *structures)[brain] for place in sided]
         return cls(
             preparation,
             WIDTHS_MM if fwhm_mm is None else (float(fwhm_mm),),
@@ -66,7 +72,8 @@ class Places:
             tuple(names),
             is_tissue,
             tuple(f"{side} {target}" for side, target in sided),
-            np.array(weights, np.uint8).reshape(len(sided), brain.sum()),
+            np.array(targets_voxels, bool).reshape(len(sided), brain.sum()),
+            measured[brain],
         )
 
     @cached_property
@@ -86,7 +93,7 @@ class Places:
             "fine": pooling(self.fine.of_voxel, len(self.fine)).tocsr(),
             "wide": pooling(self.wide.of_voxel, len(self.wide)).tocsr(),
             "regions": pooling(self.labels, len(self.region_names) + 1).tocsr()[1:],
-            "targets": sparse.csr_array(self.target_weights, dtype=np.float32),
+            "targets": sparse.csr_array(self.in_target, dtype=np.float32),
         }
 
     @cached_property
@@ -117,11 +124,17 @@ class Places:
 
     def ratios(self, values: Array, is_known: Array | None = None) -> Array:
         """Each place's known voxels against the same of `voxel_weights`. NaN if it has too few."""
-        weights = self.weights
+        counts, weights = self.is_measured, self._measured_weights
         if is_known is not None:
-            values, weights = values * is_known, self.sums(self.voxel_weights * is_known)
-        has_data = weights > np.maximum(_LEAST_SHARE * self.weights, 0)
-        return self.sums(values) / np.where(has_data, weights, np.float32(np.nan))
+            counts = counts & is_known
+            weights = self.sums(self.voxel_weights * counts)
+        least = np.maximum(_LEAST_SHARE * self._measured_weights, _LEAST_MEASURED * self.weights)
+        has_data = weights > np.maximum(least, 0)
+        return self.sums(values * counts) / np.where(has_data, weights, np.float32(np.nan))
+
+    @cached_property
+    def _measured_weights(self) -> Array:
+        return self.sums(self.voxel_weights * self.is_measured)
 
     @cached_property
     def is_searched(self) -> Array:
@@ -166,19 +179,15 @@ class Places:
         return np.array([left, partners[left]])
 
     def voxels_of(self, layer: Layer, number: int) -> Array:
-        """The positions of the voxels of one region or target, without any rim."""
+        """The positions of the voxels of one region or target."""
         if layer == "regions":
             return np.flatnonzero(self.labels == number + 1)
-        return np.flatnonzero(self.target_weights[number] == _CORE)
+        return np.flatnonzero(self.in_target[number])
 
 
-def _target_weights(side: str, target: str, labels: Array, names: list[str], grid: Grid) -> Array:
+def _target_mask(side: str, target: str, labels: Array, names: list[str]) -> Array:
     wanted = [f"{side} {structure}" for structure in TARGETS[target]]
-    core = np.isin(labels, [number for number, name in enumerate(names, 1) if name in wanted])
-    steps = round(_RIM_MM / grid.voxel_sizes_mm.max())
-    near = ndimage.binary_dilation(core, iterations=steps) if steps else core
-    is_on_side = grid.sides == (-1 if side == "left" else 1)
-    return np.where(core, _CORE, _RIM * near) * is_on_side[:, None, None]
+    return np.isin(labels, [number for number, name in enumerate(names, 1) if name in wanted])
 
 
 def _mirrored_cells(cells: Cells) -> Array:

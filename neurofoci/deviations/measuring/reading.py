@@ -9,6 +9,7 @@ from scipy import ndimage
 from neurofoci.cohort.images.coverage import Coverage
 from neurofoci.cohort.images.reading import Image, ImageSource
 from neurofoci.cohort.images.standard import ImageStandard
+from neurofoci.deviations.measuring.fading import Fading
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, unmask
 
@@ -53,15 +54,16 @@ class Reader:
             raise UnusableImageError(str(error).replace("training", "controls'")) from error
         image = image.on(self._preparation.grid, zero_is_missing=False)
         smoothness = self._standard.inspector.probes.usual_smoothness(image.data)
-        if not len(inspection.missing):
-            return Reading(values, None, inspection.sketch, smoothness)
         is_missing = np.zeros(len(values), bool)
         is_missing[inspection.missing] = True
         if self._standard.zero_is_missing:
             is_cavity = self._cavities(image, is_missing)
             values[is_cavity] = 0
             is_missing &= ~is_cavity
-        return Reading(values, ~is_missing, inspection.sketch, smoothness)
+        if self._standard.kind.has_tracer and not self._preparation.is_signed:
+            is_missing |= self._fading(values, is_missing)
+        is_known = ~is_missing if is_missing.any() else None
+        return Reading(values, is_known, inspection.sketch, smoothness)
 
     def _cavities(self, image: Image, is_missing: Array) -> Array:
         """In such a map a zero means no data. But a thick hole is a loss, unless the field of
@@ -76,6 +78,10 @@ class Reader:
         empty = unmask(is_empty, brain)
         thick = ndimage.minimum_filter(empty, size, mode="constant")
         return ndimage.maximum_filter(thick, 2 * size + 1)[brain] & is_empty
+
+    @cached_property
+    def _fading(self) -> Fading:
+        return Fading(self._preparation)
 
     @cached_property
     def _field_of_view(self) -> Coverage:

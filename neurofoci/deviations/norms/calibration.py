@@ -20,9 +20,9 @@ from neurofoci.errors import InputError, UsageError
 from neurofoci.findings import Direction
 from neurofoci.imaging.grid import Array
 
-# A plain abnormality lies this far above the controls' median score: at least by the first number,
-# and by the second times the distance from their median to their ninth decile.
-_PLAIN_SCORE, _PLAIN_SPREADS = 9.0, 3.0
+# Healthy scores have an exponential tail. A plain abnormality lies where one healthy person is
+# expected in ten sets of controls. Whoever is left out of the norms adds to the error rate.
+_PLAIN_SETS, _MOST_IN_A_SET, _LEAST_TAIL = 10, 100, 1.95
 _FEWEST_CONTROLS = 10
 _GRID_OF_T = np.sinh(np.linspace(0, 8, 801))
 
@@ -110,4 +110,6 @@ class Calibration:
     def plain_score(self) -> float:
         """Hardly any healthy person reaches it."""
         median, decile = np.quantile(self.scores, [0.5, 0.9], method="lower")
-        return float(median + max(_PLAIN_SCORE, _PLAIN_SPREADS * (decile - median)))
+        tail = max((decile - median) / math.log(0.5 / 0.1), _LEAST_TAIL)
+        n_above_median = _PLAIN_SETS * min(len(self.scores), _MOST_IN_A_SET) / 2
+        return float(median + tail * math.log(n_above_median))

@@ -28,6 +28,7 @@ from neurofoci.deviations.norms.record import Description, Norms
 from neurofoci.errors import InputError
 from neurofoci.imaging.atlas import atlas_name, load_atlas
 from neurofoci.imaging.grid import Array
+from neurofoci.imaging.template import template_mask
 from neurofoci.parallel import thread_map
 from neurofoci.progress import track
 
@@ -76,10 +77,11 @@ def learn_norms(
     """
     check_controls(sample, options)
     standard, sample = _standard_of(sample, images, options.images, folder, n_jobs)
+    standard, measured = _without_the_scalp(standard, options.images.mask is not None)
     request, preparation = options.images.scaling, standard.preparation
     expectation = expectation_of(standard.kind, request, preparation.is_signed)
     atlas = load_atlas(options.atlas)
-    places = Places.of(preparation, atlas, expectation.targets, options.images.fwhm_mm)
+    places = Places.of(preparation, atlas, expectation.targets, options.images.fwhm_mm, measured)
     controls = _Controls(standard, places, expectation)
     path = folder / "measures.bin"
     measures = controls.measure({person: images[person] for person in sample.ids}, path, n_jobs)
@@ -127,6 +129,19 @@ def _standard_of(
     cohort = build_cohort(path, few, [[images[person]] for person in few.ids], unsmoothed, n_jobs)
     path.unlink()
     return cohort.parts[0].standard, sample.without(cohort.sample.excluded)
+
+
+def _without_the_scalp(standard: ImageStandard, has_own_mask: bool) -> tuple[ImageStandard, Array]:
+    """Also the voxels that are measured. The scalp, the eye muscles and the glands take up tracers
+    too, and vary far more than the brain. They would be findings, and would shift the scaling."""
+    preparation = standard.preparation
+    if not standard.kind.has_tracer:
+        return standard, preparation.brain
+    measured = template_mask(preparation.grid)
+    if has_own_mask:
+        return standard, measured | preparation.mask
+    within = replace(preparation, mask=preparation.mask & measured)
+    return replace(standard, preparation=within), measured
 
 
 class _Controls:

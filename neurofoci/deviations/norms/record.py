@@ -112,7 +112,8 @@ def save_norms(norms: Norms, path: str | Path) -> None:
     arrays |= {
         "labels": places.labels.astype(np.min_scalar_type(len(places.region_names))),
         "is_tissue": places.is_tissue,
-        "target_weights": places.target_weights,
+        "in_target": places.in_target,
+        "is_measured": places.is_measured,
         "level_centre": measurer.level_reference.centre,
         "level_spread": measurer.level_reference.spread,
         "to_terms": model.design.to_terms,
@@ -159,7 +160,8 @@ def _measurer(stored: _Stored, standard: ImageStandard, arrays: dict[str, Array]
         stored.region_names,
         checked_array(arrays, "is_tissue", len(stored.region_names)).astype(bool),
         stored.target_names,
-        checked_array(arrays, "target_weights", len(stored.target_names), n_voxels),
+        checked_array(arrays, "in_target", len(stored.target_names), n_voxels).astype(bool),
+        checked_array(arrays, "is_measured", n_voxels).astype(bool),
     )
     if not 0 <= places.labels.min() <= places.labels.max() <= len(stored.region_names):
         raise ValueError("its array labels is damaged")
