@@ -16,6 +16,7 @@ from typing import Any
 from benchmarks.common import datasets, paths
 from benchmarks.common.measuring import apart, compile_sources, run_command
 from benchmarks.common.rows import Row, faster
+from benchmarks.deviations import rows as deviations
 from benchmarks.focus import rows as focus
 from benchmarks.regions import rows as regions
 
@@ -96,6 +97,7 @@ def parts(data: Path | None, work: Path) -> dict[str, dict[str, Call]]:
         (regions.nested_analysis,),
         (regions.many_people, work),
         (regions.full_size, work),
+        (deviations.one_person,),
     ]
     accuracy: list[Call] = [
         (regions.ranking,),
@@ -107,6 +109,9 @@ def parts(data: Path | None, work: Path) -> dict[str, dict[str, Call]]:
             (regions.real_accuracy, data),
             (regions.planted_maps, data),
             (regions.patients, data),
+            (deviations.healthy_people, data),
+            (deviations.single_cases, data),
+            (deviations.raw_hippocampus, data, work),
             (focus.one_run, data, work),
             (focus.healthy_runs, data, work),
             (focus.several_runs, data, work),

@@ -1,15 +1,17 @@
 """How often deviations calls healthy people abnormal, and finds what was planted, beside nilearn.
 
-    python -m benchmarks.deviations.accuracy --data DIR [--half tuning] [--only grey pet sick]
+    python -m benchmarks.deviations.accuracy --data DIR [--half tuning] [--only PART ...]
 
-The constants were chosen on the tuning half of ixi-gm, and on painted cohorts with seeds below
-100. The peer looks for losses alone, and its threshold gives it the false alarms that deviations
-has on the same healthy people.
+The parts are healthy, grey, sick, pet and clean. The constants were chosen on the tuning half of
+ixi-gm, and on painted cohorts with seeds below 100. The peer looks for losses alone, and its
+threshold gives it the false alarms that deviations has on the same healthy people.
 """
 
 import argparse
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +20,11 @@ import pandas as pd
 from benchmarks.common.painted import paint
 from benchmarks.common.planted import Maps, half_of, read_ixi
 from benchmarks.deviations.cases import Case, Cases
+from benchmarks.deviations.clinic_pet import clinic_pet
 from benchmarks.deviations.peer import SingleCase
 from neurofoci import Deviations
 from neurofoci.deviations.assessing.assessment import Assessment
+from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array
 from neurofoci.imaging.nifti import to_image
 
@@ -101,20 +105,39 @@ def summary(rows: list[dict]) -> pd.DataFrame:
 
 
 def false_alarms(data: Path, half: str) -> pd.DataFrame:
-    """By the number of controls and by age. 140 controls need both halves."""
+    """By the number of controls and by age. 140 controls need both halves of ixi-gm."""
     rows, everyone = [], read_ixi(data, 2)
-    for n_controls, n_splits in [(20, 40), (30, 30), (60, 30), (140, 10)]:
+    for n_controls, n_splits in [(20, 40), (50, 20), (140, 10)]:
         maps = half_of(everyone, half if n_controls < 89 else "all")
-        for controls, others in splits(maps, n_controls, n_splits, 40):
-            trial = Trial.of(controls, others)
-            dropped = len(trial.deviations.excluded_) / n_controls
-            known = {"controls": n_controls, "dropped": dropped}
-            rows += [row | known for row in trial.rows("healthy", None, 0)]
+        for split in splits(maps, n_controls, n_splits, 40):
+            rows += _healthy_rows(f"grey matter, {n_controls}", *split, kind="GM")
+    painted = clinic_pet(data, _first_seed(half) + 50, half, (0, 800))
+    for n_controls, n_splits in [(20, 30), (200, 8)]:
+        for split in splits(painted, n_controls, n_splits, max(40, n_controls // 2)):
+            rows += _healthy_rows(f"PET, {n_controls}", *split, kind="pet")
     table = pd.DataFrame(rows)
-    ages = pd.cut(table["age"], [0, 40, 55, 120], right=False)
-    by_age = table.pivot_table("abnormal", "controls", ages, observed=True)
-    overall = table.groupby("controls")[["abnormal", "inconclusive", "dropped"]].mean()
-    return overall.join(by_age.rename(columns=str)).round(3)
+    by_age = table.pivot_table("abnormal", "controls", "third of age")
+    by_set = table.groupby(["controls", "set"])["abnormal"].mean().groupby("controls")
+    overall = table.groupby("controls", sort=False)[["abnormal", "inconclusive", "dropped"]].mean()
+    spread = {"error": by_set.sem(), "worst tenth": by_set.quantile(0.9)}
+    return overall.assign(**spread).join(by_age).round(3)
+
+
+def _healthy_rows(name: str, controls: Maps, others: Maps, kind: str) -> list[dict]:
+    """None if too few controls are usable, since those norms are refused."""
+    try:
+        trial = Trial.of(controls, others, kind=kind)
+    except InputError as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return []
+    known = {
+        "controls": name,
+        "set": controls.people["age"].sum(),
+        "dropped": len(trial.deviations.excluded_) / len(controls.people),
+    }
+    thirds = pd.qcut(others.people["age"], 3, ["young", "middle", "old"])
+    rows = zip(trial.rows("healthy", None, 0), thirds, strict=True)
+    return [row | known | {"third of age": third} for row, third in rows]
 
 
 def grey_matter(data: Path, half: str, n_controls: int = 50, n_splits: int = 4) -> pd.DataFrame:
@@ -162,10 +185,15 @@ def _first_seed(half: str) -> int:
     return 0 if half == "tuning" else 100
 
 
-def pet(data: Path, half: str, n_controls: int = 100, n_cohorts: int = 4) -> pd.DataFrame:
-    rows = []
+def pet(
+    data: Path, half: str, is_clean: bool = False, n_controls: int = 100, n_cohorts: int = 6
+) -> pd.DataFrame:
+    """With a clinic's flaws, unless it `is_clean`."""
+    rows, sizes = [], (92, n_controls + 100)
     for seed in range(_first_seed(half), _first_seed(half) + n_cohorts):
-        maps, _ = paint(data, seed, sizes=(92, n_controls + 100))
+        maps = (
+            paint(data, seed, sizes=sizes)[0] if is_clean else clinic_pet(data, seed, half, sizes)
+        )
         patients, healthy, controls = map(
             maps.take, np.split(np.arange(len(maps.people)), [92, 192])
         )
@@ -179,7 +207,9 @@ def pet(data: Path, half: str, n_controls: int = 100, n_cohorts: int = 4) -> pd.
 
 
 def main() -> None:
+    parts: dict[str, Callable[[Path, str], pd.DataFrame]]
     parts = {"healthy": false_alarms, "grey": grey_matter, "sick": sick_brains, "pet": pet}
+    parts["clean"] = partial(pet, is_clean=True, n_cohorts=2)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--half", choices=["tuning", "other"], default="other")

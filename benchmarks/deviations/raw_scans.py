@@ -24,7 +24,9 @@ def grey_matter(raw: Path, out: Path, people: list[str]) -> pd.Series:
     return pd.Series(paths, people)
 
 
-def small_hippocampi(data: Path, work: Path, n_patients: int, kind: str) -> pd.DataFrame:
+def small_hippocampi(
+    data: Path, work: Path, n_patients: int = 40, kind: str = HIPPOCAMPAL_LOSSES[0]
+) -> pd.DataFrame:
     """A row for each patient."""
     table = pd.read_csv(data / "ixi-raw/participants.tsv", sep="\t", index_col=0).sort_index()
     covariates, patients = table[["age", "sex"]], list(table.index[:n_patients])
