@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from nipype.interfaces.utility import IdentityInterface
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_app.engine.jobs import Job
@@ -18,7 +19,7 @@ from bids_app.inputs.scan import Scan
 from bids_app.options.settings import Settings
 from neurofoci.focus.model import model_path
 from neurofoci.focus.preparation.timing import stated_start_time
-from neurofoci.tables import read_json
+from neurofoci.tables import is_annex_pointer, read_json
 from nipype_interfaces.focus_components import ClassifyComponents, LocalSearch, MeasureComponents
 from nipype_interfaces.focus_preparation import Denoise, PrepareRun
 from nipype_interfaces.focus_reviews import RecallVerdicts
@@ -93,10 +94,26 @@ def relabel_job(
     if to_t1w := transform_to_t1w(scan):
         step.inputs.to_t1w_file = str(to_t1w)
     classify, workflow = Node(step, "classify", mem_gb=run_gb(scan)), Workflow("relabel_wf")
-    denoise = Node(Denoise(in_file=str(scan.path), **saved), "denoise", mem_gb=run_gb(scan))
-    connect_by_name(workflow, [(classify, denoise, "metrics_file")])
+    if _is_denoised_alike(result, overrides):
+        denoise = Node(IdentityInterface(["out_file", "sidecar_file"]), "denoise")
+        denoise.inputs.out_file = str(result.path(files.DENOISED))
+        denoise.inputs.sidecar_file = str(result.path(files.DENOISED_SIDECAR))
+        workflow.add_nodes([classify, denoise])
+    else:
+        denoise = Node(Denoise(in_file=str(scan.path), **saved), "denoise", mem_gb=run_gb(scan))
+        connect_by_name(workflow, [(classify, denoise, "metrics_file")])
     outputs = outputs_of(workflow, scan.stem(), VERDICTS)
     return Job(job_name(scan, "relabel"), workflow, outputs, outdates=native_copies(scan))
+
+
+def _is_denoised_alike(result: RunResult, overrides: dict[int, str]) -> bool:
+    """Whether the published series lacks just the components that are now artefacts."""
+    series, sidecar = result.path(files.DENOISED), result.path(files.DENOISED_SIDECAR)
+    if not (series.exists() and sidecar.exists()) or is_annex_pointer(series):
+        return False
+    table = result.saved.decided().with_overrides(overrides).table
+    artefacts = table["component"][table["classification"] == "artefact"]
+    return artefacts.tolist() == read_json(sidecar).get("ComponentsRemoved")
 
 
 def job_name(scan: Scan, task: str) -> str:

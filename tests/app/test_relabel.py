@@ -53,6 +53,14 @@ def test_every_output_follows_the_reader_and_both_verdicts_stay(out, analysed, f
     assert verdict(out) == verdict(analysed)
 
 
+def test_the_run_is_denoised_again_only_if_its_artefacts_change(out, analysed, first, capsys):
+    for given, is_new in [("signal", False), ("artefact", True), ("automatic", True)]:
+        assert relabel(out, [f"{first}\t{given}"]) == 0
+        assert ("removing artefacts" in capsys.readouterr().err) == is_new
+        before, after = (voxels(o, "desc-denoised_bold.nii.gz") for o in (analysed, out))
+        assert np.allclose(before, after, atol=1) == (given != "artefact")
+
+
 def test_verdicts_that_are_put_back_leave_no_override(out, analysed, first, second, capsys):
     assert relabel(out, [f"{first}\tsignal", f"{second}\tfocus"]) == 0
     said = capsys.readouterr().out

@@ -71,10 +71,11 @@ def draw_run(page: Page, result: RunResult, registrations: list[Registration]) -
 def verdicts_shown(results: list[RunResult]) -> list[dict[str, dict[int, str]]]:
     """For each of a person's runs, its components' verdicts now, and without any reader."""
     runs = [result.saved.decided() for result in results]
-    alone = [run.with_overrides({}) if run.is_relabelled else run for run in runs]
+    shown = automatic = shown_verdicts(runs)
+    if any(run.is_relabelled for run in runs):
+        automatic = shown_verdicts([run.with_overrides({}) for run in runs])
     return [
-        {"verdicts": shown_verdicts(runs, index), "automatic": shown_verdicts(alone, index)}
-        for index in range(len(runs))
+        {"verdicts": now, "automatic": alone} for now, alone in zip(shown, automatic, strict=True)
     ]
 
 

@@ -15,8 +15,8 @@ def verdicts_of(output_dir: Path, people: Iterable[str]) -> dict[str, Verdicts]:
     verdicts = {}
     for person in people:
         runs = [result.saved.decided() for result in read_results(output_dir, person)]
-        for index, run in enumerate(runs):
-            pairs = zip(shown_verdicts(runs, index).items(), run.table["overridden"], strict=True)
+        for run, shown in zip(runs, shown_verdicts(runs), strict=True):
+            pairs = zip(shown.items(), run.table["overridden"], strict=True)
             verdicts[run.name] = {number: (verdict, is_set) for (number, verdict), is_set in pairs}
     return verdicts
 

@@ -79,7 +79,7 @@ def _news(given: Classes, earlier: Classes, runs: list[DecidedRun], index: int) 
 
     Nor does it reject the selected component by preferring another of the person's foci.
     """
-    run, shown = runs[index], shown_verdicts(runs, index)
+    run, shown = runs[index], shown_verdicts(runs)[index]
     table = run.table.set_index("component")
     is_automatic = table["classification"] == table["automatic_classification"]
     untouched = table["classification"][is_automatic].drop(list(earlier), errors="ignore").to_dict()

@@ -8,20 +8,24 @@ from neurofoci.focus.verdicts.spread import sources_in
 FURTHER = "also a focus"
 
 
-def shown_verdicts(runs: Sequence[DecidedRun], index: int) -> dict[int, str]:
-    """The classes of one of a person's runs, as a reader sees them.
+def shown_verdicts(runs: Sequence[DecidedRun]) -> list[dict[int, str]]:
+    """The classes of each of a person's runs, as a reader sees them.
 
     A signal is `FURTHER` if it counts towards a focus, of the run or of the person, other than the
     one that the run's selected component shows.
     """
-    table = runs[index].table
-    verdicts = dict(zip(table["component"], table["classification"], strict=True))
-    for together, position in [([runs[index]], 0), (runs, index)]:
-        for place in (source.place for source in sources_in(together)[0]):
-            members = place.members[place.members["run"] == position]
-            if "focus" not in set(members["classification"]):
-                verdicts |= dict.fromkeys(members["component"], FURTHER)
-    return verdicts | dict.fromkeys(table["component"][table["classification"] == "focus"], "focus")
+    of_person, shown = sources_in(runs)[0], []
+    for index, run in enumerate(runs):
+        table, of_run = run.table, sources_in([run])[0] if len(runs) > 1 else []
+        verdicts = dict(zip(table["component"], table["classification"], strict=True))
+        for sources, position in [(of_run, 0), (of_person, index)]:
+            for place in (source.place for source in sources):
+                members = place.members[place.members["run"] == position]
+                if "focus" not in set(members["classification"]):
+                    verdicts |= dict.fromkeys(members["component"], FURTHER)
+        selected = table["component"][table["classification"] == "focus"]
+        shown.append(verdicts | dict.fromkeys(selected, "focus"))
+    return shown
 
 
 def real_overrides(
@@ -40,7 +44,7 @@ def real_overrides(
     }
     while len(kept) < len(verdicts):
         tried = [*runs[:index], runs[index].with_overrides(kept), *runs[index + 1 :]]
-        shown = shown_verdicts(tried, index)
+        shown = shown_verdicts(tried)[index]
         held = {
             number
             for source in sources_in(tried)[0]
