@@ -6,9 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
-from neurofoci.tables import read_json
+from neurofoci.tables import parse_number, read_json
 
 NIFTI = r"\.(nii|img)(\.gz)?$"  # a pair of .hdr and .img goes by the name of its voxels
+_NUMBERS = (
+    *("EchoTime", "EchoTime1", "EchoTime2", "StartTime"),
+    *("TotalReadoutTime", "EstimatedTotalReadoutTime"),
+    *("EffectiveEchoSpacing", "EstimatedEffectiveEchoSpacing"),
+)
+_FLAGS = ("SliceTimingCorrected", "ImageDecayCorrected")
 
 
 def read_entities(name: str) -> dict[str, str]:
@@ -22,6 +28,17 @@ def dataset_root(path: Path) -> Path:
     person = f"sub-{read_entities(path.name).get('sub')}"
     folders = (folder.parent for folder in path.parents[:3] if folder.name == person)
     return next(folders, path.parent)
+
+
+def _read_sidecar(path: Path) -> dict[str, Any]:
+    """Whoever edits one by hand may put a number in quotes, or "false", which would be true."""
+    sidecar = read_json(path)
+    for key in (*_NUMBERS, *_FLAGS):
+        if isinstance(text := sidecar.get(key), str):
+            flag = {"true": True, "false": False}.get(text.strip().casefold())
+            value = flag if key in _FLAGS else parse_number(text.strip())
+            sidecar[key] = text if value is None else value
+    return sidecar
 
 
 class Companions:
@@ -51,13 +68,13 @@ class Companions:
         entities = read_entities(path.name)
         if not path.name.startswith("sub-"):
             beside = Path(re.sub(NIFTI, ".json", str(path)))
-            return read_json(beside) if beside.suffix == ".json" and beside.is_file() else {}
+            return _read_sidecar(beside) if beside.suffix == ".json" and beside.is_file() else {}
         root = root or dataset_root(path)
         suffix = path.name.split(".")[0].split("_")[-1]
         merged: dict[str, Any] = {}
         for folder in reversed(path.relative_to(root).parents):
             for found in self.matching(root / folder, rf"(^|_){suffix}\.json$", entities):
-                merged |= read_json(found)
+                merged |= _read_sidecar(found)
         return merged
 
     def brain_mask(self, path: Path) -> Path | None:

@@ -128,6 +128,14 @@ def test_sidecars_are_inherited_and_stray_or_unused_files_stop_nothing(tmp_path)
     assert [scan.tr_s for scan in plan_of(tmp_path, "participant").scans] == [1.5, 3]
 
 
+def test_numbers_and_flags_in_quotes_are_read_as_such(tmp_path):
+    make_tree(tmp_path, "sub-01_task-a_bold.nii")
+    typed = {"RepetitionTime": "2", "EchoTime": "0,03", "SliceTimingCorrected": "False"}
+    write(tmp_path / "task-a_bold.json", typed)
+    (scan,) = plan_of(tmp_path, "participant").scans
+    assert [scan.metadata[key] for key in typed] == [2, 0.03, False]
+
+
 def test_odd_names_are_taken_only_on_request(tmp_path):
     make_tree(tmp_path, "sub-01_task-resting-state_bold.nii")
     with pytest.raises(MissingInputError, match="--skip-bids-validation"):

@@ -173,7 +173,7 @@ def test_a_bare_noise_list_leaves_the_focus_selected(out, tmp_path, first, secon
     ("rows", "cause"),
     [
         (["0\tsignal\t"], "line 2: give a component from 1"),
-        (["1\tmaybe\t"], "artefact, signal, focus"),
+        (["1\tmaybe\t"], "is 'maybe'. Give one of artefact, signal, focus"),
         (["1\tfocus\t", "2\tfocus\t"], "components 1, 2 are each a focus"),
         (["1\tsignal\tx0123456789a"], "another decomposition"),
     ],
@@ -183,6 +183,11 @@ def test_labels_that_do_not_fit_change_nothing(out, analysed, capsys, rows, caus
     assert cause in capsys.readouterr().err
     assert verdict(out) == verdict(analysed)
     assert not list(out.rglob("*reader*"))
+
+
+def test_a_table_without_its_verdicts_is_not_taken_for_fix_s(out, capsys):
+    assert relabel(out, ["1,noise"], "Component,Verdict") == 65
+    assert "no column classification" in capsys.readouterr().err
 
 
 def test_an_empty_file_is_not_taken_for_a_run_without_noise(out, tmp_path, capsys):

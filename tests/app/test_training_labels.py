@@ -11,7 +11,7 @@ RUNS = [RunResult(Path(f"sub-01_task-a_run-0{n}_space-MNI")) for n in (1, 2)]
 
 
 def test_a_label_reaches_only_the_run_that_its_row_names(tmp_path):
-    table = write(tmp_path / "labels.csv", "participant_id,Run,component\n01,run-1,\n01,2,7\n")
+    table = write(tmp_path / "labels.csv", "participant_id,Run,component\n01,run-1,\n01,2.0,7\n")
     assert _from_table(table, RUNS) == {RUNS[0]: set(), RUNS[1]: {7}}
     assert _from_table(write(table, "participant_id,Run,component\n01,1,\n"), RUNS) == {
         RUNS[0]: set()

@@ -196,3 +196,11 @@ def test_without_mne_the_tool_says_what_to_install(tmp_path, monkeypatch, capsys
     monkeypatch.setitem(sys.modules, "mne", None)
     assert tool("spikes", tmp_path / "eeg.edf", tmp_path / "events.tsv") == 66
     assert "neurofoci[eeg]" in capsys.readouterr().err
+
+
+def test_a_start_of_the_scan_without_an_onset_is_refused():
+    rows = pd.DataFrame({"onset": [24.5, 40.0], "trial_type": ["scan start", "spike"]})
+    (found,) = discharges_in(read_events(rows), ["spike"], N_VOLUMES, TR_S).values()
+    assert found.onsets_s.tolist() == [15.5]
+    with pytest.raises(InputError, match="scan start has no readable onset"):
+        discharges_in(read_events(rows.assign(onset=[None, 40.0])), ["spike"], N_VOLUMES, TR_S)

@@ -34,8 +34,13 @@ def entities_of_row(row: Mapping[str, str | None] | pd.Series) -> Entities:
         pair
         for key, cell in cells
         if key and isinstance(cell, str)
-        for pair in entities_in(cell) or comparable({key: cell}).items()
+        for pair in entities_in(cell) or comparable({key: label_in(cell)}).items()
     )
+
+
+def label_in(cell: str) -> str:
+    """pandas writes 2 as 2.0 in a column that has gaps."""
+    return re.sub(r"(?<=\d)[.,]0+$", "", cell)
 
 
 def runs_with(entities: Entities, results: list[RunResult]) -> list[RunResult]:

@@ -1,5 +1,6 @@
 """Reading a reader's verdicts from a file, and finding the run that they are for."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,7 @@ from neurofoci.fsl.labels import Labels, read_labels
 from neurofoci.tables import numbers, read_table, read_text
 
 EXPORT_MARK = "neurofoci.json"
+_TABLE_HEADER = re.compile(r"classification|(^|[\t;,|])\W*component\W*([\t;,|]|$)", re.I | re.M)
 _ALSO = {"noise": "artefact", "artifact": "artefact", "epileptic": "focus"}
 _AUTOMATIC = "automatic"  # takes back a verdict
 _ALSO |= {FURTHER: _AUTOMATIC}
@@ -96,18 +98,18 @@ def _news(given: Classes, earlier: Classes, runs: list[DecidedRun], index: int) 
 def _as_given(path: Path, results: list[RunResult]) -> list[_Given]:
     if not (text := read_text(path).strip()):
         raise InputError(f"{path}: it is empty. To say that no component is noise, write [].")
-    if "classification" not in text.lower():
+    if not _TABLE_HEADER.search(text):
         return [_from_fsl(read_labels(path), results)]
     table = read_table(path, ["component", "classification"]).rename(columns=str.lower)
     if table.empty:
         raise InputError(f"{path}: it has a header, but no verdicts.")
     lines: dict[RunResult, list[int]] = {}
     for line, row in table.iterrows():
-        lines.setdefault(_named(entities_of_row(row), path, results), []).append(line)
+        lines.setdefault(_named(entities_of_row(row), path, results, line), []).append(line)
     return [_from_table(path, table.loc[rows], result) for result, rows in lines.items()]
 
 
-def _named(in_row: Entities, path: Path, results: list[RunResult]) -> RunResult:
+def _named(in_row: Entities, path: Path, results: list[RunResult], line: int = 0) -> RunResult:
     """The one run that fits all that the row and the file's name say; nothing may contradict it.
 
     A row that names its run may stand in a file that is named for another run of the same person.
@@ -116,14 +118,16 @@ def _named(in_row: Entities, path: Path, results: list[RunResult]) -> RunResult:
     if any(key != "sub" for key, _ in in_row):
         in_name = frozenset(pair for pair in entities_in(path.name) if pair[0] == "sub")
     named, names = in_row | in_name, listing([result.name for result in results])
+    where = f"{path}, line {line}" if line and in_row else path
     if not (fitting := runs_with(named, results)):
         raise UsageError(
-            f"{path}: by its name and columns it is for {spelled(named)}, but the runs to choose "
+            f"{where}: by its name and columns it is for {spelled(named)}, but the runs to choose "
             f"from are {names}. Give the labels of one of those, or correct --run."
         )
     if len(fitting) > 1:
         raise UsageError(
-            f"{path}: it does not say which run it is for. The runs are {names}; choose with --run."
+            f"{where}: it does not say which run it is for. The runs are {names}; "
+            "choose with --run."
         )
     return fitting[0]
 
@@ -136,13 +140,17 @@ def _from_table(path: Path, rows: pd.DataFrame, result: RunResult) -> _Given:
         )
     given: Classes = {}
     for line, number in numbers(rows["component"], path).items():
-        text = str(rows["classification"][line]).lower()
-        verdict = _ALSO.get(text, text)
-        is_known = verdict in (*CLASSES, _AUTOMATIC)
-        if number not in range(1, result.verdict.n_components + 1) or not is_known:
+        text = rows["classification"][line] or ""
+        word = text.lower().rstrip(".")
+        verdict = _ALSO.get(word, word)
+        if number not in range(1, result.verdict.n_components + 1):
             raise InputError(
-                f"{path}, line {line}: give a component from 1 to {result.verdict.n_components}"
-                f" and one of {', '.join(CLASSES)} or {_AUTOMATIC}."
+                f"{path}, line {line}: give a component from 1 to {result.verdict.n_components}."
+            )
+        if verdict not in (*CLASSES, _AUTOMATIC):
+            raise InputError(
+                f"{path}, line {line}: its classification is {repr(text) if text else 'empty'}. "
+                f"Give one of {', '.join(CLASSES)} or {_AUTOMATIC}, or remove the row."
             )
         if given.setdefault(int(number), verdict) != verdict:
             raise InputError(f"{path}, line {line}: component {number:g} has two verdicts.")

@@ -11,6 +11,7 @@ from bids_app.engine import terminal
 from bids_app.focus.person_jobs import current_spikes
 from bids_app.focus.results import files
 from bids_app.focus.results.people import person_stem
+from bids_app.focus.results.run_names import label_in
 from bids_app.focus.results.runs import RunResult, by_participant
 from bids_app.focus.results.tool_arguments import all_results, components_of
 from bids_app.inputs.names import NATIVE_SPACES, as_label, comparable
@@ -80,7 +81,7 @@ def _from_table(table_path: Path, results: list[RunResult]) -> dict[RunResult, s
         if row["participant_id"] is None:
             raise InputError(f"{where}: participant_id is empty. Fill it in.")
         their_runs = _runs_of(row["participant_id"], results, where)
-        run = row.get(run_column) or ""
+        run = label_in(row.get(run_column) or "")
         run = f"run-{run}" if run.isdigit() else run
         named = [r for r in their_runs if not run or (read_entities(run) and _fits(run, r))]
         if not named or (len(named) > 1 and not np.isnan(component)):

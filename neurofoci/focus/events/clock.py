@@ -39,6 +39,11 @@ def first_volume_s(
             )
     for kind in others:
         is_start = _START_NAME.search(kind) or "scanner" in kind.casefold()
+        if is_start and discharges and not len(onsets_s[kind]):
+            raise InputError(
+                f"{table.attrs['name']}: its row {kind} has no readable onset, so the clock of the "
+                "others is unknown. Give it in seconds, or remove the row."
+            )
         if is_start and len(onsets_s[kind]) == 1:
             return float(onsets_s[kind][0])
     return None
