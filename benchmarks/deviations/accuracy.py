@@ -140,7 +140,7 @@ def _healthy_rows(name: str, controls: Maps, others: Maps, kind: str) -> list[di
     return [row | known | {"third of age": third} for row, third in rows]
 
 
-def grey_matter(data: Path, half: str, n_controls: int = 50, n_splits: int = 4) -> pd.DataFrame:
+def grey_matter(data: Path, half: str, n_controls: int = 50, n_splits: int = 3) -> pd.DataFrame:
     maps = half_of(read_ixi(data, 1), half)
     cases, rows = Cases(maps, data), []
     planted = {

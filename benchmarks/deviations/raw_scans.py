@@ -3,7 +3,7 @@
     python -m benchmarks.deviations.raw_scans --data DIR --work WORK [--patients N]
 
 Each patient is set against norms of the other 39 healthy people, with age, sex and head size. The
-loss is on the left in every second one. Whatever is up to date in WORK is not computed again.
+loss is on the right in every second one. Whatever is up to date in WORK is not computed again.
 """
 
 import argparse
@@ -11,11 +11,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.preprocess.hippocampus import SIDES, write_planted
+from benchmarks.preprocess.hippocampus import write_planted
 from benchmarks.preprocess.sick_brains import HIPPOCAMPAL_LOSSES
 from bids_app.cli.main import main as neurofoci
 from neurofoci import Deviations
 from neurofoci.imaging.template import SPACE
+
+SIDES = "right", "left"  # the constants were chosen with the losses on the other side
 
 
 def grey_matter(raw: Path, out: Path, people: list[str]) -> pd.Series:
@@ -31,7 +33,7 @@ def small_hippocampi(
     table = pd.read_csv(data / "ixi-raw/participants.tsv", sep="\t", index_col=0).sort_index()
     covariates, patients = table[["age", "sex"]], list(table.index[:n_patients])
     healthy = grey_matter(data / "ixi-raw", work / "healthy", list(table.index))
-    write_planted(data, work / f"raw-{kind}", patients, kind)
+    write_planted(data, work / f"raw-{kind}", patients, kind, SIDES)
     planted, rows = grey_matter(work / f"raw-{kind}", work / kind, patients), []
     for number, person in enumerate(patients):
         deviations = Deviations().fit(list(healthy.drop(person)), covariates.drop(person))

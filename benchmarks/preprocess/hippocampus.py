@@ -27,10 +27,12 @@ LOSS = 0.3
 SIDES = ("left", "right")
 
 
-def write_planted(data: Path, root: Path, people: list[str], kind: str) -> None:
+def write_planted(
+    data: Path, root: Path, people: list[str], kind: str, sides: tuple[str, str] = SIDES
+) -> None:
     for number, person in enumerate(people):
         t1w, labels = read_person(data, person)
-        planted = with_small_hippocampus(t1w, labels, SIDES[number % 2], kind, LOSS)
+        planted = with_small_hippocampus(t1w, labels, sides[number % 2], kind, LOSS)
         path = root / person / "anat" / f"{person}_T1w.nii.gz"
         path.parent.mkdir(parents=True, exist_ok=True)
         write_volume(path, planted.data, planted.grid)

@@ -63,7 +63,7 @@ def expectation_of(kind: MapKind, request: ScalingRequest, is_signed: bool = Fal
     target = _target_of(kind, request)
     scaling = "none" if is_signed else _scaling_of(kind, request, target)
     if kind == GREY_MATTER:
-        return Expectation("both", "lower", scaling, ("hippocampus",), 0.2, 0.5)
+        return Expectation("both", "lower", scaling, ("hippocampus",), 0.15, 0.6)
     if target == "glucose":
         targets = "temporoparietal cortex", "anterior and medial temporal lobe"
         return Expectation("lower", "lower", scaling, targets, 0.4, 0.1)

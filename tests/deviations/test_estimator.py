@@ -7,7 +7,10 @@ from scipy import ndimage, stats
 from benchmarks.common.planted import half_of
 from benchmarks.deviations.cases import Cases
 from neurofoci import Deviations
+from neurofoci.deviations.expectations import Expectation
+from neurofoci.deviations.norms.calibration import Calibration
 from neurofoci.deviations.norms.regression import Design, Regression
+from neurofoci.deviations.norms.searches import SEARCHES
 from neurofoci.errors import InputError
 from neurofoci.imaging.nifti import to_image
 from neurofoci.imaging.template import template_mask
@@ -67,6 +70,25 @@ def test_t_is_that_of_a_linear_model_with_one_person_in_a_group():
     for comparison in (as_new, left_out):
         np.testing.assert_allclose(comparison.t[0], expected, atol=1e-4)
         assert comparison.freedom == 9
+
+
+@pytest.mark.parametrize("n_controls", [20, 200])
+def test_a_search_with_a_long_tail_keeps_the_error_rate_and_leaves_the_others_their_share(
+    n_controls,
+):
+    rng, expectation = np.random.default_rng(0), Expectation("lower", "lower", "spared")
+    lengths = np.where(np.arange(len(SEARCHES)) == 0, 3, 1)
+    alarms = []
+    for _ in range(1000):
+        surprises = 5 + lengths * rng.gumbel(size=(n_controls + 100, len(SEARCHES)))
+        calibration = Calibration.of(surprises[:n_controls], expectation, ["lower"])
+        alarms.append(
+            calibration.tails.scores(surprises[n_controls:]) >= calibration.threshold(0.05)
+        )
+    alarms = np.vstack(alarms)
+    assert alarms.any(axis=1).mean() == pytest.approx(0.05, abs=0.01)
+    if n_controls == 200:  # if all tails were taken as alike, nine in ten would come from it
+        assert alarms[:, 0].sum() < 0.5 * alarms.any(axis=1).sum()
 
 
 def test_unseen_healthy_people_have_even_p_values(everyone):

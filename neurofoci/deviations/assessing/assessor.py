@@ -71,10 +71,15 @@ class _Standing:
     def surprises(self) -> Array:
         return surprise(maxima_of(self.evidence), self.freedom)
 
+    @property
+    def best_scores(self) -> Array:
+        """Of each search."""
+        return self.calibration.tails.scores(self.surprises)
+
     def scores(self, number: int) -> Array:
         """Of each place of one search."""
         t = self.evidence[number]
-        scores = surprise(t, self.freedom) + self.calibration.offsets[number]
+        scores = self.calibration.tails.scores(surprise(t, self.freedom), number)
         return np.where(t > 0, scores, -np.inf)
 
 
@@ -118,7 +123,7 @@ class Assessor:
             doubts += self._incomplete(reading)
         findings = [place.finding for place in confirmed]
         status: Status = "abnormal" if findings else "inconclusive" if doubts else "none"
-        score = (standing.surprises + standing.calibration.offsets).max()
+        score = standing.best_scores.max()
         n_controls = len(standing.calibration.scores)
         found = np.concatenate([np.empty(0, int), *(place.voxels for place in confirmed)])
         kind = self._norms.standard.kind
@@ -190,9 +195,7 @@ class Assessor:
     ) -> list[Outlined]:
         calibration = standing.calibration
         threshold, passed = calibration.threshold(self._alpha), {}
-        for number in np.flatnonzero(
-            standing.surprises + calibration.offsets >= threshold
-        ).tolist():
+        for number in np.flatnonzero(standing.best_scores >= threshold).tolist():
             scores = standing.scores(number)
             if (scores >= threshold).any():
                 passed[SEARCHES[number]] = np.where(scores >= threshold, scores, -np.inf)
@@ -270,9 +273,8 @@ class Assessor:
         threshold = standing.calibration.threshold(self._alpha)
         if places.preparation.is_signed or np.isinf(threshold):
             return {}
-        needed = (
-            t_for(threshold - standing.calibration.offsets, standing.freedom) * standing.spreads
-        )
+        surprises = standing.calibration.tails.surprises(threshold)
+        needed = t_for(surprises, standing.freedom) * standing.spreads
         spreads = regression.spreads(terms)[0, : len(places)] / standing.profile.expected
         direction = self._direction if self._direction != "both" else self._expectation.usual
         kinds: dict[str, tuple[Layer, Array]] = {
@@ -286,6 +288,6 @@ class Assessor:
         for name, (layer, chosen) in kinds.items():
             number = SEARCHES.index(Search(layer, False, direction or "lower"))
             chosen = chosen[places.is_searched[chosen]]
-            if len(chosen) and np.isfinite(standing.calibration.offsets[number]):
+            if len(chosen) and np.isfinite(surprises[number]):
                 detectable[name] = round(100 * float(needed[number] * np.median(spreads[chosen])))
         return detectable

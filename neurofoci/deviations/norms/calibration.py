@@ -1,8 +1,8 @@
 """One error rate for all the searches, taken from the controls' own extremes.
 
 One person's image is far from normally distributed, so no table gives its threshold. Each
-search's largest t becomes a score: -log p, less what healthy people reach in that search, plus the
-log of its share of alpha. A person's best score is then ranked among the controls'.
+search's largest t becomes a score: -log p, on the scale of what healthy people reach in that
+search, plus the log of its share of alpha. A person's best score is ranked among the controls'.
 """
 
 import math
@@ -22,8 +22,10 @@ from neurofoci.imaging.grid import Array
 
 # Healthy scores have an exponential tail. A plain abnormality lies where one healthy person is
 # expected in ten sets of controls. Whoever is left out of the norms adds to the error rate.
-_PLAIN_SETS, _MOST_IN_A_SET, _LEAST_TAIL = 10, 100, 1.95
+_PLAIN_SETS, _MOST_IN_A_SET, _LEAST_TAIL = 10, 100, 1.5
 _FEWEST_CONTROLS = 10
+_CAPPED_SHARE = 0.03  # of the controls: the highest, who may be sick, do not lengthen a tail
+_PRIOR_CONTROLS = 20  # the weight of a normal tail, since few controls measure a poor one
 _GRID_OF_T = np.sinh(np.linspace(0, 8, 801))
 
 
@@ -70,10 +72,37 @@ def z_of(t: Array, freedom: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
-    """`offsets` take each search's surprise to its score, and `scores` are the controls' best."""
+class Tails:
+    """Above its median, each search's largest surprise has an exponential tail. With normal images
+    its length would be 1. Real anatomy makes some far longer, and those must not use up alpha."""
 
-    offsets: Array
+    medians: Array
+    lengths: Array
+    log_shares: Array
+
+    @classmethod
+    def of(cls, ordered: Array, log_shares: Array) -> Self:
+        """From (controls, searches), sorted within each search."""
+        medians, upper_half = np.median(ordered, axis=0), ordered[-(len(ordered) // 2) :]
+        n_capped = max(1, int(_CAPPED_SHARE * len(ordered)))
+        excesses = np.minimum(upper_half, ordered[-1 - n_capped]) - medians
+        lengths = (excesses.sum(axis=0) + _PRIOR_CONTROLS) / (len(excesses) + _PRIOR_CONTROLS)
+        return cls(medians, np.maximum(lengths, 1), log_shares)
+
+    def scores(self, surprises: Array, search: int | slice = slice(None)) -> Array:
+        """Of surprises with an entry for each search, or of those of one `search`."""
+        return (surprises - self.medians[search]) / self.lengths[search] + self.log_shares[search]
+
+    def surprises(self, score: float) -> Array:
+        """What each search needs for this score."""
+        return (score - self.log_shares) * self.lengths + self.medians
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """`tails` take each search's surprise to its score, and `scores` are the controls' best."""
+
+    tails: Tails
     scores: Array
 
     @classmethod
@@ -84,15 +113,11 @@ class Calibration:
         shares = [s.share(expectation) * (s.direction in directions) for s in SEARCHES]
         with np.errstate(divide="ignore"):
             log_shares = np.log(shares)
-        # What healthy people reach is the mean of the upper half, without its highest twentieth.
-        n_controls = len(surprises)
-        upper = np.sort(surprises, axis=0)[
-            (n_controls - 1) // 2 : n_controls - n_controls // 20 - 1
-        ]
-        their_part = np.clip(surprises, upper[0], upper[-1])
-        of_others = (upper.sum(axis=0) - their_part) / (len(upper) - 1)
-        scores = (surprises - of_others + log_shares).max(axis=1)
-        return cls(log_shares - upper.mean(axis=0), np.sort(scores))
+        ordered = np.sort(surprises, axis=0)
+        # The controls who set the threshold lie at the top of a search, and must not judge
+        # themselves.
+        scores = Tails.of(ordered[:-1], log_shares).scores(surprises).max(axis=1)
+        return cls(Tails.of(ordered, log_shares), np.sort(scores))
 
     def p_values(self, scores: Array) -> Array:
         """Between two controls' scores it is interpolated, so that alpha is met with any number."""

@@ -75,7 +75,7 @@ def fit_to_the_healthy(
         core.surprises_of(measurer, block, table.iloc[suspects[part]])
         for part, block in in_blocks(measures, suspects)
     ]
-    scores = (np.vstack(surprises) + calibration.offsets).max(axis=1)
+    scores = calibration.tails.scores(np.vstack(surprises)).max(axis=1)
     abnormal = suspects[scores > calibration.plain_score]
     if len(abnormal):
         model = NormativeModel.of(measurer, measures, table, np.setdiff1d(rows, abnormal))
@@ -84,7 +84,7 @@ def fit_to_the_healthy(
 
 def _suspects(model: NormativeModel, measurer: Measurer, measures: Array, rows: Array) -> Array:
     calibration = Calibration.of(model.surprises, measurer.expectation, directions_of("both"))
-    scores = (model.surprises + calibration.offsets).max(axis=1)
+    scores = calibration.tails.scores(model.surprises).max(axis=1)
     by_score = np.argsort(-scores)[: math.ceil(_BY_SCORE * len(rows))]
     wide = measurer.places.layers["wide"]
     distances = np.array([measurer.level_reference.farthest(measures[row, wide]) for row in rows])

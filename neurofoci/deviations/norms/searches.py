@@ -127,11 +127,17 @@ def _stands_out(profile: Profile, wide: slice, sign: int) -> Array:
 
 def _may_mirror(profile: Profile, places: Places, sign: int) -> Array:
     """Whether each place's asymmetry may come from a far clearer change, of the opposite sign,
-    in the other hemisphere. At the rim of such a change, the two places alone cannot tell."""
-    sides = places.pairs
-    t = np.nan_to_num(sign * profile.t[sides]) * places.is_searched[sides]
+    in the other hemisphere. At the rim of such a change, the two places alone cannot tell.
+
+    Only wide cells count here: healthy people have extreme small ones. A target is a whole
+    structure, whose own two sides tell.
+    """
+    t = np.nan_to_num(sign * profile.t[places.layers["wide"]])
+    hemispheres = [t[places.wide.sides == side] for side in (-1, 1)]
     may_mirror = np.zeros(len(places), bool)
-    may_mirror[sides] = (-t[::-1].min(1, initial=0) > t.max(1, initial=0) + _FAR_CLEARER)[:, None]
+    for paired, own, other in zip(places.pairs, hemispheres, hemispheres[::-1], strict=True):
+        may_mirror[paired] = -other.min(initial=0) > own.max(initial=0) + _FAR_CLEARER
+    may_mirror[places.layers["targets"]] = False
     return may_mirror
 
 
