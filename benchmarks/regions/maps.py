@@ -127,7 +127,9 @@ def main() -> None:
         if beside := each[: args.peer_cohorts]:
             print(f"{kind}, {len(beside)} cohorts\n{mean_of(beside).round(2).to_string()}")
         ours = mean_of(each).filter(like=OURS, axis=0).round(3)
-        print(f"{kind}, {len(each)} cohorts\n{ours.to_string()}", flush=True)
+        print(f"{kind}, {len(each)} cohorts\n{ours.to_string()}")
+        far = [table.loc[OURS, "share over 8 mm away"] for table in each]
+        print(f"Median share over 8 mm away: {np.median(far):.3f}", flush=True)
 
 
 if __name__ == "__main__":
