@@ -245,7 +245,9 @@ def read_own_table(
     table = pd.read_csv(
         path, sep="\t", na_values="n/a", keep_default_na=False, dtype=types, usecols=is_wanted
     )
-    return table.replace(f"^'(?={_FORMULA})", "", regex=True)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        table[name] = table[name].replace(f"^'(?={_FORMULA})", "", regex=True)
+    return table
 
 
 def _inert(value: Any) -> Any:
