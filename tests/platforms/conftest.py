@@ -30,6 +30,12 @@ def runs(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def clinic(tmp_path_factory):
+    """sub-001 has low uptake in the left temporal lobe."""
+    return _simulate(tmp_path_factory, "deviations", "--controls", "20", "--voxel-mm", "6")
+
+
+@pytest.fixture(scope="session")
 def local_regions(cohort):
     return _analyse(cohort, "group", *CONTRAST)
 

@@ -13,6 +13,7 @@ import pytest
 
 REPOSITORY = Path(__file__).parents[2]
 CONTRAST = ("--modality", "GM", "--contrast", "AD:CN")
+CONTROLS = ("--modality", "pet", "--controls", "CN")
 STEM = "group/contrast-ADvsCN_mod-GM"
 IMAGE = os.environ.get("NEUROFOCI_IMAGE")
 PATH = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"

@@ -16,7 +16,7 @@ from neurofoci.imaging.nifti import write_volume
 from neurofoci.imaging.template import template_grid, template_on
 from tests.platforms.annexed import annex, in_home
 from tests.platforms.brainlife_task import BY_NAME, Task
-from tests.platforms.running import CONTRAST, IMAGE, REPOSITORY, STEM, needs, results, run
+from tests.platforms.running import CONTRAST, CONTROLS, IMAGE, REPOSITORY, STEM, needs, results, run
 
 pytestmark = pytest.mark.skipif(not IMAGE, reason="needs the image: tests/platforms/check-image.sh")
 
@@ -87,6 +87,18 @@ def test_focus_finds_what_was_planted(confined, runs):
     out = confined.analyse(runs, "participant")
     sides = [json.loads(p.read_text())["side"] for p in sorted(out.rglob("*-focus_metrics.json"))]
     assert sides == [pd.read_csv(runs / "participants.tsv", sep="\t")["side"][0], None]
+
+
+def test_deviations_finds_what_was_planted(confined, clinic):
+    out = confined.analyse(clinic, "group", *CONTROLS)
+    summary = json.loads((out / "sub-001/sub-001_desc-findings_metrics.json").read_text())
+    first = summary["findings"][0]
+    assert (first["side"], first["lobe"], first["direction"]) == ("left", "temporal lobe", "lower")
+
+
+def test_the_image_holds_the_licence_of_the_atlas(confined):
+    (path,) = confined.image.glob("opt/**/neurofoci/imaging/data/NiChart-LICENSE")
+    assert path.read_text() == (REPOSITORY / "neurofoci/imaging/data" / path.name).read_text()
 
 
 def test_a_raw_scan_is_registered(confined, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.platforms.running import (
     CONTRAST,
+    CONTROLS,
     IMAGE,
     REPOSITORY,
     contents,
@@ -71,6 +72,16 @@ def test_an_array_of_permutations_then_the_group(cohort, tmp_path):
     assert results(tmp_path / "out") == results(tmp_path / "local")
 
 
+def test_a_group_job_learns_norms_and_an_array_uses_them(clinic, tmp_path):
+    submit(tmp_path, "--group-only", IMAGE, clinic, "learned", *CONTROLS)
+    (norms,) = tmp_path.glob("learned/group/*_norms.npz")
+    options = "--norms", norms, "--participant-label", "001", "002"
+    logs = submit(tmp_path, IMAGE, clinic, "out", *options)
+    assert len(logs["participant"]) == 2
+    run("apptainer", "run", "--cleanenv", IMAGE, clinic, tmp_path / "local", "group", *options)
+    assert contents(tmp_path / "out") == contents(tmp_path / "local")
+
+
 def test_the_plugin_runs_regions_without_a_work_folder(cohort, local_regions, tmp_path):
     out = tmp_path / "my results"
     run("neurofoci", cohort, out, "group", *CONTRAST, "--use-plugin", plugin_file(tmp_path))
@@ -92,6 +103,13 @@ def test_the_plugin_runs_focus_with_the_threads_asked_for(runs, local_focus, tmp
     jobs = run_measured(tmp_path, runs, "participant", "--omp-nthreads", "2", "-w", tmp_path / "w")
     assert contents(tmp_path / "out") == contents(local_focus)
     assert set(jobs["cpus"]) == {2}
+
+
+def test_the_plugin_runs_deviations(clinic, tmp_path):
+    jobs = run_measured(tmp_path, clinic, "group", *CONTROLS)
+    run("neurofoci", clinic, tmp_path / "local", "group", *CONTROLS)
+    assert results(tmp_path / "out") == results(tmp_path / "local")
+    assert (jobs["used_mb"] < jobs["asked_mb"]).all(), jobs.to_string()
 
 
 @pytest.mark.parametrize(
