@@ -49,6 +49,7 @@ site_contents = {
         "docs/regions-*",
     ],
     "One person's MRI or PET: deviations": [
+        "docs/deviations-tutorial",
         "docs/deviations",
         "docs/deviations-methods",
         "docs/deviations-*",
