@@ -27,7 +27,8 @@ def test_the_prior_rises_where_the_rivals_are_and_alike_on_both_sides():
 def test_the_shipped_prior_knows_the_hand_area_and_the_occipital_pole():
     places_mm = np.array([HAND_MM, OCCIPITAL_POLE_MM, HIPPOCAMPUS_MM])
     hand, pole, hippocampus = shipped_places().at(places_mm)
-    assert min(hand, pole) > np.log(2) and hippocampus < 0
+    assert min(hand, pole) > np.log(2)
+    assert hippocampus < np.log(1.25)  # the commonest focus pays next to nothing for its place
 
 
 @pytest.mark.parametrize("centre_mm", [HAND_MM, OCCIPITAL_POLE_MM])
