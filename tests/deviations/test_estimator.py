@@ -4,7 +4,7 @@ import pytest
 from nibabel.orientations import axcodes2ornt, ornt_transform
 from scipy import ndimage, stats
 
-from benchmarks.common.planted import half_of
+from benchmarks.common.planted import half_of, read_ixi
 from benchmarks.deviations.cases import Cases
 from neurofoci import Deviations
 from neurofoci.deviations.expectations import Expectation
@@ -23,8 +23,8 @@ CONTROLS = slice(3, 33)
 class Clinic:
     """Three patients, 30 controls, and further healthy people."""
 
-    def __init__(self, modality, n_healthy=30):
-        self.cohort = simulate_clinic(modality, n_healthy, voxel_mm=6)
+    def __init__(self, modality, n_healthy=30, voxel_mm=6):
+        self.cohort = simulate_clinic(modality, n_healthy, voxel_mm=voxel_mm)
         self.images, self.people = list(self.cohort.images()), self.cohort.people[COVARIATES]
         self.x_mm, self.y_mm, self.z_mm = np.moveaxis(self.places_mm(), -1, 0)
 
@@ -115,6 +115,18 @@ def test_a_small_hippocampus_and_a_stroke_are_found_in_real_grey_matter(everyone
         assert None not in [result.p_value for result in results]
 
 
+def test_a_missing_hemisphere_passes_quality_control(real_data):
+    maps = half_of(read_ixi(real_data, 2), "other")
+    imgs, people = [to_image(i, maps.grid) for i in maps.images[:40]], maps.people[COVARIATES]
+    deviations = Deviations().fit(imgs, people[:40])
+    for side, sign in [("left", -1), ("right", 1)]:
+        is_kept = sign * maps.coordinates_mm[..., 0] <= 0
+        ill = [to_image(image * is_kept, maps.grid) for image in maps.images[40:60]]
+        results = deviations.assess(ill, people[40:60])
+        assert {result.status for result in results} == {"abnormal"}
+        assert {result.findings[0].side for result in results} == {side}
+
+
 @pytest.mark.parametrize(("side", "x_mm"), [("left", -50), ("right", 50)])
 @pytest.mark.parametrize(("direction", "change"), [("lower", -0.4), ("higher", 0.6)])
 def test_a_change_is_named_on_its_own_side_and_not_on_its_mirror(
@@ -149,6 +161,16 @@ def test_a_cavity_is_a_finding_and_a_short_field_of_view_is_not(pet, norms):
     cut = pet.assess(norms, -1.0 * (pet.z_mm < -40))
     assert cut.status == "none"
     assert "cerebellar cortex" in cut.notes[0]
+
+
+def test_a_narrow_cavity_is_a_finding_and_a_tight_brain_mask_is_not():
+    pet = Clinic("pet", voxel_mm=4)
+    norms = pet.fit(direction="both")
+    is_slit = (abs(pet.y_mm + 20) < 5.9) & (pet.x_mm < -15) & (abs(pet.z_mm - 20) < 25)
+    (slit,) = pet.assess(norms, -1.0 * is_slit).findings
+    assert (slit.side, slit.direction) == ("left", "lower")
+    is_rim = ~ndimage.binary_erosion(template_mask(pet.cohort.grid), iterations=2)
+    assert not pet.assess(norms, -1.0 * (is_rim & (pet.x_mm < -40))).findings
 
 
 def test_a_short_field_of_view_is_no_finding_once_it_is_smoothed_either(pet, norms):

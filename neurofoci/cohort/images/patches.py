@@ -8,6 +8,7 @@ from neurofoci.imaging.grid import Array
 
 _CELL_MM = 6.0  # coarse enough to average out noise, and fine enough to show the large folds
 _BLOCK_CELLS = 5  # along each edge of the blocks in which local likeness is measured
+_FILLED_SHARE = 0.85  # of the brain's cells in such a block
 _N_PATTERNS, _STEADY_STEPS = 3, 10  # chosen on simulated PET with deficits up to a lobe wide
 
 
@@ -45,7 +46,7 @@ class Patches:
         """The median of that correlation within blocks of 30 mm.
 
         A failed registration lowers it in most blocks. A lesion, or a hemisphere that is darker
-        as a whole, lowers it in few; and a block without any tissue does not count.
+        as a whole, lowers it in few; and a block that is partly empty does not count.
         """
         is_known = np.isfinite(means + typical)
         blocks = self._blocks[is_known]
@@ -56,7 +57,8 @@ class Patches:
 
         x, y = centred(means[is_known]), centred(typical[is_known])
         xx, yy, xy = (np.bincount(blocks, product) for product in (x * x, y * y, x * y))
-        is_full = np.bincount(blocks, means[is_known] != 0) >= _BLOCK_CELLS**3 / 5
+        n_filled = np.bincount(blocks, means[is_known] != 0)
+        is_full = n_filled >= np.maximum(_BLOCK_CELLS**3 / 5, _FILLED_SHARE * counts)
         correlations = xy[is_full] / np.sqrt(xx * yy + 1e-30)[is_full]
         return float(np.median(correlations)) if is_full.any() else 0.0
 

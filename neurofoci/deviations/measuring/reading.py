@@ -12,8 +12,10 @@ from neurofoci.cohort.images.standard import ImageStandard
 from neurofoci.deviations.measuring.fading import Fading
 from neurofoci.errors import InputError
 from neurofoci.imaging.grid import Array, Grid, unmask
+from neurofoci.imaging.template import template_mask
 
-_CAVITY_MM = 14  # the least thickness of a cavity; what a brain mask trims off is thinner
+_DEPTH_MM = 12  # a cavity reaches this far into the brain; what a brain mask trims off does not
+_SOLID_MM = 6  # and is this thick there, unlike the scattered zeros of a noisy image
 
 
 class UnusableImageError(InputError):
@@ -66,18 +68,24 @@ class Reader:
         return Reading(values, is_known, inspection.sketch, smoothness)
 
     def _cavities(self, image: Image, is_missing: Array) -> Array:
-        """In such a map a zero means no data. But a thick hole is a loss, unless the field of
+        """In such a map a zero means no data. But a deep hole is a loss, unless the field of
         view, a brain mask or NaN explains it."""
         grid, brain = self._preparation.grid, self._preparation.brain
-        size = np.maximum(np.round(_CAVITY_MM / grid.voxel_sizes_mm), 2).astype(int)
-        if is_missing.sum() < size.prod():
+        solid = np.maximum(np.round(_SOLID_MM / grid.voxel_sizes_mm), 2).astype(int)
+        if is_missing.sum() < solid.prod():
             return np.zeros_like(is_missing)
         values = image.data[brain]
         is_empty = values == 0
         is_empty[self._field_of_view.missing(image, values)] = False
-        empty = unmask(is_empty, brain)
-        thick = ndimage.minimum_filter(empty, size, mode="constant")
-        return ndimage.maximum_filter(thick, 2 * size + 1)[brain] & is_empty
+        cores = ndimage.minimum_filter(unmask(is_empty, brain), solid, mode="constant") & self._deep
+        reach = np.ceil((_DEPTH_MM + _SOLID_MM) / grid.voxel_sizes_mm).astype(int)
+        return ndimage.maximum_filter(cores, 2 * reach + 1)[brain] & is_empty
+
+    @cached_property
+    def _deep(self) -> Array:
+        grid = self._preparation.grid
+        brain = self._preparation.brain & template_mask(grid)
+        return ndimage.distance_transform_edt(brain, grid.voxel_sizes_mm) > _DEPTH_MM
 
     @cached_property
     def _fading(self) -> Fading:
