@@ -10,7 +10,7 @@ threshold gives it the false alarms that deviations has on the same healthy peop
 import argparse
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -105,7 +105,10 @@ def summary(rows: list[dict]) -> pd.DataFrame:
 
 
 def false_alarms(data: Path, half: str) -> pd.DataFrame:
-    """By the number of controls and by age. 140 controls need both halves of ixi-gm."""
+    """By the number of controls and by age. 140 controls need both halves of ixi-gm.
+
+    An infarct is a true finding, so whoever has one may be a control but is not counted.
+    """
     rows, everyone = [], read_ixi(data, 2)
     for n_controls, n_splits in [(20, 40), (50, 20), (140, 10)]:
         maps = half_of(everyone, half if n_controls < 89 else "all")
@@ -135,6 +138,9 @@ def _healthy_rows(name: str, controls: Maps, others: Maps, kind: str) -> list[di
         "set": controls.people["age"].sum(),
         "dropped": len(trial.deviations.excluded_) / len(controls.people),
     }
+    if "has_infarct" in others.people:
+        others = others.take(np.flatnonzero(~others.people["has_infarct"]))
+        trial = replace(trial, others=others)
     thirds = pd.qcut(others.people["age"], 3, ["young", "middle", "old"])
     rows = zip(trial.rows("healthy", None, 0), thirds, strict=True)
     return [row | known | {"third of age": third} for row, third in rows]

@@ -32,14 +32,17 @@ def clinic_pet(data: Path, seed: int, half: str, sizes: tuple[int, int]) -> Maps
     """Patients and then controls. The anatomy is that of one `half` of ixi-gm, or its mirror."""
     maps, _ = paint(data, seed, sizes=sizes)
     rng, anatomies = np.random.default_rng([seed, 1]), _anatomies(data, half, maps.grid)
-    flaws, images = _Flaws(maps, rng), []
+    flaws, images, has_infarct = _Flaws(maps, rng), [], []
     for image in maps.images:
         # Two are mixed, so that no two people have the same.
         first, second = anatomies[rng.choice(len(anatomies), 2, replace=False)]
         angle = rng.uniform(0, np.pi / 2)
         own = image * first ** np.cos(angle) * second[::-1] ** np.sin(angle)
-        images.append(flaws.scanned(flaws.with_head(flaws.with_infarct(own))))
-    return Maps(np.array(images, np.float32), maps.grid, maps.people)
+        has_infarct.append(rng.random() < _INFARCT_SHARE)
+        brain = flaws.with_infarct(own) if has_infarct[-1] else own
+        images.append(flaws.scanned(flaws.with_head(brain)))
+    people = maps.people.assign(has_infarct=has_infarct)
+    return Maps(np.array(images, np.float32), maps.grid, people)
 
 
 class _Flaws:
@@ -56,8 +59,6 @@ class _Flaws:
 
     def with_infarct(self, image: Array) -> Array:
         rng = self._rng
-        if rng.random() >= _INFARCT_SHARE:
-            return image
         centre_mm = rng.choice(self._places_mm[self._brain])
         shape = self._blob(centre_mm, rng.uniform(*_INFARCT_SIGMAS_MM))
         return image * (1 - rng.uniform(*_INFARCT_LOSSES) * shape)

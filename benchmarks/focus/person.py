@@ -67,7 +67,7 @@ def runs(data: Path, work: Path) -> dict[str, list[bool]]:
         return list(map(hybrids.analyse, plant(four, focus, rng))), abs(focus.amplitude_percent)
 
     cases = [
-        (list(map(decided, group)), a) for group, a in kept(work, "four", make, new_seeds(20, 10))
+        (list(map(decided, group)), a) for group, a in kept(work, "four", make, new_seeds(60, 10))
     ]
     healthy = [decided(run) for run in whole_runs(data, work, "sub-01")]
     return {
