@@ -38,13 +38,18 @@ def blobs(stem, kind):
     return [(x.start + x.stop) / 2 for y, x in boxes if y.stop - y.start > 8]
 
 
+def is_sagittal(stem, across):
+    """Each plane has its coordinate at its left edge. Their order depends on nilearn's version."""
+    edges = [(x, text) for text, x in texts(stem, "planes") if text[:2] in ("x=", "y=", "z=")]
+    return max(edge for edge in edges if edge[0] < across)[1].startswith("x=")
+
+
 def sides(stem, kind):
     """For each blob, the nearest L or R, or the side in the nearest title."""
     labels = [(text[0], x) for text, x in texts(stem, kind) if text in ("L", "R")]
-    marked = [x for _, x in labels]
     titles = ("Left hemi", "Right hemi", "Left, lat", "Right, lat")
     labels += [(text[0], x) for text, x in texts(stem, kind) if text.startswith(titles)]
-    places = [x for x in blobs(stem, kind) if kind != "planes" or x > min(marked) - 30]
+    places = [x for x in blobs(stem, kind) if kind != "planes" or not is_sagittal(stem, x)]
     return [min(labels, key=lambda label: abs(label[1] - x))[0] for x in places]
 
 
