@@ -6,12 +6,12 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy import linalg, signal
+from scipy import linalg
 
 from neurofoci.focus.events.table import Events
 from neurofoci.focus.preparation import HIGH_PASS_S, voxel_blocks
 from neurofoci.focus.preparation.timing import Timeline
-from neurofoci.focus.timecourses.events import whitening_taps
+from neurofoci.focus.timecourses.events import whiten, whitening_taps
 from neurofoci.focus.timecourses.haemodynamics import double_gamma, event_course
 from neurofoci.focus.timecourses.spectra import autocorrelation, drift_basis, standardise
 from neurofoci.imaging.grid import Array
@@ -71,7 +71,7 @@ class SpikeModel:
         for group in np.array_split(order, min(_N_NOISE_MODELS, len(order))):
             sample = standardise(series[:, group[:: max(len(group) // 300, 1)]])
             taps = whitening_taps(autocorrelation(sample).mean(1, keepdims=True), tr_s, 0.003)[:, 0]
-            whitening = signal.lfilter(taps, 1, np.eye(len(series)), axis=0)[good]
+            whitening = whiten(np.eye(len(series)), taps)[good]
             basis = linalg.orth(whitening @ self.nuisance)
             whitening = (whitening - basis @ (basis.T @ whitening)).astype(np.float32)
             regressors = _unit(whitening @ self.regressors.astype(np.float32))

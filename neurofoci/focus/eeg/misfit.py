@@ -1,11 +1,10 @@
 """Whether marked spikes would fit a run far better at other times than those given."""
 
 import numpy as np
-from scipy import signal
 
 from neurofoci.focus.eeg.glm import N_SHIFTS, PEAKS_S, SpikeModel
 from neurofoci.focus.preparation import high_passed
-from neurofoci.focus.timecourses.events import whitening_taps
+from neurofoci.focus.timecourses.events import whiten, whitening_taps
 from neurofoci.focus.timecourses.spectra import autocorrelation, standardise
 from neurofoci.imaging.grid import Array
 
@@ -24,7 +23,7 @@ def better_shift_s(model: SpikeModel, mixing: Array) -> float | None:
     taps = whitening_taps(correlations, tr_s)[:, 0]
 
     def spectra(columns: Array) -> Array:
-        white = signal.lfilter(taps, 1, high_passed(columns, tr_s), axis=0)
+        white = whiten(high_passed(columns, tr_s), taps)
         return np.fft.rfft(standardise(white).astype(np.float32), axis=0)
 
     courses = spectra(mixing)

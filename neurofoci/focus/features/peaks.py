@@ -37,11 +37,12 @@ def measure_peaks(
     names = ["peak_half_mm3", "peak_baseline", "second_half_mm3", "second_baseline"]
     columns = pd.DataFrame(np.nan, table.index, names)
     signals = {}
+    loadings = components.mixing.T.astype(np.float32) @ run.series
     for place, position in {"peak": PEAK_COLUMNS, "second": SECOND_COLUMNS}.items():
         for row, place_mm in table[position].dropna().iterrows():
             distances_mm = cdist([place_mm], coordinates_mm)[0]
             near = distances_mm < _REACH_MM
-            amplitudes = components.mixing[:, row] @ run.series[:, near] / scale[near]
+            amplitudes = loadings[row, near] / scale[near]
             summit = np.where(distances_mm[near] <= _SUMMIT_MM, amplitudes, -np.inf).argmax()
             voxel = np.flatnonzero(near)[summit]
             n_voxels = _n_above_half(amplitudes, summit, unmask(near, run.mask))

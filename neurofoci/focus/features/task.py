@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import linalg, signal, stats
+from scipy import linalg, special
 
 from neurofoci.focus.events.table import Events
 from neurofoci.focus.preparation import high_passed
 from neurofoci.focus.preparation.timing import Timeline
-from neurofoci.focus.timecourses.events import whitening_taps
+from neurofoci.focus.timecourses.events import whiten, whitening_taps
 from neurofoci.focus.timecourses.haemodynamics import event_course
 from neurofoci.focus.timecourses.spectra import autocorrelation, standardise
 from neurofoci.imaging.grid import Array
@@ -54,10 +54,10 @@ def _correlation(course: Array, design: Array, tr_s: float, alpha: float) -> flo
     share, residuals, rank = _explained(course, design)
     correlations = autocorrelation(standardise(residuals)[:, None])
     taps = whitening_taps(correlations, tr_s, floor=0.003)[:, 0]
-    white = signal.lfilter(taps, 1, np.column_stack([course, design]), axis=0)[len(taps) :]
+    white = whiten(np.column_stack([course, design]), taps)[len(taps) :]
     white_share, _, _ = _explained(white[:, 0], white[:, 1:])
     n_free = len(white) - rank - 1
-    if n_free < 1 or stats.beta.sf(white_share, rank / 2, n_free / 2) > alpha:
+    if n_free < 1 or special.betaincc(rank / 2, n_free / 2, max(white_share, 0)) > alpha:
         return 0.0
     adjusted_share = 1 - (1 - share) * (n_free + rank) / n_free
     return float(np.sqrt(max(adjusted_share, 0)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from neurofoci.focus.timecourses.haemodynamics import double_gamma
 from neurofoci.imaging.grid import Array
@@ -17,6 +17,7 @@ _MEMORY_S = 1.7  # of the noise, as a first-order autoregression
 _EVENT_COST = 5.0  # in log likelihood: an event must stand over 3 standard deviations out
 _LEAST_SIZE = 0.5  # of a typical event; anything smaller only mends the response's shape
 _SAME_EVENT_S = 2.5
+_TAIL_S = 60.0  # every shape is under 1e-8 of its peak by then
 _HALF_RISE_S, _SHORTEST_S = 6.0, 6.0  # of the response to a long event
 
 
@@ -33,25 +34,19 @@ def brief_events(course: Array, tr_s: float, drift: Array) -> EventTrain:
 
     `drift` has the orthonormal courses that a filter has taken out of `course`.
     """
-    from scipy import signal  # it takes most of a second, and reading a result does not need it
-
-    times_s = np.arange(len(course)) * tr_s
-    onsets_s = np.arange(-2 * _STEP_S, times_s[-1] - 2 * _STEP_S, _STEP_S)
-    taps = [1, -np.exp(-tr_s / _MEMORY_S)]
-    nuisance = np.linalg.qr(signal.lfilter(taps, 1, drift, axis=0))[0]
-
-    def whitened(columns: Array) -> Array:
-        columns = signal.lfilter(taps, 1, columns, axis=0)
-        return columns - nuisance @ (nuisance.T @ columns)
-
-    target, trials = whitened(course), []
+    n_volumes = len(course)
+    onsets_s = np.arange(-2 * _STEP_S, (n_volumes - 1) * tr_s - 2 * _STEP_S, _STEP_S)
+    memory = np.exp(-tr_s / _MEMORY_S)
+    whitening = sparse.eye_array(n_volumes) - memory * sparse.eye_array(n_volumes, k=-1)
+    nuisance = np.linalg.qr(whitening @ drift)[0]
+    target = _without(whitening @ course, nuisance)
+    trials = []
     for peak_s, undershoot in product(_PEAKS_S, _UNDERSHOOTS):
-        responses = double_gamma(np.subtract.outer(times_s, onsets_s), peak_s, undershoot)
-        atoms = whitened(responses)
-        chosen, evidence = _select_forward(atoms, target)
-        sizes = np.linalg.lstsq(atoms[:, chosen], target)[0]
-        trials.append((evidence, onsets_s[chosen], sizes))
-    _, onsets_s, sizes = max(trials, key=lambda trial: trial[0])
+        atoms = _responses(onsets_s, n_volumes, tr_s, peak_s, undershoot) @ whitening.T
+        chosen, evidence = _select_forward(atoms, target, nuisance)
+        trials.append((evidence, onsets_s[chosen], atoms[chosen]))
+    _, onsets_s, atoms = max(trials, key=lambda trial: trial[0])
+    sizes = np.linalg.lstsq(_without(atoms.toarray().T, nuisance), target)[0]
     return _distinct_events(onsets_s, sizes)
 
 
@@ -64,10 +59,32 @@ def long_events(course: Array, tr_s: float) -> EventTrain:
     return EventTrain(onsets_s, np.ones(len(onsets_s)))
 
 
-def _select_forward(atoms: Array, target: Array) -> tuple[list[int], float]:
-    """The columns that are worth their cost, and their penalised log likelihood ratio."""
+def _responses(
+    onsets_s: Array, n_volumes: int, tr_s: float, peak_s: float, undershoot: float
+) -> sparse.csr_array:
+    """A row for each onset. It is sparse, so that a long run costs no more for each event."""
+    first_volumes = np.ceil(onsets_s / tr_s).astype(int).clip(0)
+    volumes = first_volumes[:, None] + np.arange(int(_TAIL_S / tr_s) + 1)
+    values = double_gamma(volumes * tr_s - onsets_s[:, None], peak_s, undershoot)
+    inside = volumes < n_volumes
+    events, _ = np.nonzero(inside)
+    return sparse.csr_array((values[inside], (events, volumes[inside])), (len(onsets_s), n_volumes))
+
+
+def _without(courses: Array, orthonormal: Array) -> Array:
+    return courses - orthonormal @ (orthonormal.T @ courses)
+
+
+def _select_forward(
+    atoms: sparse.csr_array, target: Array, nuisance: Array
+) -> tuple[list[int], float]:
+    """The rows that are worth their cost, and their penalised log likelihood ratio.
+
+    `target` is already free of the orthonormal columns of `nuisance`.
+    """
     n_volumes = len(target)
-    matches, energies = target @ atoms, np.einsum("ij,ij->j", atoms, atoms)
+    matches = atoms @ target
+    energies = (atoms**2).sum(axis=1) - ((atoms @ nuisance) ** 2).sum(axis=1)
     least_energy = 0.05 * np.median(energies)
     total = left = float(target @ target) + 1e-30
     basis = np.empty((n_volumes // 4, n_volumes))
@@ -79,9 +96,10 @@ def _select_forward(atoms: Array, target: Array) -> tuple[list[int], float]:
         best = int(gains.argmax())
         if not gains[best] or step > 2 * np.argmax(evidence) + 20:
             break
-        direction = atoms[:, best] - basis[:step].T @ (basis[:step] @ atoms[:, best])
+        atom = _without(atoms[[best]].toarray()[0], nuisance)
+        direction = _without(atom, basis[:step].T)
         basis[step] = direction / np.linalg.norm(direction)
-        overlaps = basis[step] @ atoms
+        overlaps = atoms @ basis[step]
         matches = matches - overlaps * (basis[step] @ target)
         energies = energies - overlaps**2
         left = max(left - gains[best], 1e-6 * total)

@@ -114,6 +114,11 @@ def whitening_taps(correlations: Array, tr_s: float, floor: float = _NOISE_FLOOR
     return np.vstack([np.ones(fitted.shape[1]), -fitted])
 
 
+def whiten(courses: Array, taps: Array) -> Array:
+    """Each column through one filter. Importing scipy.signal for this takes 0.4 s."""
+    return np.apply_along_axis(np.convolve, 0, courses, taps)[: len(courses)]
+
+
 def inverse_spectra(correlations: Array, tr_s: float) -> Array:
     """The inverse power spectrum of the autoregressive fit that `whitening_taps` undoes."""
     taps = whitening_taps(correlations, tr_s)
