@@ -5,6 +5,7 @@ The constants give a little more than the peaks that `benchmarks.regions.scale` 
 
 _LIBRARIES_MB = 290
 _MAPS_MB_PER_VOXEL = 4.3e-4  # an image being read, or the maps being drawn, each as a whole volume
+_REPORT_MB = 40  # of even the smallest study
 _LEARNING_MB_PER_VOXEL = 0.6e-4
 _THREAD_MB, _THREAD_MB_PER_VOXEL = 25, 1e-4
 _MB_PER_PERSON = 0.07  # their records, and their values in cells of 8 mm
@@ -17,7 +18,7 @@ def least_memory_mb(n_people: int, n_voxels: int) -> float:
     has_fine_cells = n_voxels > 3 * _FINE_CELLS
     person_mb = _MB_PER_PERSON + 4e-6 * _FINE_CELLS * has_fine_cells
     learning_mb = _LEARNING_MB_PER_VOXEL * n_voxels + person_mb * n_people + _grams_mb(n_people)
-    return _LIBRARIES_MB + max(_MAPS_MB_PER_VOXEL * n_voxels, learning_mb)
+    return _LIBRARIES_MB + max(_MAPS_MB_PER_VOXEL * n_voxels, learning_mb, _REPORT_MB)
 
 
 def full_memory_mb(n_people: int, n_voxels: int) -> float:

@@ -142,10 +142,10 @@ def test_regions_refuses_too_little_memory_and_gives_the_same_result_from_disk(
     write_cohorts(bids := tmp_path / "bids", [simulate_cohort({"AD": 8, "CN": 8}, voxel_mm=8)])
     study = ["group", "--modality", "GM", "--contrast", "AD:CN", "--nprocs", 1]
     assert neurofoci(bids, tmp_path / "out", *study, "--mem-mb", 256) == 64
-    assert "images of 16 people needs about 300 MB" in capsys.readouterr().err
+    assert "images of 16 people needs about 350 MB" in capsys.readouterr().err
     assert neurofoci(bids, tmp_path / "held", *study) == 0
     monkeypatch.setattr("neurofoci.cohort.memory.full_memory_mb", lambda *shape: 10_000)
-    assert neurofoci(bids, tmp_path / "on disk", *study, "--mem-mb", 300) == 0
+    assert neurofoci(bids, tmp_path / "on disk", *study, "--mem-mb", 350) == 0
     held, on_disk = sorted(tmp_path.glob("*/group/*_predictions.tsv"))
     assert held.read_text() == on_disk.read_text()
 
