@@ -97,8 +97,9 @@ def test_deviations_finds_what_was_planted(confined, clinic):
 
 
 def test_the_image_holds_the_licence_of_the_atlas(confined):
-    (path,) = confined.image.glob("opt/**/neurofoci/imaging/data/NiChart-LICENSE")
-    assert path.read_text() == (REPOSITORY / "neurofoci/imaging/data" / path.name).read_text()
+    licence = "neurofoci/imaging/data/NiChart-LICENSE"
+    (path,) = confined.image.glob(f"opt/neurofoci/lib/python*/site-packages/{licence}")
+    assert path.read_text() == (REPOSITORY / licence).read_text()
 
 
 def test_a_raw_scan_is_registered(confined, tmp_path):
